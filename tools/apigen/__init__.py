@@ -1,0 +1,1 @@
+"""Turns API models and notes into wrappers, export stubs and CTF metadata."""

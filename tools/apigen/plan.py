@@ -1,0 +1,316 @@
+"""Joins a model and its notes into a plan: the events of a unit, and the fields of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .model import ApiError, Function, Model, Param, Type, parse_params, read_model
+from .notes import Globs, Note, Section, parse_clauses, read_notes, setting
+from .values import Values, ValueSets
+
+CLASSES = ("other", "launch", "transfer", "wait", "poll")
+SHAPES = ("address", "value", "array", "bytes", "string", "strings", "list")
+CLAUSES = (*SHAPES, "in", "out", "inout", "after", "as", "max", "when", "spare", "skip")
+ROLES = ("creates", "retains", "releases")
+SETTINGS = ("class", "bookkeeping", "device", "status", "success", "bytes", "absent", "caller")
+SETTINGS += ("state", "before", "call", "after", "fortran", "name", "planned", *ROLES)
+VALUE_MAX = 4 << 20
+
+
+@dataclass
+class Field:
+    """One field of an event. `source` is the C for a scalar, or for the pointer to other shapes."""
+
+    name: str
+    type: Type
+    source: str
+    values: Values | None = None
+    shape: str = "scalar"
+    argument: str = ""
+    condition: str = ""
+    max: int = VALUE_MAX
+
+    @property
+    def marked(self) -> bool:
+        return self.shape != "scalar"
+
+    @property
+    def variable(self) -> bool:
+        return self.shape not in ("scalar", "value")
+
+    @property
+    def length_type(self) -> str:
+        return "u8" if self.max < 1 << 8 else "u16" if self.max < 1 << 16 else "u32"
+
+
+@dataclass
+class Event:
+    """`kind` is entry, exit, instant or device."""
+
+    name: str
+    kind: str
+    fields: list[Field]
+    roles: dict[str, str]
+    id: int = 0
+
+    @property
+    def marked(self) -> list[str]:
+        return [f.name for f in self.fields if f.marked]
+
+    @property
+    def marks_type(self) -> str:
+        return next(f"u{bits}" for bits in (8, 16, 32, 64) if 2 * len(self.marked) <= bits)
+
+
+@dataclass
+class Spare:
+    """Storage that stands in for an out-parameter which the program did not want."""
+
+    param: Param
+    unwanted: str
+    count: str
+
+
+@dataclass
+class Call:
+    """A function, or a span: something with a begin and an end that a runtime reports."""
+
+    function: Function
+    notes: dict[str, str]
+    entry: Event
+    exit: Event
+    spares: list[Spare] = field(default_factory=list)
+    exit_params: list[Param] | None = None
+
+    @property
+    def is_span(self) -> bool:
+        return self.exit_params is not None
+
+    @property
+    def hooked(self) -> bool:
+        return any(self.notes.get(key) for key in ("before", "call", "after"))
+
+
+@dataclass
+class Unit:
+    name: str
+    api: str
+    model: Model
+    sections: list[Section]
+    values: ValueSets
+    calls: list[Call] = field(default_factory=list)
+    instants: list[tuple[Event, list[Param]]] = field(default_factory=list)
+
+    def setting(self, key: str, default: str = "") -> str:
+        return setting(self.sections, "unit", key, default)
+
+    def events(self) -> list[Event]:
+        paired = [event for call in self.calls for event in (call.entry, call.exit)]
+        return paired + [event for event, _ in self.instants]
+
+
+class Planner:
+    def __init__(self, unit: Unit) -> None:
+        self.unit, self.model = unit, unit.model
+        self.rules = [
+            (
+                Globs(" ".join(w for w in s.subject.split() if w[0] != "+")),
+                {w[1:] for w in s.subject.split() if w[0] == "+"},
+                s,
+            )
+            for s in unit.sections
+            if s.kind == "functions"
+        ]
+        self.patterns: dict[str, Globs] = {}
+
+    def notes_for(self, function: Function) -> list[Note]:
+        names = {param.name for param in function.params}
+        return [
+            note
+            for globs, needed, section in self.rules
+            if function.name in globs and needed <= names
+            for note in section.notes
+        ]
+
+    def clauses(self, param: Param, notes: list[Note]) -> dict[str, str]:
+        """The last note on the parameter, by its name (`.count`) or by its type (`:cl_mem*`)."""
+        spelled = param.type.base + "^" * param.type.depth
+        for note in reversed(notes):
+            if note.key[0] in ".:":
+                if note.key not in self.patterns:
+                    self.patterns[note.key] = Globs(note.key[1:])
+                if (param.name if note.key[0] == "." else spelled) in self.patterns[note.key]:
+                    note.used = True
+                    clauses = parse_clauses(note.value)
+                    if not set(clauses) <= set(CLAUSES):
+                        raise ApiError(f"{note.where}: a clause is one of {', '.join(CLAUSES)}")
+                    return clauses
+        return {}
+
+    def shape(self, param: Param, clauses: dict[str, str]) -> str:
+        for shape in SHAPES:
+            if shape in clauses:
+                return shape
+        pointee = param.type.pointee()
+        if param.type.array:
+            raise ApiError(f"{param.name} is an array, and no note gives its length")
+        if pointee == Type("char"):
+            return "string" if param.type.const else "address"
+        known = self.model.scalar(pointee) or pointee.base in self.model.structs
+        return "value" if known else "address"
+
+    def scalar(self, param: Param, clauses: dict[str, str], source: str = "") -> Field:
+        sets = self.unit.values
+        values = sets.named(clauses["as"]) if "as" in clauses else sets.of(param.type)
+        return Field(param.name, param.type, source or param.name, values)
+
+    def contents(self, param: Param, clauses: dict[str, str], shape: str, source: str) -> Field:
+        element = Type("u8") if shape in ("bytes", "string", "strings") else param.type.pointee()
+        return replace(
+            self.scalar(Param(param.name, element), clauses, source),
+            shape=shape,
+            argument=clauses.get(shape, ""),
+            condition=clauses.get("when", ""),
+            max=int(clauses.get("max", VALUE_MAX)),
+        )
+
+    def add_param(self, call: Call, index: int, clauses: dict[str, str]) -> None:
+        param = call.function.params[index]
+        if "skip" in clauses:
+            return
+        shape = self.shape(param, clauses) if param.type.depth else "address"
+        if shape == "address":
+            call.entry.fields.append(self.scalar(param, clauses))
+            return
+        given = [word for word in ("in", "out", "inout", "after") if word in clauses]
+        direction = given[0] if given else "in" if param.type.const else "out"
+        if direction in ("in", "inout"):
+            entered = self.contents(param, clauses, shape, param.name)
+            call.entry.fields.append(
+                replace(entered, condition="") if given[:1] == ["inout"] else entered
+            )
+        else:
+            call.entry.fields.append(Field(param.name, param.type, f"a{index}"))
+        if "spare" in clauses:
+            unwanted, _, count = clauses["spare"].partition(",")
+            call.spares.append(Spare(param, unwanted or "0", count or clauses.get("array", "")))
+        if direction != "in":
+            # A hook may point the parameter at storage of its own; the program's is what counts.
+            source = param.name if "spare" in clauses else f"(const void *)a{index}"
+            left = self.contents(param, clauses, shape, source)
+            if call.notes.get("status") not in (None, "", param.name):
+                left.condition = "$ok" + f" && ({left.condition})" * bool(left.condition)
+            call.exit.fields.append(left)
+
+    def new_call(self, function: Function, notes: list[Note]) -> Call:
+        names = {"result"} | {param.name for param in function.params}
+        settings = {}
+        for note in notes:
+            if note.key[0] not in ".:" and note.key not in ("entry", "exit"):
+                if note.key not in SETTINGS:
+                    raise ApiError(f"{note.where}: unknown note {note.key}")
+                note.used = True
+                settings[note.key] = note.value
+        if settings.setdefault("class", "other") not in CLASSES:
+            raise ApiError(f"a class is one of {', '.join(CLASSES)}")
+        roles = {"class": settings["class"], "name": settings.get("name", "")}
+        roles["device"] = "1" * (settings.get("device") == "yes")
+        for role in ROLES:
+            wanted = Globs(settings.get(role, ""))
+            roles[role] = ",".join(sorted(name for name in names if name in wanted))
+        entry = Event(f"{function.name}_entry", "entry", [], roles)
+        return Call(function, settings, entry, Event(f"{function.name}_exit", "exit", [], {}))
+
+    def add_status(self, call: Call) -> None:
+        status = call.notes.get("status")
+        if status == "nonnull":
+            call.exit.roles.update(status="result", failure="0")
+        elif status:
+            names = call.notes["success"].split()
+            codes = [self.model.constants[n].value if n[0].isalpha() else int(n) for n in names]
+            call.exit.roles.update(status=status, success=",".join(map(str, codes)))
+
+    def add_function(self, function: Function) -> None:
+        # The contract keeps `result` for what the function returns.
+        params = [
+            replace(p, name="result_param") if p.name == "result" else p for p in function.params
+        ]
+        function = replace(function, params=params)
+        notes = self.notes_for(function)
+        call = self.new_call(function, notes)
+        if function.result != Type("void"):
+            result = Param("result", function.result)
+            clauses = self.clauses(result, [note for note in notes if note.key == ".result"])
+            call.exit.fields.append(self.scalar(result, clauses, "$result"))
+        elif call.notes.get("status") == "result":
+            call.notes["status"] = ""
+        for index, param in enumerate(params):
+            self.add_param(call, index, self.clauses(param, notes))
+        self.add_status(call)
+        if call.notes.get("bytes"):
+            call.exit.fields.append(Field("bytes", Type("u64"), "$bytes"))
+            call.exit.roles["planned" if call.notes.get("planned") == "yes" else "bytes"] = "bytes"
+        self.unit.calls.append(call)
+
+    def declared_fields(self, params: list[Param], notes: list[Note]) -> list[Field]:
+        call = Call(
+            Function("", Type("void"), params), {}, Event("", "", [], {}), Event("", "", [], {})
+        )
+        for index, param in enumerate(params):
+            self.add_param(call, index, self.clauses(param, notes))
+        return call.entry.fields
+
+    def add_span(self, section: Section) -> None:
+        function = Function(section.subject, Type("void"), parse_params(section.get("entry")))
+        call = self.new_call(function, section.notes)
+        call.exit_params = parse_params(section.get("exit"))
+        call.entry.fields = self.declared_fields(function.params, section.notes)
+        call.exit.fields = self.declared_fields(call.exit_params, section.notes)
+        call.exit.roles["bytes"] = call.notes.get("bytes", "")
+        self.unit.calls.append(call)
+
+    def add_instant(self, section: Section) -> None:
+        params = parse_params(section.get("fields"))
+        fields = self.declared_fields(params, section.notes)
+        roles = {key: section.get(key) for key in ("name", "class")}
+        self.unit.instants.append((Event(section.subject, section.kind, fields, roles), params))
+
+
+def plan_unit(path: Path, common: list[Section]) -> Unit:
+    model_path = path.with_suffix(".model")
+    model = read_model(model_path) if model_path.exists() else Model()
+    sections = common + read_notes(path)
+    unit = Unit(path.stem, path.parent.name, model, sections, ValueSets(model, sections))
+    planner = Planner(unit)
+    for function in model.functions.values():
+        try:
+            planner.add_function(function)
+        except ApiError as error:
+            raise ApiError(f"{path}: {function.name}: {error}") from error
+    for section in sections:
+        if section.kind == "span":
+            planner.add_span(section)
+        elif section.kind in ("instant", "device"):
+            planner.add_instant(section)
+        elif section.kind not in ("unit", "extract", "values", "functions"):
+            raise ApiError(f"{path}: unknown section [{section.kind}]")
+    unit.calls.sort(key=lambda call: call.function.name)
+    return unit
+
+
+def plan_api(folder: Path) -> list[Unit]:
+    """Each notes file is a unit, except common.notes, which comes before each of the others."""
+    shared = folder / "common.notes"
+    common = read_notes(shared) if shared.exists() else []
+    return [plan_unit(path, common) for path in sorted(folder.glob("*.notes")) if path != shared]
+
+
+def check_all_used(units: list[Unit]) -> None:
+    """A note that nothing looked at is a typing mistake, or is out of date."""
+    sections = [s for unit in units for s in unit.sections if s.kind != "extract"]
+    idle = {
+        f"{n.where}: `{n.key}` applies to nothing" for s in sections for n in s.notes if not n.used
+    }
+    if idle:
+        raise ApiError("\n".join(sorted(idle)))

@@ -1,0 +1,89 @@
+"""Writes what spans all units: the catalog, the table of exported symbols, and their stubs."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+
+from .model import ApiError, expand_braces
+from .plan import Unit
+from .render import c_list, c_string, render
+from .tsdl import metadata
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """`target` is the function that it leads to or, for a tool's entry point, the back end's C."""
+
+    name: str
+    api: str
+    kind: str
+    target: str
+
+
+def fortran_names(name: str, endings: str) -> list[str]:
+    """`MPI_Send_c`, the large-count form, is `mpi_send_f08ts_large_`."""
+    stem, large = (name[:-2], "large_") if name.endswith("_c") else (name, "")
+    wanted = [e for word in endings.split() for e in expand_braces(word) if "f08" in e or not large]
+    return [f"{stem.lower()}{ending}{large}" for ending in wanted]
+
+
+def symbols_of(units: list[Unit]) -> list[Symbol]:
+    found: dict[str, Symbol] = {}
+    for unit in units:
+        symbols = []
+        for name, notes in ((c.function.name, c.notes) for c in unit.calls if not c.is_span):
+            symbols.append(Symbol(name, unit.api, "PRIMARY", name))
+            if unit.setting("alias"):
+                symbols.append(Symbol(unit.setting("alias") + name, unit.api, "ALIAS", name))
+            for spelled in fortran_names(name, notes.get("fortran", "")):
+                symbols.append(Symbol(spelled, unit.api, "FORTRAN", name))
+        for name in unit.setting("tools").split():
+            symbols.append(Symbol(name, unit.api, "TOOL", f"ht_tool_{name}"))
+        for symbol in symbols:
+            if found.setdefault(symbol.name, symbol) != symbol:
+                raise ApiError(f"{symbol.name} belongs to two APIs")
+    return [symbol for _, symbol in sorted(found.items())]
+
+
+def symbol_table(symbols: list[Symbol], apis: list[str]) -> str:
+    tools = [symbol.target for symbol in symbols if symbol.kind == "TOOL"]
+    position = {symbol.name: index for index, symbol in enumerate(symbols)}
+    rows, offset = [], 0
+    for s in symbols:
+        target = tools.index(s.target) if s.kind == "TOOL" else position[s.target]
+        rows.append(f"{{{offset}, {target}, {apis.index(s.api)}, HT_SYMBOL_{s.kind}}},")
+        offset += len(s.name) + 1
+    return render(
+        "symbols.c",
+        names=[f'"{symbol.name}\\0"' for symbol in symbols],
+        symbols=rows,
+        tool_prototypes=[f"void {tool}(void);" for tool in tools],
+        tools=c_list((f"(void *){tool}" for tool in tools), "NULL"),
+    )
+
+
+def unit_table(units: list[Unit]) -> str:
+    return render(
+        "units.c",
+        declarations=[f"extern const struct ht_unit ht_{unit.name}_unit;" for unit in units],
+        units=[f"&ht_{unit.name}_unit," for unit in units],
+    )
+
+
+def stubs(symbols: list[Symbol], api: str) -> str:
+    rows = [f"HT_STUB {s.name}, {index}" for index, s in enumerate(symbols) if s.api == api]
+    return render("stubs.S", stubs=rows)
+
+
+def catalog(units: list[Unit], apis: list[str]) -> str:
+    rows = []
+    for unit in units:
+        keys = ("title", "proven", "probe", "detect", "reject", "internal")
+        texts = {key: unit.setting(key) for key in keys}
+        texts["name"], texts["source"] = unit.name, unit.model.source
+        texts["functions"] = " ".join(c.function.name for c in unit.calls if not c.is_span)
+        members = [f".{key} = {c_string(text)}," for key, text in texts.items()]
+        rows.append("\n    ".join(["{", f".api = {apis.index(unit.api)},", *members]) + "\n},")
+    digest = hashlib.sha256("".join(map(metadata, units)).encode()).hexdigest()
+    return render("catalog.c", apis=c_list(map(c_string, apis)), units=rows, hash=digest[:16])

@@ -1,0 +1,301 @@
+"""Writes the C of one unit: a wrapper for each function, and an emitter for each declared event."""
+
+from __future__ import annotations
+
+import re
+
+from .model import SCALARS, ApiError, Function, Param, Type
+from .plan import Call, Event, Field, Unit
+from .render import c_list, c_string, render
+from .tsdl import metadata, padded
+
+FLOAT_REGISTERS = 8
+VARIADIC_WORDS = 10
+SPARE_ELEMENTS = 128
+
+
+def expression(text: str) -> str:
+    """Notes call the wrapper's own variables $ok, $result and so on."""
+    return re.sub(r"\$(\w+)", r"ht_\1_", text)
+
+
+class UnitWriter:
+    def __init__(self, unit: Unit, index: int) -> None:
+        self.unit, self.model, self.index = unit, unit.model, index
+
+    def c_type(self, given: Type) -> str:
+        scalar = self.model.scalar(Type(given.base))
+        if scalar:
+            base = SCALARS[scalar][1]
+        else:
+            base = f"struct {given.base}" if given.base in self.model.structs else "void"
+        return "const " * given.const + base + " *" * bool(given.depth) + "*" * (given.depth - 1)
+
+    def declare(self, param: Param) -> str:
+        kind = self.c_type(param.type)
+        return kind + " " * (kind[-1] != "*") + param.name
+
+    def stored_type(self, given: Type) -> str:
+        return "uintptr_t" if given.depth else self.c_type(given)
+
+    def is_word(self, given: Type) -> bool:
+        return self.model.scalar(given) not in (None, "f32", "f64")
+
+    def passed_type(self, given: Type) -> str:
+        """Integers go through as whole registers, so a wrong model cannot hurt the program."""
+        return "uintptr_t" if self.is_word(given) else self.c_type(given)
+
+    def converted(self, given: Type, word: str) -> str:
+        if not self.is_word(given):
+            return word
+        narrowing = "(uint8_t)" * (self.model.scalar(given) == "bool")
+        return f"({self.c_type(given)}){narrowing}{word}"
+
+    def measure(self, field: Field) -> str:
+        source, argument = field.source, field.argument
+        if field.shape == "strings":
+            count, _, lengths = argument.partition(",")
+            source = f"({field.condition}) ? {source} : NULL" if field.condition else source
+            call = f"ht_peek_strings({source}, {count or -1}, {lengths.strip() or 'NULL'})"
+            return f"struct ht_peek_strings {field.name}_ = {call};"
+        if field.shape == "string":
+            call = f"ht_peek_string({source}, {argument or -1}, {field.max})"
+        elif field.shape == "list":
+            call = f"ht_peek_list({source}, {argument or 2})"
+        else:
+            size = self.model.size(field.type)
+            call = f"ht_peek_array({source}, {argument}, {size}, {field.max})"
+        if field.condition:
+            call = f"({field.condition}) ? {call} : HT_PEEK_ABSENT"
+        return f"struct ht_peek {field.name}_ = {call};"
+
+    def store(self, field: Field, shift: int) -> list[str]:
+        name, size = field.name, self.model.size(field.type)
+        symbolic = bool(field.values and field.values.symbolic)
+        if field.shape == "scalar":
+            value = f"(uintptr_t){field.source}" if field.type.depth else field.source
+            return [f"ht_fields->{name} = {f'ht_symbolic_number({value})' if symbolic else value};"]
+        if field.shape == "value":
+            source = (
+                f"({field.condition}) ? {field.source} : NULL" if field.condition else field.source
+            )
+            place = f"(char *)ht_fields + offsetof(struct fields, {name})"
+            put = f"ht_marks |= (uint64_t)ht_put_value({place}, {source}, {size}) << {shift};"
+            return [put] + [f"ht_symbolic_numbers({place}, 1);"] * symbolic
+        strings = field.shape == "strings"
+        count = f"{name}_.count" if strings else f"{name}_.size / {size}"
+        return [
+            f"ht_fields->{name} = {count};",
+            f"ht_marks |= (uint64_t){name}_.mark << {shift};",
+            f"ht_at = ht_put_strings(ht_at, &{name}_);"
+            if strings
+            else f"ht_at = ht_put(ht_at, {name}_);",
+        ] + [f"ht_symbolic_numbers(ht_at - {name}_.size, {count});"] * symbolic
+
+    def event(self, event: Event, call: str) -> str:
+        """The block that writes one event."""
+        members = [
+            f"{SCALARS[f.length_type][1] if f.variable else self.stored_type(f.type)} {f.name};"
+            for f in event.fields
+        ]
+        stores = [
+            line
+            for f in event.fields
+            for line in self.store(f, 2 * event.marked.index(f.name) if f.marked else 0)
+        ]
+        if event.marked:
+            members.append(f"{SCALARS[event.marks_type][1]} ht_marks;")
+            stores.append("ht_fields->ht_marks = ht_marks;")
+        variable = [f for f in event.fields if f.variable]
+        paired = event.kind in ("entry", "exit")
+        text = render(
+            "event.c",
+            members=members,
+            measures=[self.measure(f) for f in variable],
+            begin=f"ht_{event.kind}({call}" if paired else f"ht_instant({self.index}",
+            id=event.id,
+            sizes="".join(f" + {f.name}_.size" for f in variable),
+            stores=stores,
+        )
+        return expression(text).rstrip("\n")
+
+    def spare(self, call: Call) -> list[str]:
+        lines = []
+        for spare in call.spares:
+            name, count = spare.param.name, spare.count
+            fits = f" && (uint64_t)({count}) <= {SPARE_ELEMENTS}" if count else ""
+            size = f"({count}) * sizeof *{name}" if count else f"sizeof *{name}"
+            element = self.c_type(spare.param.type.pointee())
+            lines += [
+                f"{element} {name}_spare[{SPARE_ELEMENTS if count else 1}];",
+                f"if ((uintptr_t){name} == (uintptr_t){spare.unwanted}{fits})",
+                f"    {name} = memset({name}_spare, 0, {size});",
+            ]
+        return lines
+
+    def success(self, call: Call) -> str:
+        status, roles = call.notes.get("status"), call.exit.roles
+        if not status:
+            return "true"
+        if status == "nonnull":
+            return "$result != 0"
+        value = "$result" if status == "result" else f"ht_peek_int32({status})"
+        return " || ".join(f"{value} == {code}" for code in roles["success"].split(","))
+
+    def wrapper(self, call: Call) -> str:
+        function, notes = call.function, call.notes
+        params, extra = function.params, VARIADIC_WORDS * function.variadic
+        types = [self.passed_type(p.type) for p in params]
+        words = [f"a{i}" for i in range(len(params) + extra)]
+        floats = sum(self.model.scalar(p.type) in ("f32", "f64") for p in params)
+        if floats >= FLOAT_REGISTERS:
+            raise ApiError(f"{function.name} leaves no floating-point register for the route")
+        returns = function.result != Type("void")
+        passed = [f"(uintptr_t){p.name}" if p.type.depth else w for p, w in zip(params, words)]
+        real = notes.get("call") or f"$real({c_list(passed + words[len(params) :])})"
+        result_type = self.passed_type(function.result)
+        cast = f"({result_type})" * self.is_word(function.result)
+
+        def hook(key: str) -> list[str]:
+            return [f"HT_KEEPING_ERRNO({notes[key]});"] if notes.get(key) else []
+
+        outcome = [f"{result_type} ht_returned = {cast}{real};" if returns else f"{real};"]
+        if returns:
+            value = self.converted(function.result, "ht_returned")
+            outcome.append(f"{self.declare(Param('$result', function.result))} = {value};")
+        outcome.append(f"bool $ok = {self.success(call)};")
+        if notes.get("bytes"):
+            outcome += ["uint64_t $bytes = 0;", "if ($ok)"]
+            outcome.append(f"    HT_KEEPING_ERRNO($bytes = (uint64_t)({notes['bytes']}));")
+        absent = f"{cast}({notes.get('absent', '0')})" if self.is_word(function.result) else ""
+        signature = [f"{t} {w}" for t, w in zip(types + ["uintptr_t"] * extra, words)]
+        signature += [f"double f{i}" for i in range(floats, FLOAT_REGISTERS - 1)]
+        text = render(
+            "wrapper.c",
+            name=function.name,
+            result=result_type,
+            signature=c_list([*signature, "double ht_route"]),
+            real_types=c_list(types + ["..."] * function.variadic, "void"),
+            caller=notes.get("caller", "__builtin_return_address(0)"),
+            locals=[
+                f"{self.declare(p)} = {self.converted(p.type, w)};" for p, w in zip(params, words)
+            ],
+            words=c_list(words),
+            absent=absent or (f"({result_type}){{0}}" if returns else "(void)0"),
+            prepare=self.spare(call) + [f"{notes.get('state')} $state;"] * bool(notes.get("state")),
+            entry=[self.event(call.entry, "&$call")],
+            before=hook("before"),
+            outcome=outcome,
+            exit=[self.event(call.exit, "&$call")],
+            after=hook("after") + ["return ht_returned;"] * returns,
+        )
+        return expression(text)
+
+    def prototype(self, result: str, name: str, params: list[Param], first: str = "") -> str:
+        declared = c_list([first] * bool(first) + [self.declare(p) for p in params], "void")
+        return f"{result} ht_{self.unit.name}_{name}({declared})"
+
+    def span_prototypes(self, call: Call) -> tuple[str, str]:
+        params, caller = call.function.params, "const void *ht_caller"
+        return (
+            self.prototype("struct ht_call", call.entry.name, params, caller),
+            self.prototype("void", call.exit.name, call.exit_params or []),
+        )
+
+    def span(self, call: Call, index: int) -> str:
+        entry_params, exit_params = call.function.params, call.exit_params or []
+        begin, end = self.span_prototypes(call)
+        return render(
+            "span.c",
+            name=call.function.name,
+            index=index,
+            begin=begin,
+            end=end,
+            entry_params="".join(f", {self.declare(p)}" for p in entry_params),
+            exit_params="".join(f", {self.declare(p)}" for p in exit_params),
+            entry_arguments="".join(f", {p.name}" for p in entry_params),
+            exit_arguments="".join(f", {p.name}" for p in exit_params),
+            entry=[self.event(call.entry, "ht_call")],
+            exit=[self.event(call.exit, "ht_call")],
+        )
+
+    def helpers(self) -> list[Function]:
+        return [self.model.functions[name] for name in self.unit.setting("helpers").split()]
+
+    def header(self) -> str:
+        structs = [
+            render(
+                "struct.h",
+                name=name,
+                size=struct.size,
+                members=[
+                    f"{self.stored_type(m.type)} {m.name}{f'[{m.count}]' if m.count else ''};"
+                    for m in padded(self.model, struct)
+                ],
+            )
+            for name, struct in self.model.structs.items()
+        ]
+        prototypes = [p for c in self.unit.calls if c.is_span for p in self.span_prototypes(c)]
+        prototypes += [
+            self.prototype("void", f"emit_{e.name}", params) for e, params in self.unit.instants
+        ]
+        return render(
+            "unit.h",
+            unit=self.unit.name,
+            index=self.index,
+            types=[
+                f"typedef {SCALARS[s][1]} {n};"
+                for n, s in self.model.types.items()
+                if n not in LIBC
+            ],
+            structs=structs,
+            constants=[
+                f"#define {c.name} ({c.value}{'LL' * (abs(c.value) >= 1 << 31)})"
+                for c in self.model.constants.values()
+                if c.value != -(1 << 63)
+            ],
+            helpers=[
+                f"{self.c_type(f.result)} (*{f.name})({c_list(map(self.declare, f.params), 'void')});"
+                for f in self.helpers()
+            ],
+            prototypes=[f"{prototype};" for prototype in prototypes],
+        )
+
+    def table_row(self, call: Call) -> str:
+        name = call.function.name
+        flags = ["HT_BOOKKEEPING"] * (call.notes.get("bookkeeping") == "yes")
+        flags += ["HT_HOOKED"] * call.hooked
+        flags += ["HT_RETURNS_FLOAT"] * (self.model.scalar(call.function.result) == "f64")
+        wrapper = "NULL" if call.is_span else f"(void *)wrap_{name}"
+        klass = f"HT_CLASS_{call.notes['class'].upper()}"
+        return f'{{"{name}", {wrapper}, {self.index}, {klass}, {" | ".join(flags) or 0}}},'
+
+    def source(self) -> str:
+        unit = self.unit
+        bodies = [
+            self.span(c, i) if c.is_span else self.wrapper(c) for i, c in enumerate(unit.calls)
+        ]
+        for event, params in unit.instants:
+            prototype = self.prototype("void", f"emit_{event.name}", params)
+            bodies.append(render("instant.c", prototype=prototype, event=[self.event(event, "")]))
+        fortran = any(call.is_span and call.function.name == "fortran" for call in unit.calls)
+        symbols = {c.symbol: c.value for c in self.model.constants.values() if c.symbol}
+        backend = unit.setting("backend")
+        return render(
+            "unit.c",
+            unit=unit.name,
+            includes=[f'#include "{header}"' for header in unit.setting("include").split()],
+            bodies=bodies,
+            function_count=len(unit.calls),
+            functions=[self.table_row(call) for call in unit.calls],
+            metadata=[c_string(line) for line in metadata(unit).splitlines(keepends=True)],
+            symbolics=[f'{{"{symbol}", {number}}},' for symbol, number in symbols.items()],
+            helper_names=[f'"{unit.setting("alias")}{f.name}",' for f in self.helpers()],
+            optional=[f".backend = &{backend},"] * bool(backend)
+            + [".fortran_entry = put_fortran_entry,", ".fortran_exit = put_fortran_exit,"]
+            * fortran,
+        )
+
+
+# Types that a model may use and the C library already defines.
+LIBC = ("size_t", "ssize_t", "intptr_t", "uintptr_t", "ptrdiff_t", "wchar_t", "off_t", "pid_t")

@@ -1,0 +1,233 @@
+"""Extracts the model of an API from its vendor's header. Maintainers run it; builds do not."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from clang import cindex
+
+from apigen.model import (
+    ApiError,
+    Constant,
+    Function,
+    Member,
+    Model,
+    Param,
+    Struct,
+    Type,
+    read_model,
+)
+from apigen.notes import Globs, read_notes, setting
+
+Kind = cindex.TypeKind
+Node = cindex.CursorKind
+UNSIGNED = (Kind.UCHAR, Kind.USHORT, Kind.UINT, Kind.ULONG, Kind.ULONGLONG)
+SIGNED = (Kind.SCHAR, Kind.SHORT, Kind.INT, Kind.LONG, Kind.LONGLONG)
+ARRAYS = (Kind.INCOMPLETEARRAY, Kind.CONSTANTARRAY)
+CODE = (Kind.FUNCTIONPROTO, Kind.FUNCTIONNOPROTO)
+
+
+def machine_type(canonical: Any) -> str | None:
+    kind, bits = canonical.kind, canonical.get_size() * 8
+    if kind == Kind.ENUM:
+        return machine_type(canonical.get_declaration().enum_type.get_canonical())
+    if kind in UNSIGNED + SIGNED:
+        return f"{'u' if kind in UNSIGNED else 'i'}{bits}"
+    if kind in (Kind.FLOAT, Kind.DOUBLE):
+        return f"f{bits}"
+    if kind == Kind.POINTER:
+        return "handle" if canonical.get_pointee().kind == Kind.RECORD else "address"
+    plain = {Kind.BOOL: "bool", Kind.CHAR_S: "char", Kind.CHAR_U: "char", Kind.VOID: "void"}
+    return plain.get(kind)
+
+
+class Extractor:
+    """Fills a model with the chosen functions and constants, and the types that they use."""
+
+    def __init__(self, prelude: str, flags: list[str], names: Globs) -> None:
+        self.prelude, self.flags, self.names = prelude, flags, names
+        self.model = Model()
+
+    def parse(self, extra: str = "") -> Any:
+        return cindex.Index.create().parse(
+            "probe.c",
+            [*self.flags, "-ferror-limit=0", "-w"],
+            [("probe.c", self.prelude + extra)],
+            cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
+        )
+
+    def type(self, given: Any) -> Type:
+        depth, array, const = 0, given.kind in ARRAYS, False
+        while given.kind in (Kind.POINTER, *ARRAYS):
+            # The rows of `int ranges[][3]` lie end to end: they are no pointers.
+            depth += given.kind == Kind.POINTER or depth == 0
+            given = given.get_pointee() if given.kind == Kind.POINTER else given.element_type
+            const = given.is_const_qualified()
+        canonical = given.get_canonical()
+        if canonical.kind in CODE:
+            return Type("address", max(depth - 1, 0))
+        declaration = given.get_declaration()
+        name = declaration.spelling if re.fullmatch(r"\w+", declaration.spelling) else ""
+        scalar = machine_type(canonical)
+        if scalar and (not name or name.startswith("__") or re.fullmatch(r"u?int\d+_t", name)):
+            name = scalar
+        elif scalar and scalar != "void":
+            self.model.types[name] = scalar
+        elif canonical.kind == Kind.RECORD and canonical.get_size() > 0 and name:
+            self.struct(name, canonical)
+        return Type(name or "void", depth, const, array)
+
+    def struct(self, name: str, record: Any) -> None:
+        if name not in self.model.structs:
+            self.model.structs[name] = struct = Struct(name, record.get_size(), [])
+            struct.members = self.members(record, "", 0)
+
+    def members(self, record: Any, prefix: str, start: int) -> list[Member]:
+        """Nested structs are flattened, a union is its widest member, and bit fields are bytes."""
+        fields = list(record.get_fields())
+        if record.get_declaration().kind == Node.UNION_DECL:
+            fields = [max(fields, key=lambda f: f.type.get_size())]
+        members = []
+        for member in fields:
+            offset = start + member.get_field_offsetof() // 8
+            name = prefix + member.spelling if re.fullmatch(r"\w+", member.spelling) else prefix
+            given, canonical, count = member.type, member.type.get_canonical(), 0
+            if member.is_bitfield():
+                continue
+            if canonical.kind == Kind.RECORD:
+                members += self.members(canonical, name if name == prefix else name + "_", offset)
+                continue
+            if canonical.kind in ARRAYS:
+                given, count = canonical.element_type, max(canonical.get_array_size(), 0)
+                if not machine_type(given.get_canonical()):
+                    members += [Member(name, Type("u8"), offset, canonical.get_size())] * (
+                        count > 0
+                    )
+                    continue
+            members.append(Member(name, self.type(given), offset, count))
+        return members
+
+    def function(self, node: Any) -> None:
+        params = [
+            Param(argument.spelling or f"arg{index}", self.type(argument.type))
+            for index, argument in enumerate(node.get_arguments())
+        ]
+        variadic = node.type.kind == Kind.FUNCTIONPROTO and node.type.is_function_variadic()
+        result = self.type(node.result_type)
+        self.model.functions[node.spelling] = Function(node.spelling, result, params, variadic)
+
+    def enum(self, node: Any) -> None:
+        group = node.spelling if re.fullmatch(r"\w+", node.spelling) else ""
+        for item in node.get_children():
+            if item.kind == Node.ENUM_CONSTANT_DECL and item.spelling in self.names:
+                self.model.constants[item.spelling] = Constant(
+                    item.spelling, item.enum_value, group
+                )
+                if group:
+                    self.type(node.type)
+
+    def macros(self, groups: dict[str, str]) -> None:
+        """Lets the compiler work out each macro; one that is no number or address is left out."""
+        probes = "".join(
+            f"__typeof__({name}) type_{name} = {name};\n"
+            f"enum {{ value_{name} = (long long)({name}) }};\n"
+            for name in groups
+        )
+        unit = self.parse(probes)
+        errors = [d.location for d in unit.diagnostics if d.severity >= cindex.Diagnostic.Error]
+        bad = {place.line for place in errors if place.file and place.file.name == "probe.c"}
+        probed = {
+            node.spelling: node
+            for top in unit.cursor.get_children()
+            if top.location.file and top.location.file.name == "probe.c"
+            for node in (top.get_children() if top.kind == Node.ENUM_DECL else [top])
+            if node.location.line not in bad
+        }
+        for name, group in groups.items():
+            typed, valued = probed.get(f"type_{name}"), probed.get(f"value_{name}")
+            if not typed or not machine_type(typed.type.get_canonical()):
+                continue
+            inner = list(typed.walk_preorder())
+            casts = [self.type(n.type) for n in inner if n.kind == Node.CSTYLE_CAST_EXPR]
+            if casts and not casts[0].depth and casts[0].base in self.model.types:
+                group = casts[0].base
+            variables = [
+                n.spelling
+                for n in inner
+                if n.kind == Node.DECL_REF_EXPR and n.referenced.kind == Node.VAR_DECL
+            ]
+            if valued and typed.type.get_canonical().kind not in (Kind.FLOAT, Kind.DOUBLE):
+                self.model.constants[name] = Constant(name, valued.enum_value, group)
+            elif variables and group:
+                self.model.constants[name] = Constant(name, 0, group, variables[0])
+
+    def run(self, functions: Globs, enums: Globs) -> Model:
+        unit = self.parse()
+        for diagnostic in unit.diagnostics:
+            if diagnostic.severity >= cindex.Diagnostic.Error:
+                raise ApiError(str(diagnostic))
+        nodes = list(unit.cursor.get_children())
+        typedefs = {node.spelling for node in nodes if node.kind == Node.TYPEDEF_DECL}
+        macros = {}
+        for node in nodes:
+            if node.kind == Node.FUNCTION_DECL and node.spelling in functions:
+                if not node.is_definition():
+                    self.function(node)
+            elif node.kind == Node.ENUM_DECL and node.spelling in enums:
+                self.enum(node)
+            elif node.kind == Node.MACRO_DEFINITION and node.spelling in self.names:
+                macros[node.spelling] = heading(node, typedefs)
+        self.macros(macros)
+        return self.model
+
+
+def heading(macro: Any, typedefs: set[str]) -> str:
+    """The type that the comment above a run of macros names: Khronos groups its values so."""
+    if not macro.location.file:
+        return ""
+    lines = Path(macro.location.file.name).read_text(errors="replace").splitlines()
+    for line in reversed(lines[: macro.location.line]):
+        if line.strip() and not line.startswith("#"):
+            found = re.match(r"/\* (\w+)", line)
+            return found[1] if found and found[1] in typedefs else ""
+    return ""
+
+
+def adopt_parameter_names(model: Model, standard: Model) -> None:
+    for name, function in model.functions.items():
+        twin = standard.functions.get(name)
+        if twin and len(twin.params) == len(function.params):
+            function.params = [Param(b.name, a.type) for a, b in zip(function.params, twin.params)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notes", type=Path, help="the unit's notes; the model is written beside")
+    parser.add_argument("--source", required=True, help="the header's product and version")
+    parser.add_argument("-I", dest="includes", action="append", default=[], metavar="DIR")
+    args = parser.parse_args()
+
+    sections = read_notes(args.notes)
+
+    def option(key: str) -> str:
+        return setting(sections, "extract", key)
+
+    prelude = "".join(f"#include <{header}>\n" for header in option("headers").split())
+    flags = [f"-I{path}" for path in args.includes] + option("flags").split()
+    extractor = Extractor(prelude, flags, Globs(option("constants")))
+    model = extractor.run(Globs(option("functions")), Globs(option("enums") or "*"))
+    model.source = args.source
+    if option("names_from"):
+        adopt_parameter_names(model, read_model(args.notes.with_name(option("names_from"))))
+    args.notes.with_suffix(".model").write_text(str(model), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ApiError as error:
+        sys.exit(f"extract: {error}")
