@@ -1,0 +1,65 @@
+/* What OpenCL's notes call. A `real` argument is the function that the program asked for. */
+#ifndef HT_BACKENDS_OPENCL_OPENCL_H
+#define HT_BACKENDS_OPENCL_OPENCL_H
+
+#include "generated/opencl.h"
+
+extern const struct ht_backend ht_opencl_backend;
+
+/* One enqueue, between the hooks before and after it. */
+struct ht_opencl_command {
+    struct ht_opencl_queue *queue; /* NULL if the command is not timed */
+    const struct ht_call *call;
+    cl_event *event; /* the program's, or `own` */
+    cl_event own;
+};
+
+/* Points `event` at storage of ours if the program wants none. A `queue` of 0 is not known yet. */
+void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *call,
+                     cl_command_queue queue, cl_event **event);
+void ht_opencl_kernel(struct ht_opencl_command *command, bool ok, cl_kernel kernel,
+                      cl_uint dimensions, const size_t *global, const size_t *local);
+void ht_opencl_launch(struct ht_opencl_command *command, bool ok, const char *name);
+void ht_opencl_transfer(struct ht_opencl_command *command, bool ok, const char *name,
+                        uint64_t bytes, bool blocking);
+
+/* Reports the commands that have finished, and lets their events go. It never waits. */
+void ht_opencl_collect(void);
+
+cl_command_queue ht_opencl_create_queue(void *real, cl_context context, cl_device_id device,
+                                        cl_command_queue_properties properties, cl_int *error);
+cl_command_queue ht_opencl_create_queue_with(void *real, cl_context context, cl_device_id device,
+                                             const cl_queue_properties *properties, cl_int *error);
+cl_int ht_opencl_set_queue_property(void *real, cl_command_queue queue,
+                                    cl_command_queue_properties properties, cl_bool enable,
+                                    cl_command_queue_properties *old);
+
+typedef cl_int ht_opencl_query(uintptr_t object, cl_uint name, size_t size, void *value,
+                               size_t *size_ret);
+cl_int ht_opencl_queue_info(void *real, cl_command_queue queue, cl_uint name, size_t size,
+                            void *value, size_t *size_ret);
+cl_int ht_opencl_profiling_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
+                                size_t *size_ret);
+cl_int ht_opencl_event_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
+                            size_t *size_ret);
+
+uint64_t ht_opencl_region_size(cl_mem image, const size_t *region);
+uint64_t ht_opencl_image_size(cl_mem image);
+
+/* Asks for an extension's function with the program's own arguments, and wraps the answer. */
+void *ht_opencl_address(const char *name, void *real, uintptr_t first, uintptr_t second);
+
+static inline cl_uint ht_opencl_filled(cl_uint room, const cl_uint *available)
+{
+    return available ? HT_MIN(room, *available) : room;
+}
+
+/* What a function that makes an object says when there is no OpenCL. */
+static inline uintptr_t ht_opencl_absent(cl_int *error)
+{
+    if (error)
+        *error = CL_PLATFORM_NOT_FOUND_KHR;
+    return 0;
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* What is remembered of each command queue. Records are never freed: a reused handle reuses one. */
+#ifndef HT_BACKENDS_OPENCL_QUEUE_H
+#define HT_BACKENDS_OPENCL_QUEUE_H
+
+#include "backends/opencl/opencl.h"
+#include "capture/device.h"
+#include "capture/table.h"
+
+#define HT_OPENCL_PROPERTIES 32
+
+struct ht_opencl_device {
+    uint32_t number;
+    struct ht_device_clock clock;
+};
+
+struct ht_opencl_queue {
+    cl_command_queue handle;
+    struct ht_opencl_device *device;
+    bool timed;
+    bool forced; /* profiling is on because we asked, and the program did not */
+    bool out_of_order;
+
+    /* The list that the program gave, when ours differs. `listed` is false if it gave bits. */
+    bool listed;
+    size_t property_count;
+    cl_queue_properties properties[HT_OPENCL_PROPERTIES];
+
+    /* Commands not yet reported. Any thread appends; only the one that set `polling` removes. */
+    struct ht_lock lock;
+    struct ht_opencl_pending *_Atomic first, *last, *unused;
+    uint32_t appended;
+    _Atomic bool polling;
+
+    struct ht_opencl_queue *next;
+};
+
+struct ht_opencl_queue *ht_opencl_queue_find(cl_command_queue handle);
+struct ht_opencl_queue *ht_opencl_queue_of(cl_event event);
+struct ht_opencl_queue *ht_opencl_queues(void);
+void ht_opencl_queues_forked(void);
+
+/* Whether the runtime has every function that timing needs. */
+bool ht_opencl_usable(void);
+
+/* The device's record. Its number is its place among all platforms' devices, as clinfo lists them.
+ */
+struct ht_opencl_device *ht_opencl_device(cl_device_id handle);
+void ht_opencl_devices_forked(void);
+
+#endif

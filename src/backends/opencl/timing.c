@@ -1,0 +1,254 @@
+/*
+ * Device times of commands. Each command's event is held and asked about later: in batches while
+ * the program enqueues, and whenever the program has itself waited. Completion callbacks would
+ * cost a tenth of an empty kernel.
+ */
+#include "backends/opencl/queue.h"
+
+#define BATCH 64
+
+struct ht_opencl_pending {
+    struct ht_opencl_pending *_Atomic next;
+    cl_event event;
+    struct ht_launch launch;
+    const char *name;
+    bool is_kernel;
+    uint64_t bytes;
+    cl_uint dimensions;
+    size_t global[3], local[3];
+};
+
+/* Stands for the queue of a command whose event will tell. */
+static struct ht_opencl_queue not_yet_known;
+
+static cl_ulong timestamp(cl_event event, cl_profiling_info which)
+{
+    cl_ulong value = 0;
+
+    ht_opencl_real.clGetEventProfilingInfo(event, which, sizeof value, &value, NULL);
+    return value;
+}
+
+static void report(const struct ht_opencl_queue *queue, const struct ht_opencl_pending *pending)
+{
+    struct ht_device_times times = {
+        .queued = timestamp(pending->event, CL_PROFILING_COMMAND_QUEUED),
+        .begin = timestamp(pending->event, CL_PROFILING_COMMAND_START),
+        .end = timestamp(pending->event, CL_PROFILING_COMMAND_END),
+    };
+
+    if (!ht_device_to_host(&queue->device->clock, &pending->launch, &times))
+        return;
+    if (pending->is_kernel)
+        ht_opencl_emit_kernel(pending->name, times.begin, times.end, pending->launch.correlation,
+                              queue->device->number, queue->handle, pending->global,
+                              pending->local[0] ? pending->local : NULL, pending->dimensions);
+    else
+        ht_opencl_emit_transfer(pending->name, times.begin, times.end, pending->launch.correlation,
+                                queue->device->number, queue->handle, pending->bytes);
+}
+
+/* Whether the command is over. One that failed did no work, and is not reported. */
+static bool settle(const struct ht_opencl_queue *queue, const struct ht_opencl_pending *pending)
+{
+    cl_int status = -1;
+
+    ht_opencl_real.clGetEventInfo(pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+                                  &status, NULL);
+    if (status > CL_COMPLETE)
+        return false;
+    if (status == CL_COMPLETE)
+        report(queue, pending);
+    ht_opencl_real.clReleaseEvent(pending->event);
+    ht_device_settled();
+    return true;
+}
+
+static void recycle(struct ht_opencl_queue *queue, struct ht_opencl_pending *before,
+                    struct ht_opencl_pending *pending)
+{
+    *(before ? &before->next : &queue->first) = pending->next;
+    if (queue->last == pending)
+        queue->last = before;
+    pending->next = queue->unused;
+    queue->unused = pending;
+}
+
+/* Gives up after `patience` commands in a row that have not finished. */
+static void poll_queue(struct ht_opencl_queue *queue, size_t patience)
+{
+    struct ht_opencl_pending *before = NULL;
+
+    /* Taking the lock once shows that no signal handler has interrupted its holder. */
+    if (!queue->first || !ht_opencl_usable() || !ht_lock(&queue->lock))
+        return;
+    ht_unlock(&queue->lock);
+    if (atomic_exchange(&queue->polling, true))
+        return;
+    for (size_t misses = 0; misses < patience;) {
+        struct ht_opencl_pending *pending = before ? before->next : queue->first;
+
+        if (!pending)
+            break;
+        if (settle(queue, pending)) {
+            ht_lock(&queue->lock);
+            recycle(queue, before, pending);
+            ht_unlock(&queue->lock);
+            misses = 0;
+        } else {
+            before = pending;
+            misses++;
+        }
+    }
+    queue->polling = false;
+}
+
+static size_t patience_for(const struct ht_opencl_queue *queue)
+{
+    return queue->out_of_order ? BATCH : 1;
+}
+
+void ht_opencl_collect(void)
+{
+    for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next)
+        poll_queue(queue, patience_for(queue));
+}
+
+static void drain(void)
+{
+    for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next)
+        poll_queue(queue, SIZE_MAX);
+}
+
+void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *call,
+                     cl_command_queue queue, cl_event **event)
+{
+    struct ht_opencl_queue *known = queue ? ht_opencl_queue_find(queue) : &not_yet_known;
+    bool timed = known && (queue ? known->timed : ht_opencl_queues() != NULL);
+
+    *command =
+        (struct ht_opencl_command){timed && ht_call_selected(call) ? known : NULL, call, 0, 0};
+    if (command->queue && !*event)
+        *event = &command->own;
+    command->event = *event;
+}
+
+static bool append(struct ht_opencl_queue *queue, const struct ht_opencl_pending *filled, bool *due)
+{
+    if (!ht_lock(&queue->lock))
+        return false;
+
+    struct ht_opencl_pending *pending = queue->unused ? queue->unused : ht_keep(sizeof *pending);
+    if (pending) {
+        queue->unused = pending->next;
+        *pending = *filled;
+        *(queue->last ? &queue->last->next : &queue->first) = pending;
+        queue->last = pending;
+        *due = ++queue->appended % BATCH == 0;
+    }
+    ht_unlock(&queue->lock);
+    return pending;
+}
+
+static void hold(const struct ht_opencl_command *command, struct ht_opencl_pending *filled)
+{
+    struct ht_opencl_queue *queue = command->queue;
+    bool due = false;
+
+    filled->event = *command->event;
+    if (!filled->event)
+        return;
+    if (command->event != &command->own)
+        ht_opencl_real.clRetainEvent(filled->event);
+    if (queue == &not_yet_known)
+        queue = ht_opencl_queue_of(filled->event);
+    filled->launch = ht_device_launched(command->call);
+    if (!queue || !queue->timed || !filled->name || !append(queue, filled, &due)) {
+        ht_opencl_real.clReleaseEvent(filled->event);
+        ht_device_lost();
+        ht_device_settled();
+    } else if (due) {
+        poll_queue(queue, patience_for(queue));
+    }
+}
+
+static const char *kernel_name(cl_kernel kernel)
+{
+    char name[512];
+    size_t size = 0;
+
+    ht_opencl_real.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
+
+    char *room = size <= sizeof name ? name : ht_map_memory(size);
+    const char *kept = "unnamed kernel";
+    if (room && !ht_opencl_real.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, room, NULL))
+        kept = ht_keep_string(room);
+    if (room && room != name)
+        ht_unmap(room, size);
+    return kept;
+}
+
+void ht_opencl_kernel(struct ht_opencl_command *command, bool ok, cl_kernel kernel,
+                      cl_uint dimensions, const size_t *global, const size_t *local)
+{
+    if (!ok || !command->queue)
+        return;
+
+    struct ht_opencl_pending filled = {.name = kernel_name(kernel), .is_kernel = true};
+    filled.dimensions = global ? HT_MIN(dimensions, HT_COUNT(filled.global)) : 0;
+    for (cl_uint i = 0; i < filled.dimensions; i++) {
+        filled.global[i] = global[i];
+        filled.local[i] = local ? local[i] : 0;
+    }
+    hold(command, &filled);
+}
+
+void ht_opencl_launch(struct ht_opencl_command *command, bool ok, const char *name)
+{
+    if (ok && command->queue)
+        hold(command, &(struct ht_opencl_pending){.name = name, .is_kernel = true});
+}
+
+void ht_opencl_transfer(struct ht_opencl_command *command, bool ok, const char *name,
+                        uint64_t bytes, bool blocking)
+{
+    if (ok && command->queue)
+        hold(command, &(struct ht_opencl_pending){.name = name, .bytes = bytes});
+    if (ok && blocking)
+        ht_opencl_collect();
+}
+
+static bool is_held(cl_event event)
+{
+    struct ht_opencl_queue *queue = ht_opencl_queue_of(event);
+    bool held = false;
+
+    if (queue && ht_lock(&queue->lock)) {
+        for (const struct ht_opencl_pending *p = queue->first; p && !held; p = p->next)
+            held = p->event == event;
+        ht_unlock(&queue->lock);
+    }
+    return held;
+}
+
+cl_int ht_opencl_event_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
+                            size_t *size_ret)
+{
+    cl_int result = ((ht_opencl_query *)real)(event, name, size, value, size_ret);
+
+    if (result != CL_SUCCESS || !value)
+        return result;
+    if (name == CL_EVENT_REFERENCE_COUNT)
+        HT_KEEPING_ERRNO(*(cl_uint *)value -= is_held(event));
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value == CL_COMPLETE)
+        HT_KEEPING_ERRNO(ht_opencl_collect());
+    return result;
+}
+
+static void forked(void)
+{
+    ht_opencl_queues_forked();
+    ht_opencl_devices_forked();
+}
+
+const struct ht_backend ht_opencl_backend = {.drain = drain, .forked = forked};

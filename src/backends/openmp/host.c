@@ -1,0 +1,285 @@
+/* Turning OMPT's callbacks about regions, work, tasks and waits into well-nested spans. */
+#include "backends/openmp/ompt.h"
+
+#define TRACKED_DEPTH 128
+
+/* In a task's data word, above which is its id. */
+#define TASK_EXPLICIT 1U
+#define TASK_RUNNING 2U
+#define TASK_ID_SHIFT 2
+
+enum span {
+    NOTHING,
+    PARALLEL,
+    IMPLICIT_TASK,
+    MASKED,
+    TASK,
+    TASKLOOP,
+    BARRIER,
+    IMPLICIT_BARRIER,
+    TASKWAIT,
+    TASKGROUP,
+    /* Through GCC's entry points, libomp reports no end for some of these. */
+    LOOP,
+    SECTIONS,
+    SINGLE,
+    DISTRIBUTE,
+    WORKSHARE,
+    /* A failed try of a lock, in older versions, has no end either. */
+    CRITICAL,
+    ORDERED,
+    ATOMIC,
+    LOCK,
+};
+
+static void (*const exits[])(void) = {
+    [PARALLEL] = ht_ompt_parallel_exit,   [IMPLICIT_TASK] = ht_ompt_implicit_task_exit,
+    [MASKED] = ht_ompt_masked_exit,       [TASKLOOP] = ht_ompt_taskloop_exit,
+    [BARRIER] = ht_ompt_barrier_exit,     [IMPLICIT_BARRIER] = ht_ompt_implicit_barrier_exit,
+    [TASKWAIT] = ht_ompt_taskwait_exit,   [TASKGROUP] = ht_ompt_taskgroup_exit,
+    [LOOP] = ht_ompt_loop_exit,           [SECTIONS] = ht_ompt_sections_exit,
+    [SINGLE] = ht_ompt_single_exit,       [DISTRIBUTE] = ht_ompt_distribute_exit,
+    [WORKSHARE] = ht_ompt_workshare_exit, [CRITICAL] = ht_ompt_critical_exit,
+    [ORDERED] = ht_ompt_ordered_exit,     [ATOMIC] = ht_ompt_atomic_exit,
+    [LOCK] = ht_ompt_lock_exit,
+};
+
+static __thread struct {
+    uint32_t depth;
+    uint8_t spans[TRACKED_DEPTH];
+} stack __attribute__((tls_model("initial-exec")));
+
+static _Atomic uint64_t last_id;
+
+static enum span innermost(void)
+{
+    return stack.depth && stack.depth <= TRACKED_DEPTH ? stack.spans[stack.depth - 1] : NOTHING;
+}
+
+/* Ends the innermost spans while they are of a kind that may lack an end, from `first` on. */
+static void end_dangling(enum span first, enum span spare)
+{
+    for (enum span span; (span = innermost()) >= first && span != spare; stack.depth--)
+        exits[span]();
+}
+
+/* Call before the span's entry. A barrier, or other shared work, means that earlier work is over.
+ */
+static void begin(enum span span)
+{
+    bool ends_work =
+        span == BARRIER || span == IMPLICIT_BARRIER || (span >= LOOP && span < CRITICAL);
+
+    end_dangling(ends_work && innermost() != DISTRIBUTE ? LOOP : CRITICAL, NOTHING);
+    if (stack.depth < TRACKED_DEPTH)
+        stack.spans[stack.depth] = (uint8_t)span;
+    stack.depth++;
+}
+
+static bool leave(enum span span)
+{
+    end_dangling(span >= LOOP ? CRITICAL : LOOP, span);
+    if (innermost() != span && stack.depth <= TRACKED_DEPTH)
+        return false;
+    stack.depth--;
+    return true;
+}
+
+static void end(enum span span)
+{
+    if (leave(span))
+        exits[span]();
+}
+
+static void on_parallel_begin(ht_ompt_data *task, const void *frame, ht_ompt_data *parallel,
+                              unsigned requested, int flags, const void *caller)
+{
+    (void)task, (void)frame;
+    *parallel = ++last_id;
+    begin(PARALLEL);
+    ht_ompt_parallel_entry(caller, *parallel, requested, (ompt_parallel_flag_t)flags);
+}
+
+static void on_parallel_end(void)
+{
+    end(PARALLEL);
+}
+
+static void on_implicit_task(int endpoint, const ht_ompt_data *parallel, ht_ompt_data *task,
+                             unsigned parallelism, unsigned index, int flags)
+{
+    if (flags & ompt_task_initial)
+        return;
+    if (endpoint == ompt_scope_begin) {
+        *task = 0;
+        begin(IMPLICIT_TASK);
+        ht_ompt_implicit_task_entry(NULL, parallel ? *parallel : 0, parallelism, index);
+    } else {
+        end(IMPLICIT_TASK);
+    }
+}
+
+static enum span work_span(ompt_work_t type)
+{
+    switch (type) {
+    case ompt_work_sections:
+        return SECTIONS;
+    case ompt_work_single_executor:
+    case ompt_work_single_other:
+        return SINGLE;
+    case ompt_work_distribute:
+        return DISTRIBUTE;
+    case ompt_work_taskloop:
+        return TASKLOOP;
+    case ompt_work_workshare:
+    case ompt_work_scope:
+        return WORKSHARE;
+    default:
+        return LOOP;
+    }
+}
+
+static void on_work(ompt_work_t type, int endpoint, ht_ompt_data *parallel, ht_ompt_data *task,
+                    uint64_t count, const void *caller)
+{
+    static struct ht_call (*const entries[])(const void *, ompt_work_t, uint64_t) = {
+        [LOOP] = ht_ompt_loop_entry,         [SECTIONS] = ht_ompt_sections_entry,
+        [SINGLE] = ht_ompt_single_entry,     [DISTRIBUTE] = ht_ompt_distribute_entry,
+        [TASKLOOP] = ht_ompt_taskloop_entry, [WORKSHARE] = ht_ompt_workshare_entry,
+    };
+    enum span span = work_span(type);
+
+    (void)parallel, (void)task;
+    if (endpoint & ompt_scope_begin) {
+        begin(span);
+        entries[span](caller, type, count);
+    }
+
+    /* libomp may begin sections or a distribute under their own name, and end them as a loop. */
+    if (endpoint & ompt_scope_end)
+        end(span == LOOP && innermost() >= LOOP && innermost() < CRITICAL ? innermost() : span);
+}
+
+static void on_masked(int endpoint, ht_ompt_data *parallel, ht_ompt_data *task, const void *caller)
+{
+    (void)parallel, (void)task;
+    if (endpoint == ompt_scope_begin) {
+        begin(MASKED);
+        ht_ompt_masked_entry(caller);
+    } else {
+        end(MASKED);
+    }
+}
+
+static void on_wait(ompt_sync_region_t kind, int endpoint, ht_ompt_data *parallel,
+                    ht_ompt_data *task, const void *caller)
+{
+    static struct ht_call (*const entries[])(const void *, ompt_sync_region_t) = {
+        [BARRIER] = ht_ompt_barrier_entry,
+        [IMPLICIT_BARRIER] = ht_ompt_implicit_barrier_entry,
+        [TASKWAIT] = ht_ompt_taskwait_entry,
+        [TASKGROUP] = ht_ompt_taskgroup_entry,
+    };
+    enum span span = IMPLICIT_BARRIER;
+
+    (void)parallel, (void)task;
+    if (kind == ompt_sync_region_taskwait)
+        span = TASKWAIT;
+    else if (kind == ompt_sync_region_taskgroup)
+        span = TASKGROUP;
+    else if (kind == ompt_sync_region_barrier_explicit || kind == ompt_sync_region_barrier)
+        span = BARRIER;
+    if (endpoint == ompt_scope_begin) {
+        begin(span);
+        entries[span](caller, kind);
+    } else {
+        end(span);
+    }
+}
+
+static void on_task_create(ht_ompt_data *parent, const void *frame, ht_ompt_data *task, int flags,
+                           int has_dependences, const void *caller)
+{
+    uint64_t id = ++last_id;
+
+    (void)parent, (void)frame;
+    if (!(flags & (ompt_task_explicit | ompt_task_target)))
+        return;
+    *task = id << TASK_ID_SHIFT | TASK_EXPLICIT;
+    end_dangling(CRITICAL, NOTHING);
+    ht_ompt_task_create_entry(caller, id, (ompt_task_flag_t)flags, has_dependences);
+    ht_ompt_task_create_exit();
+}
+
+static void on_task_schedule(ht_ompt_data *prior, ompt_task_status_t status, ht_ompt_data *next)
+{
+    const uint64_t state = TASK_EXPLICIT | TASK_RUNNING;
+    bool goes_on = status == ompt_task_switch || status == ompt_task_yield;
+
+    if (status == ompt_task_early_fulfill || status == ompt_task_late_fulfill ||
+        status == ompt_taskwait_complete)
+        return;
+
+    /* A switch is either down into a task, or back up out of an untied one that has paused. */
+    if (goes_on && next && (*next & state) == TASK_EXPLICIT) {
+        *next |= TASK_RUNNING;
+        begin(TASK);
+        ht_ompt_task_entry(NULL, *next >> TASK_ID_SHIFT);
+    } else if (prior && prior != next && (*prior & state) == state) {
+        *prior &= ~(uint64_t)TASK_RUNNING;
+        if (leave(TASK))
+            ht_ompt_task_exit(status);
+    }
+}
+
+static void on_mutex_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation,
+                             uint64_t wait_id, const void *caller)
+{
+    static struct ht_call (*const entries[])(const void *, ompt_mutex_t, uintptr_t) = {
+        [CRITICAL] = ht_ompt_critical_entry,
+        [ORDERED] = ht_ompt_ordered_entry,
+        [ATOMIC] = ht_ompt_atomic_entry,
+        [LOCK] = ht_ompt_lock_entry,
+    };
+    enum span span = kind == ompt_mutex_critical  ? CRITICAL
+                     : kind == ompt_mutex_ordered ? ORDERED
+                     : kind == ompt_mutex_atomic  ? ATOMIC
+                                                  : LOCK;
+
+    (void)hint, (void)implementation;
+    if (kind == ompt_mutex_test_lock || kind == ompt_mutex_test_nest_lock) {
+        ht_ompt_test_lock_entry(caller, kind, wait_id);
+        ht_ompt_test_lock_exit();
+    } else {
+        begin(span);
+        entries[span](caller, kind, wait_id);
+    }
+}
+
+static void on_mutex_acquired(void)
+{
+    end_dangling(CRITICAL, NOTHING);
+}
+
+static void on_mutex_released(ompt_mutex_t kind, uint64_t wait_id, const void *caller)
+{
+    end_dangling(CRITICAL, NOTHING);
+    ht_ompt_release_entry(caller, kind, wait_id);
+    ht_ompt_release_exit();
+}
+
+void ht_ompt_register_host(ht_ompt_set_callback *set)
+{
+    set(ompt_callback_parallel_begin, on_parallel_begin);
+    set(ompt_callback_parallel_end, on_parallel_end);
+    set(ompt_callback_implicit_task, on_implicit_task);
+    set(ompt_callback_work, on_work);
+    set(ompt_callback_masked, on_masked);
+    set(ompt_callback_sync_region_wait, on_wait);
+    set(ompt_callback_task_create, on_task_create);
+    set(ompt_callback_task_schedule, on_task_schedule);
+    set(ompt_callback_mutex_acquire, on_mutex_acquire);
+    set(ompt_callback_mutex_acquired, on_mutex_acquired);
+    set(ompt_callback_nest_lock, on_mutex_acquired);
+    set(ompt_callback_mutex_released, on_mutex_released);
+}

@@ -1,0 +1,87 @@
+/* What a generated wrapper does around the real call. */
+#ifndef HT_CAPTURE_CALL_H
+#define HT_CAPTURE_CALL_H
+
+#include "capture/peek.h"
+#include "capture/route.h"
+#include "capture/stream.h"
+
+/* A ticket says what to do with one call. Its low half is the entry's `site` field; 0 is nothing.
+ */
+#define HT_TICKET_RECORD 0x10000U
+#define HT_TICKET_HOOKS 0x20000U
+#define HT_TICKET_ASK 0x40000U /* not known in advance: go to the slow path */
+
+struct ht_target {
+    void *real; /* NULL when no runtime has the function */
+    uintptr_t ticket;
+};
+
+struct ht_call {
+    uint32_t ticket;
+    bool recorded; /* the entry is in the trace */
+    uint64_t correlation;
+    uint64_t entry_ticks;
+};
+
+static inline size_t ht_site_index(const struct ht_route *route, uintptr_t caller)
+{
+    return (caller + (uintptr_t)route) * UINT64_C(0x9E3779B97F4A7C15) >> 54;
+}
+_Static_assert(HT_SITES == 1 << (64 - 54), "the index spans the table");
+
+struct ht_target ht_site_miss(const struct ht_route *route, uintptr_t caller);
+
+/* Which function a call from `caller` goes to, and whether it is recorded. */
+static inline struct ht_target ht_site_target(const struct ht_route *route, uintptr_t caller)
+{
+    struct ht_writer *writer = ht_self;
+    const struct ht_site *site = &writer->sites[ht_site_index(route, caller)];
+
+    /* The route is read on both sides of the rest, in case a signal handler replaces the site. */
+    if (HT_LIKELY(writer->idle && site->route == route && site->caller == caller)) {
+        uint32_t on = atomic_load_explicit(ht_process.tracing, memory_order_relaxed);
+        struct ht_target target = {site->real, site->ticket[on & 1]};
+
+        atomic_signal_fence(memory_order_seq_cst);
+        if (HT_LIKELY(site->route == route && !(target.ticket & HT_TICKET_ASK)))
+            return target;
+    }
+    return ht_site_miss(route, caller);
+}
+
+/* Makes every site look its function up again. */
+void ht_sites_forget(void);
+
+/* The same, for a wrapper: `route` is its last argument. */
+struct ht_target ht_enter(double route, const void *caller);
+
+/* An event being written. `fields` is NULL if it is not wanted or is lost; else commit it. */
+struct ht_event {
+    void *fields;
+    struct ht_writer *writer;
+};
+
+/* An entry is stamped now, unless the call's `entry_ticks` is set. */
+struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size);
+struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size);
+struct ht_event ht_instant(unsigned unit, uint16_t id, size_t size);
+
+/* Readies a writer for a unit's events, or counts `events` as lost. */
+bool ht_writer_prepare(struct ht_writer *writer, unsigned unit, uint64_t events);
+
+/* A span's begin and end are separate calls, so the writer remembers what became of the entry. */
+void ht_span_begin(struct ht_call *call, const struct ht_route *route, const void *caller);
+void ht_span_begun(const struct ht_call *call);
+void ht_span_end(struct ht_call *call);
+
+/* Whether the mode, the filters and the switch chose this call, and it is in the trace. */
+static inline bool ht_call_selected(const struct ht_call *call)
+{
+    return call->recorded && !(call->ticket & HT_SITE_UNSELECTED);
+}
+
+/* A time on the trace's clock as nanoseconds from the epoch, as any CTF reader works it out. */
+uint64_t ht_trace_ns(uint64_t ticks);
+
+#endif

@@ -1,0 +1,81 @@
+/* The wrapper that all Fortran entry points share. */
+#include "capture/fortran.h"
+
+#include "capture/call.h"
+
+/* Fortran passes only addresses and string lengths, and never more than this many. */
+#define WORDS(word)                                                                                \
+    word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7), word(8), word(9),      \
+        word(10), word(11), word(12), word(13), word(14), word(15)
+#define DECLARE(n) uintptr_t a##n
+#define PASS(n) a##n
+
+/* A copy, not a pointer to the stack: an error handler may longjmp out of the call. */
+static __thread struct waiting {
+    const struct ht_function *function;
+    uint32_t ticket;
+} waiting __attribute__((tls_model("initial-exec")));
+
+bool ht_fortran_waiting(void)
+{
+    return waiting.function;
+}
+
+uint32_t ht_fortran_claim(const struct ht_function *function)
+{
+    if (waiting.function != function)
+        return 0;
+    waiting.function = NULL;
+    return waiting.ticket;
+}
+
+#define WRAPPER(name, type)                                                                        \
+    static type name(WORDS(DECLARE), double f0, double f1, double f2, double f3, double f4,        \
+                     double f5, double f6, double route)                                           \
+    {                                                                                              \
+        struct ht_target target = ht_enter(route, __builtin_return_address(0));                    \
+        type (*real)(WORDS(DECLARE)) = (type(*)(WORDS(DECLARE)))target.real;                       \
+                                                                                                   \
+        (void)f0, (void)f1, (void)f2, (void)f3, (void)f4, (void)f5, (void)f6;                      \
+        if (!target.ticket)                                                                        \
+            return real ? real(WORDS(PASS)) : 0;                                                   \
+                                                                                                   \
+        struct waiting outer = waiting;                                                            \
+        struct ht_call call = begin(route, target.ticket);                                         \
+        type result = real(WORDS(PASS));                                                           \
+        end(&call, outer);                                                                         \
+        return result;                                                                             \
+    }
+
+static struct ht_call begin(double route, uintptr_t ticket)
+{
+    const struct ht_route *address;
+
+    memcpy(&address, &route, sizeof route);
+    waiting.ticket = (uint32_t)ticket;
+    waiting.function = address->function;
+    return (struct ht_call){.ticket = (uint32_t)ticket, .entry_ticks = ht_now()};
+}
+
+static void end(struct ht_call *call, struct waiting outer)
+{
+    const struct ht_function *function = waiting.function;
+
+    waiting = outer;
+
+    /* Some bindings, such as those of attributes, do the work themselves. Those have a name only.
+     */
+    if (function) {
+        ht_units[function->unit]->fortran_entry(call, function->name);
+        ht_units[function->unit]->fortran_exit(call);
+    }
+}
+
+WRAPPER(call_subroutine, uintptr_t)
+WRAPPER(call_real_function, double)
+
+void *ht_fortran_wrapper(const struct ht_function *function)
+{
+    return function->flags & HT_RETURNS_FLOAT ? (void *)call_real_function
+                                              : (void *)call_subroutine;
+}

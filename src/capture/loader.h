@@ -1,0 +1,16 @@
+/* The dynamic loader's functions, as the program sees them with us in front. */
+#ifndef HT_CAPTURE_LOADER_H
+#define HT_CAPTURE_LOADER_H
+
+#include "schema/base.h"
+
+/* Called by machine.S with the integer arguments. Each returns the function to jump to. */
+void *ht_divert_dlsym(const uintptr_t *arguments);
+void *ht_divert_dlvsym(const uintptr_t *arguments);
+void *ht_divert_dlopen(const uintptr_t *arguments);
+void *ht_divert_dlmopen(const uintptr_t *arguments);
+
+/* Hooks whatever has been loaded with RTLD_DEEPBIND since the last time. */
+void ht_loader_settle(void);
+
+#endif

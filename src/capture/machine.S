@@ -1,0 +1,136 @@
+/* The jumps between a stub and a wrapper. They leave the stack and the return address untouched. */
+#include "capture/stub.h"
+
+#include "generated/counts.h"
+
+/* The stubs that are handed out in place of an address that the program asked for. */
+HT_FUNCTION ht_thunks
+    .hidden ht_thunks
+    .set number, HT_SYMBOLS
+    .rept HT_THUNKS
+    .balign HT_STUB_SIZE
+    HT_ENTER number
+    .set number, number + 1
+    .endr
+
+#if defined(__x86_64__)
+
+/* r11d: the route's number. Its address goes on in xmm7, as the wrapper's last argument. */
+HT_FUNCTION hetrace_private_enter
+    .cfi_startproc
+    shl $HT_ROUTE_SHIFT, %r11
+    lea ht_routes(%rip), %r10
+    add %r10, %r11
+    movq %r11, %xmm7
+    mov (%r11), %r10
+    test %r10, %r10
+    jz 1f
+    jmp *%r10
+1:  lea ht_route_bind(%rip), %r10
+
+/* Calls r10 with the integer arguments and r11, then jumps where it says with all restored. */
+divert:
+    sub $184, %rsp
+    .cfi_adjust_cfa_offset 184
+    mov %rdi, 0(%rsp)
+    mov %rsi, 8(%rsp)
+    mov %rdx, 16(%rsp)
+    mov %rcx, 24(%rsp)
+    mov %r8, 32(%rsp)
+    mov %r9, 40(%rsp)
+    mov %rax, 48(%rsp)
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movups %xmm\n, 56 + 16 * \n(%rsp)
+    .endr
+    mov %rsp, %rdi
+    mov %r11, %rsi
+    call *%r10
+    mov %rax, %r10
+    mov 0(%rsp), %rdi
+    mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
+    mov 24(%rsp), %rcx
+    mov 32(%rsp), %r8
+    mov 40(%rsp), %r9
+    mov 48(%rsp), %rax
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movups 56 + 16 * \n(%rsp), %xmm\n
+    .endr
+    add $184, %rsp
+    .cfi_adjust_cfa_offset -184
+    jmp *%r10
+    .cfi_endproc
+
+.macro DIVERT name
+    HT_FUNCTION \name
+    lea ht_divert_\name(%rip), %r10
+    jmp divert
+    .size \name, . - \name
+.endm
+
+#elif defined(__aarch64__)
+
+/* w9: the route's number. Its address goes on in d7, as the wrapper's last argument. */
+HT_FUNCTION hetrace_private_enter
+    .cfi_startproc
+    adrp x10, ht_routes
+    add x10, x10, :lo12:ht_routes
+    add x9, x10, x9, lsl #HT_ROUTE_SHIFT
+    fmov d7, x9
+    ldar x16, [x9]
+    cbz x16, 1f
+    br x16
+1:  adrp x16, ht_route_bind
+    add x16, x16, :lo12:ht_route_bind
+
+/* Calls x16 with the integer arguments and x9, then jumps where it says with all restored. */
+divert:
+    stp x29, x30, [sp, #-224]!
+    .cfi_adjust_cfa_offset 224
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    mov x29, sp
+    stp x0, x1, [sp, #16]
+    stp x2, x3, [sp, #32]
+    stp x4, x5, [sp, #48]
+    stp x6, x7, [sp, #64]
+    str x8, [sp, #80]
+    stp q0, q1, [sp, #96]
+    stp q2, q3, [sp, #128]
+    stp q4, q5, [sp, #160]
+    stp q6, q7, [sp, #192]
+    add x0, sp, #16
+    mov x1, x9
+    blr x16
+    mov x16, x0
+    ldp x0, x1, [sp, #16]
+    ldp x2, x3, [sp, #32]
+    ldp x4, x5, [sp, #48]
+    ldp x6, x7, [sp, #64]
+    ldr x8, [sp, #80]
+    ldp q0, q1, [sp, #96]
+    ldp q2, q3, [sp, #128]
+    ldp q4, q5, [sp, #160]
+    ldp q6, q7, [sp, #192]
+    ldp x29, x30, [sp], #224
+    .cfi_adjust_cfa_offset -224
+    .cfi_restore x29
+    .cfi_restore x30
+    br x16
+    .cfi_endproc
+
+.macro DIVERT name
+    HT_FUNCTION \name
+    adrp x16, ht_divert_\name
+    add x16, x16, :lo12:ht_divert_\name
+    b divert
+    .size \name, . - \name
+.endm
+
+#endif
+
+/* These answer according to who calls, so we may look at their arguments but must not call them. */
+DIVERT dlsym
+DIVERT dlvsym
+DIVERT dlopen
+DIVERT dlmopen

@@ -1,0 +1,273 @@
+/* The life of a traced process. */
+#include "capture/process.h"
+
+#include "capture/exec.h"
+#include "capture/loader.h"
+#include "capture/modules.h"
+#include "capture/stream.h"
+#include "capture/table.h"
+#include "capture/unit.h"
+#include "session/job.h"
+#include "session/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum phase { UNSTARTED, STARTING, RUNNING };
+
+/* Zero in a forked child, even one made by _Fork or a bare clone, which run no handler. */
+struct incarnation {
+    _Atomic int phase;
+    _Atomic uint32_t number;
+};
+
+static const _Atomic uint32_t never;
+static _Atomic int phase;
+static _Atomic bool runtimes_ending;
+static struct incarnation fallback, *incarnation = &fallback;
+static struct stat first_stderr;
+
+struct ht_process ht_process;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's name */
+int __cxa_atexit(void (*function)(void *), void *argument, void *module);
+
+/* Returns true to the one caller that must do the work; the others return once it is done. */
+static bool begin(_Atomic int *state)
+{
+    int unstarted = UNSTARTED;
+
+    if (atomic_compare_exchange_strong(state, &unstarted, STARTING))
+        return true;
+    while (*state != RUNNING)
+        ht_sleep(HT_MILLISECOND / 10);
+    return false;
+}
+
+static void say(const char *text)
+{
+    struct stat now;
+    char line[512];
+
+    /* A program that has closed stderr may by now have a file of its own under that number. */
+    if (HT_SYS(fstat, STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+        now.st_ino == first_stderr.st_ino)
+        HT_SYS(write, STDERR_FILENO, line, sprintf(line, "hetrace: %.480s\n", text));
+}
+
+static bool has_launcher(void)
+{
+    const struct ht_session_page *page = ht_process.session.page;
+
+    return page && (ht_process.session.spool[0] || (page->launchers && !page->finished));
+}
+
+void ht_warn(const char *format, ...)
+{
+    struct ht_session_page *page = ht_process.session.page;
+    char text[480];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if ((!page || ht_session_warn(page, text)) && !has_launcher())
+        say(text);
+}
+
+static int attach(const char *trace, uint64_t job)
+{
+    char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
+
+    ht_host_name(host);
+    ht_path(folder, "%s/%s", trace, host);
+
+    int error = ht_session_attach(&ht_process.session, folder, job);
+    if (error == -ENOENT && ht_job_owns(trace, job) &&
+        !(error = ht_session_create(trace, job, false)))
+        error = ht_session_attach(&ht_process.session, folder, job);
+    return error;
+}
+
+static void join_parent(const char *value)
+{
+    char *trace;
+    uint64_t job = strtoull(value, &trace, 16);
+    int error = *trace == ':' ? attach(trace + 1, job) : 0;
+
+    /* A trace that is gone or replaced belonged to a run that is over. */
+    if (error && ht_job_owns(trace + 1, job))
+        ht_warn("cannot join the trace in %s: %s; this process is not traced", trace + 1,
+                error == -ESTALE ? "another build of hetrace made it" : strerror(-error));
+}
+
+/* With no launcher, the first process makes the trace and tells its children. */
+static void start_trace(void)
+{
+    const char *output = getenv("HETRACE_OUTPUT");
+    struct ht_job job = ht_job_identify();
+    char here[PATH_MAX] = ".", trace[PATH_MAX], value[PATH_MAX];
+
+    HT_SYS(getcwd, here, sizeof here);
+    if (!output || !output[0])
+        ht_path(trace, "%s/hetrace-%08" PRIx64, here, job.id >> 32);
+    else
+        ht_path(trace, "%s%s%s", output[0] == '/' ? "" : here, output[0] == '/' ? "" : "/", output);
+
+    int error = ht_job_claim(trace, job.id, ht_process.config.force);
+    if (!error)
+        error = attach(trace, job.id);
+    if (error == -EEXIST)
+        ht_warn("%s holds another run's trace, so this run is not traced; "
+                "HETRACE_FORCE=1 replaces it",
+                trace);
+    else if (error)
+        ht_warn("cannot write %s: %s; this run is not traced", trace, strerror(-error));
+
+    /* libc's own setenv, since bash defines another that works only once bash has started. */
+    ht_path(value, "%016" PRIx64 ":%s", job.id, trace);
+    HT_NEXT(setenv)(HT_SESSION_VARIABLE, error ? "" : value, 1);
+}
+
+static void in_forked_child(void)
+{
+    incarnation->phase = UNSTARTED;
+    incarnation->number = 0;
+    ht_thread_forget();
+}
+
+static void at_exit(void *unused)
+{
+    const struct ht_session_page *page = ht_process.session.page;
+    int saved = errno;
+
+    (void)unused;
+    ht_loader_settle();
+    if (incarnation->phase == RUNNING && !has_launcher() && ht_threads_finish()) {
+        char text[480];
+
+        snprintf(text, sizeof text, "cannot write %.300s: %s; %" PRIu64 " events lost",
+                 ht_process.session.folder, strerror((int)page->loss_errno), page->lost);
+        say(text);
+    }
+    errno = saved;
+}
+
+static void start(void)
+{
+    const char *parent = getenv(HT_SESSION_VARIABLE);
+    char problem[HT_CONFIG_PROBLEM];
+    struct incarnation *page = ht_map_memory(sizeof *page);
+
+    if (page) {
+        HT_SYS(madvise, page, sizeof *page, MADV_WIPEONFORK);
+        incarnation = page;
+    }
+    incarnation->phase = RUNNING;
+    HT_SYS(fstat, STDERR_FILENO, &first_stderr);
+    ht_process.tracing = &never;
+    ht_process.rank = ht_job_rank();
+    ht_modules_start();
+    ht_threads_start();
+    pthread_atfork(NULL, NULL, in_forked_child);
+
+    if (!ht_config_read(&ht_process.config, problem)) {
+        ht_warn("%s; this run is not traced", problem);
+        HT_NEXT(setenv)(HT_SESSION_VARIABLE, "", 1);
+    } else if (parent) {
+        join_parent(parent);
+    } else {
+        start_trace();
+    }
+    ht_exec_start();
+    if (!ht_process.session.page)
+        return;
+    ht_process.uses_counter = ht_process.session.page->uses_counter;
+    ht_process.tracing = &ht_process.session.page->tracing;
+
+    /* Tied to no module, so it runs after every library's destructors and not among them. */
+    __cxa_atexit(at_exit, NULL, NULL);
+}
+
+__attribute__((constructor)) void ht_process_start(void)
+{
+    if (phase == RUNNING)
+        return;
+
+    int saved = errno;
+    uint64_t mask = ht_signals_block();
+    if (begin(&phase)) {
+        start();
+        phase = RUNNING;
+    }
+    ht_signals_restore(mask);
+    errno = saved;
+}
+
+void ht_process_notice_fork(void)
+{
+    if (incarnation->phase != RUNNING && begin(&incarnation->phase)) {
+        ht_threads_forked();
+        ht_keep_forked();
+        ht_units_forked();
+        incarnation->phase = RUNNING;
+    }
+}
+
+void ht_process_drain(void)
+{
+    /* What a forked child inherited is its parent's to report. */
+    if (incarnation->phase == RUNNING && !runtimes_ending)
+        ht_units_drain();
+}
+
+static void drain_for_the_last_time(void *unused)
+{
+    (void)unused;
+    HT_KEEPING_ERRNO(ht_process_drain());
+    runtimes_ending = true;
+}
+
+void ht_process_drain_at_exit(void)
+{
+    __cxa_atexit(drain_for_the_last_time, NULL, NULL);
+}
+
+bool ht_process_traces(unsigned api)
+{
+    ht_process_start();
+    return ht_process.session.page && ht_process.config.apis >> api & 1 &&
+           ht_config_selects_rank(&ht_process.config, ht_process.rank);
+}
+
+uint32_t ht_process_number(bool *first)
+{
+    uint32_t none = 0;
+
+    *first = !incarnation->number &&
+             atomic_compare_exchange_strong(&incarnation->number, &none,
+                                            ++ht_process.session.page->processes);
+    return incarnation->number;
+}
+
+void ht_process_set_rank(int rank)
+{
+    ht_process.rank = rank;
+    if (ht_self->packet)
+        ht_self->packet->rank = rank;
+}
+
+/* AddressSanitizer refuses to start behind another library unless it is told not to mind. */
+HT_EXPORT const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
+const char *__asan_default_options(void)            /* NOLINT(bugprone-reserved-identifier) */
+{
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,75 @@
+/* Rewriting a module's global offset table. */
+#include "capture/rebind.h"
+
+#include "capture/modules.h"
+#include "capture/route.h"
+#include "session/sys.h"
+#include "session/text.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+struct rebinding {
+    const struct link_map *module;
+    bool changed;
+};
+
+/* Whether the loader has made the page read-only. It rounds the end of the segment down. */
+static bool is_protected(const struct link_map *module, uintptr_t page, uintptr_t page_size)
+{
+    struct ht_extent extent = {0};
+
+    ht_module_at(page, &extent);
+    for (const ElfW(Phdr) *h = extent.headers; h < extent.headers + extent.header_count; h++) {
+        uintptr_t start = module->l_addr + h->p_vaddr;
+
+        if (h->p_type == PT_GNU_RELRO && page + page_size > start &&
+            page + page_size <= start + h->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+static void store(const struct link_map *module, void **word, void *value)
+{
+    uintptr_t size = getauxval(AT_PAGESZ);
+    uintptr_t page = (uintptr_t)word & ~(size - 1);
+    bool protected = is_protected(module, page, size);
+
+    if (protected && HT_SYS(mprotect, page, size, PROT_READ | PROT_WRITE) < 0)
+        return;
+    *word = value;
+    if (protected)
+        HT_SYS(mprotect, page, size, PROT_READ);
+}
+
+static bool rebind_word(const char *name, void **word, void *pointer)
+{
+    struct rebinding *rebinding = pointer;
+    const struct link_map *module = rebinding->module;
+    const struct ht_symbol *symbol = ht_symbol_find(name);
+
+    if (ht_compare(name, "dlsym") == 0 && *word == (void *)HT_NEXT(dlsym))
+        store(module, word, (void *)dlsym);
+    if (!symbol || !*word || ht_api_owns(symbol->api, module))
+        return false;
+
+    /* A word that is bound lazily still points into its own module. */
+    bool unbound = ht_module_at((uintptr_t)*word, NULL) == module;
+    void *real = unbound ? ht_find_in_scope(module, name).address : *word;
+    void *stub = ht_route_wrap(name, real);
+    if (stub != real) {
+        store(module, word, stub);
+        rebinding->changed = true;
+    }
+    return false;
+}
+
+bool ht_rebind(const struct link_map *module)
+{
+    struct rebinding rebinding = {module, false};
+
+    ht_elf_each_import(module, rebind_word, &rebinding);
+    return rebinding.changed;
+}

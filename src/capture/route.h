@@ -1,0 +1,62 @@
+/*
+ * A route is one way into a function: an exported name, or an address that the program asked for.
+ * Its stub jumps to the wrapper with the route in the last floating-point argument register, which
+ * no traced function uses. So one wrapper serves every route, with no state in between that a
+ * signal handler could disturb.
+ */
+#ifndef HT_CAPTURE_ROUTE_H
+#define HT_CAPTURE_ROUTE_H
+
+#include "capture/stub.h"
+#include "capture/unit.h"
+
+enum ht_symbol_kind {
+    HT_SYMBOL_PRIMARY, /* MPI_Send */
+    HT_SYMBOL_ALIAS,   /* PMPI_Send */
+    HT_SYMBOL_FORTRAN, /* mpi_send_ */
+    HT_SYMBOL_TOOL,    /* ompt_start_tool: a runtime looks for it, and a back end defines it */
+};
+
+struct ht_symbol {
+    uint32_t name;    /* an offset into ht_symbol_names, which spares the loader a relocation */
+    uint16_t primary; /* the symbol of the function that it leads to; a tool's index in ht_tools */
+    uint8_t api;
+    uint8_t kind;
+};
+
+/* Generated, and sorted by name. Symbol N's route is ht_routes[N]. */
+extern const struct ht_symbol ht_symbols[];
+extern const char ht_symbol_names[];
+extern void *const ht_tools[];
+
+struct ht_route {
+    void *_Atomic entry; /* NULL until first used; stored after `function` */
+    const struct ht_function *function;
+    const struct ht_symbol *symbol; /* NULL for a span */
+    void *real;                     /* a thunk's; an export's depends on who calls */
+};
+
+static inline const char *ht_symbol_name(const struct ht_symbol *symbol)
+{
+    return ht_symbol_names + symbol->name;
+}
+
+/* Safe at any time, even while a sanitizer is starting. */
+const struct ht_symbol *ht_symbol_find(const char *name);
+
+/* Whether the runtime in `module` is the unit's. Needs ht_with_modules. */
+bool ht_unit_accepts(unsigned unit, const struct link_map *module, const struct ht_symbol *symbol);
+
+/* Whether `module` is part of one of the API's runtimes. Needs ht_with_modules. */
+bool ht_api_owns(unsigned api, const struct link_map *module);
+
+/* What to give the program for `real`, the address of the function `name`: a stub, or `real`. */
+void *ht_route_wrap(const char *name, void *real);
+
+/* Makes every route choose its unit again. */
+void ht_routes_unbind(void);
+
+/* Called by machine.S on a route's first use. */
+void *ht_route_bind(const uintptr_t *arguments, struct ht_route *route);
+
+#endif

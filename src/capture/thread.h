@@ -1,0 +1,79 @@
+/*
+ * What a thread writes its events through. A writer is one stream: when its thread ends it goes to
+ * the next thread that starts, and it is never freed. Only its owner touches it, except where a
+ * member says otherwise. It lives in pages that the kernel zeroes in a forked child.
+ */
+#ifndef HT_CAPTURE_THREAD_H
+#define HT_CAPTURE_THREAD_H
+
+#include "session/ring.h"
+
+#define HT_SITES 1024U
+
+struct ht_route;
+
+/* One place in the program that calls one function. Any thread may set `route` to NULL. */
+struct ht_site {
+    uintptr_t caller;
+    const struct ht_route *_Atomic route;
+    void *real;
+    uint32_t ticket[2]; /* with tracing off, and on; see capture/call.h */
+};
+
+struct ht_writer {
+    /* False while an event is half written, when a signal handler must use `nested` instead. */
+    volatile bool idle;
+    bool oversized; /* the open packet is too big for a slot, and lies outside the ring */
+    uint8_t *cursor, *limit;
+    struct ht_packet *packet; /* the open one, or NULL */
+    _Atomic uint64_t *fill;
+    uint64_t packet_events;
+    uint64_t last_ticks;
+    uintptr_t stack_low, stack_size; /* the part of the thread's stack known to be readable */
+
+    struct ht_ring *ring;
+    uint64_t allocated; /* bytes of the ring's file */
+    struct ht_place place;
+    uint64_t first_event; /* of the open packet, or of the next */
+    uint64_t discarded;
+    uint64_t retry_ns; /* after a failure, when to try the file system again */
+    int error;
+    uint64_t units; /* a bit for each unit that is known to be declared in the metadata */
+    uint32_t stream, process;
+    int32_t tid;
+    bool in_spool;
+    _Atomic bool flushing; /* taken by the owner, and by the thread that exits the process */
+
+    _Atomic bool owned;
+    struct ht_writer *next; /* in the list of all writers */
+    struct ht_writer *nested;
+
+    uint32_t span_depth;
+    uint64_t span_recorded[16];    /* a bit for each open span: whether its entry was written */
+    _Atomic uintptr_t modules[16]; /* those already described in this stream */
+    _Alignas(32) struct ht_site sites[HT_SITES];
+};
+
+/* Never NULL: a thread with no writer yet has one that is never idle. */
+extern __thread struct ht_writer *ht_self __attribute__((tls_model("initial-exec")));
+
+/* An idle writer for this thread, or NULL if none can be had. */
+struct ht_writer *ht_writer_find(void);
+
+static inline struct ht_writer *ht_writer(void)
+{
+    return HT_LIKELY(ht_self->idle) ? ht_self : ht_writer_find();
+}
+
+struct ht_writer *ht_writers(void);
+
+void ht_threads_start(void);
+
+/* In a forked child: drops the calling thread's writer, and the list of all. */
+void ht_thread_forget(void);
+void ht_threads_forked(void);
+
+/* At exit with no launcher: writes out every ring. Returns whether this process lost events. */
+bool ht_threads_finish(void);
+
+#endif

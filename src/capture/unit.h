@@ -1,0 +1,81 @@
+/* The tables that the generator writes for each unit, and what the core keeps about them. */
+#ifndef HT_CAPTURE_UNIT_H
+#define HT_CAPTURE_UNIT_H
+
+#include "schema/catalog.h"
+
+enum ht_class { HT_CLASS_OTHER, HT_CLASS_LAUNCH, HT_CLASS_TRANSFER, HT_CLASS_WAIT, HT_CLASS_POLL };
+
+enum ht_function_flag {
+    HT_BOOKKEEPING = 1,   /* recorded whatever the mode, the filters and the switch say */
+    HT_HOOKED = 2,        /* its back end must see every call, recorded or not */
+    HT_RETURNS_FLOAT = 4, /* matters only to Fortran callers, which have no wrapper of their own */
+};
+
+struct ht_function {
+    const char *name;
+    void *wrapper; /* NULL for a span, which a runtime reports and no one calls */
+    uint8_t unit;
+    uint8_t class;
+    uint8_t flags;
+};
+
+/* What a back end does at moments in the life of the process. Each member may be NULL. */
+struct ht_backend {
+    /* Report finished device work: the process is exiting, or a library may be unloaded. */
+    void (*drain)(void);
+    /* Forget the parent's state. No other thread is in the back end. */
+    void (*forked)(void);
+};
+
+/* A constant that is the address of a variable in the runtime. */
+struct ht_symbolic {
+    const char *symbol;
+    uintptr_t number;
+};
+
+struct ht_call;
+
+struct ht_unit {
+    const struct ht_function *functions; /* sorted by name */
+    size_t function_count;
+    const char *metadata;
+    size_t metadata_size;
+    const struct ht_symbolic *symbolics;
+    size_t symbolic_count;
+    /* The runtime's functions that the back end calls itself, and where their addresses go. */
+    const char *const *helper_names;
+    void **helpers;
+    size_t helper_count;
+    const struct ht_backend *backend;
+    /* Record a Fortran call that never reached C. NULL in a unit with no Fortran bindings. */
+    void (*fortran_entry)(struct ht_call *call, const char *name);
+    void (*fortran_exit)(struct ht_call *call);
+};
+
+/* In the order of ht_unit_infos. The first is the tracer's own. */
+extern const struct ht_unit *const ht_units[];
+#define HT_MAX_UNITS 64
+
+const struct ht_function *ht_unit_function(unsigned unit, const char *name);
+
+struct link_map;
+
+/* Finds the unit's helpers and constants, in `runtime` first. Needs ht_with_modules. */
+void ht_unit_bind(unsigned unit, const struct link_map *runtime);
+
+/* Finds them again after a library has been unloaded. Needs ht_with_modules. */
+void ht_units_rebind(void);
+
+/* Declares the unit's events in the trace. The calling thread must have a ring. */
+int ht_unit_declare(unsigned unit);
+
+void ht_units_drain(void);
+void ht_units_forked(void);
+
+/* The number that stands in the trace for an address such as MPI_COMM_WORLD; else the address. */
+uintptr_t ht_symbolic_number(uintptr_t address);
+void ht_symbolic_numbers(void *handles, size_t count);
+uintptr_t ht_symbolic_address(uintptr_t number);
+
+#endif

@@ -1,0 +1,148 @@
+/* Claiming a trace folder for one job, among ranks that share nothing but the file system. */
+#include "session/clock.h"
+#include "session/job.h"
+#include "session/session.h"
+#include "session/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define JOB_FILE ".job"
+#define FINISHED_FILE ".finished"
+#define WAIT_FOR_OTHER_RANK (30 * HT_SECOND)
+
+static int make_folders(const char *folder)
+{
+    char path[PATH_MAX];
+    int error = ht_mkdir(folder);
+
+    if (error == -ENOENT && ht_path(path, "%s", folder)[0]) {
+        for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+            *slash = '\0';
+            error = (int)HT_SYS(mkdirat, AT_FDCWD, path, 0777);
+            *slash = '/';
+            if (error && error != -EEXIST && !ht_exists(path))
+                return error;
+        }
+        error = ht_mkdir(folder);
+    }
+    return error == -EEXIST ? 0 : error;
+}
+
+static bool has(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+
+    return ht_exists(ht_path(path, "%s/%s", folder, name));
+}
+
+static bool is_host_folder(const char *folder)
+{
+    char path[PATH_MAX], start[2048];
+
+    ht_read_file(ht_path(path, "%s/metadata", folder), start, sizeof start);
+    return has(folder, HT_SESSION_FILE) || strstr(start, "hetrace_format = ");
+}
+
+static void find_host(const char *trace, const char *name, void *found)
+{
+    char folder[PATH_MAX];
+
+    *(bool *)found |= name[0] != '.' && is_host_folder(ht_path(folder, "%s/%s", trace, name));
+}
+
+static void remove_host(const char *trace, const char *name, void *unused)
+{
+    char folder[PATH_MAX], link[PATH_MAX], spool[PATH_MAX];
+
+    (void)unused;
+    if (!is_host_folder(ht_path(folder, "%s/%s", trace, name)))
+        return;
+    ht_path(link, "%s/" HT_SPOOL_LINK, folder);
+    spool[HT_MAX(HT_SYS(readlinkat, AT_FDCWD, link, spool, PATH_MAX - 1), 0)] = '\0';
+    if (ht_starts_with(ht_base_name(spool), "hetrace-") && has(spool, HT_SESSION_FILE))
+        ht_remove_tree(spool);
+    ht_remove_tree(folder);
+}
+
+void ht_job_release(const char *trace)
+{
+    char path[PATH_MAX];
+
+    ht_unlink(ht_path(path, "%s/" JOB_FILE, trace));
+    ht_unlink(ht_path(path, "%s/" FINISHED_FILE, trace));
+    ht_list(trace, remove_host, NULL);
+}
+
+bool ht_job_owns(const char *trace, uint64_t job)
+{
+    char path[PATH_MAX], expected[32], found[32];
+
+    snprintf(expected, sizeof expected, "%016" PRIx64 "\n", job);
+    ht_read_file(ht_path(path, "%s/" JOB_FILE, trace), found, sizeof found);
+    return strcmp(found, expected) == 0;
+}
+
+static bool is_running(const char *trace, uint64_t job)
+{
+    return ht_job_owns(trace, job) && !has(trace, FINISHED_FILE);
+}
+
+/* Called by one rank of the job at a time. Different jobs are settled by O_EXCL. */
+static int take(const char *trace, uint64_t job, bool force)
+{
+    char path[PATH_MAX], text[32];
+    bool occupied = has(trace, JOB_FILE);
+
+    if (is_running(trace, job))
+        return 0;
+    ht_list(trace, find_host, &occupied);
+    if (occupied && !force)
+        return -EEXIST;
+    if (occupied)
+        ht_job_release(trace);
+    ht_unlink(ht_path(path, "%s/" FINISHED_FILE, trace));
+
+    int fd = ht_open(ht_path(path, "%s/" JOB_FILE, trace), O_WRONLY | O_CREAT | O_EXCL);
+    if (fd < 0)
+        return fd;
+    int error = ht_write_at(fd, text, (size_t)sprintf(text, "%016" PRIx64 "\n", job), 0);
+    ht_close(fd);
+    if (error)
+        ht_unlink(path);
+    return error;
+}
+
+int ht_job_claim(const char *trace, uint64_t job, bool force)
+{
+    uint64_t deadline = ht_monotonic_ns() + WAIT_FOR_OTHER_RANK;
+    char turn[PATH_MAX];
+    int error = make_folders(trace);
+
+    ht_path(turn, "%s/.claim-%016" PRIx64, trace, job);
+    while (!error && !is_running(trace, job)) {
+        error = ht_mkdir(turn);
+        if (!error) {
+            error = take(trace, job, force);
+            ht_remove_tree(turn);
+            break;
+        }
+        if (error == -EEXIST) {
+            error = ht_monotonic_ns() < deadline ? 0 : -ETIMEDOUT;
+            ht_sleep(HT_MILLISECOND);
+        }
+    }
+    return error;
+}
+
+bool ht_job_finish(const char *trace)
+{
+    char path[PATH_MAX];
+    int fd = ht_open(ht_path(path, "%s/" FINISHED_FILE, trace), O_WRONLY | O_CREAT | O_EXCL);
+
+    if (fd >= 0)
+        ht_close(fd);
+    return fd != -EEXIST;
+}

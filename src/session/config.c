@@ -1,0 +1,136 @@
+/* Parsing the HETRACE_ variables. */
+#include "session/config.h"
+
+#include "schema/catalog.h"
+#include "session/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value ? value : "";
+}
+
+/* The index in `words` of the one word that `value` is, or -1. */
+static int choose(const char *value, const char *const *words, size_t count)
+{
+    const char *item, *extra;
+    size_t length, extra_length;
+
+    ht_next_item(&value, &item, &length);
+    for (size_t i = 0; i < count && !ht_next_item(&(const char *){value}, &extra, &extra_length);
+         i++) {
+        if (ht_item_is(item, length, words[i]))
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool read_switch(const char *name, bool *on, char *problem)
+{
+    static const char *const words[] = {"", "1", "0", "yes", "no", "true", "false", "on", "off"};
+    int chosen = choose(variable(name), words, HT_COUNT(words));
+
+    *on = chosen % 2 == 1;
+    if (chosen < 0)
+        snprintf(problem, HT_CONFIG_PROBLEM, "%s is '%.40s'; use 1 or 0", name, variable(name));
+    return chosen >= 0;
+}
+
+static bool read_text(const char *name, char text[HT_CONFIG_TEXT], char *problem)
+{
+    if (snprintf(text, HT_CONFIG_TEXT, "%s", variable(name)) < HT_CONFIG_TEXT)
+        return true;
+    snprintf(problem, HT_CONFIG_PROBLEM, "%s is longer than %d bytes", name, HT_CONFIG_TEXT - 1);
+    return false;
+}
+
+static bool read_mode(enum ht_mode *mode, char *problem)
+{
+    static const char *const words[] = {"minimal", "default", "full"};
+    const char *value = variable("HETRACE_MODE");
+    int chosen = value[0] ? choose(value, words, HT_COUNT(words)) : HT_MODE_DEFAULT;
+
+    if (chosen < 0)
+        snprintf(problem, HT_CONFIG_PROBLEM, "unknown mode '%.40s'; use minimal, default or full",
+                 value);
+    else
+        *mode = (enum ht_mode)chosen;
+    return chosen >= 0;
+}
+
+bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONFIG_PROBLEM])
+{
+    const uint64_t all = (UINT64_C(1) << ht_api_count) - 1;
+    const char *item;
+    size_t length;
+
+    for (*apis = 0; ht_next_item(&list, &item, &length);) {
+        uint64_t bits = ht_item_is(item, length, "all") ? all : 0;
+
+        for (unsigned i = 0; i < ht_api_count; i++)
+            bits |= (uint64_t)ht_item_is(item, length, ht_api_names[i]) << i;
+        *apis |= bits;
+        if (bits)
+            continue;
+
+        /* The first API is the tracer's own, which is not for choosing. */
+        int at =
+            sprintf(problem, "unknown API '%.*s'; this build has", (int)HT_MIN(length, 40U), item);
+        for (unsigned i = 1; i < ht_api_count && at < HT_CONFIG_PROBLEM; i++)
+            at += snprintf(problem + at, (size_t)(HT_CONFIG_PROBLEM - at), " %s", ht_api_names[i]);
+        return false;
+    }
+    if (!*apis)
+        *apis = all;
+    return true;
+}
+
+/* 1 if `rank` is in a list such as "0,4-7", 0 if not, and -1 if that is no list of ranks. */
+static int find_rank(const char *list, long rank)
+{
+    const char *item;
+    size_t length;
+    int found = 0;
+
+    while (ht_next_item(&list, &item, &length)) {
+        char *end;
+        long first = strtol(item, &end, 10);
+        long last = *end == '-' && end[1] >= '0' ? strtol(end + 1, &end, 10) : first;
+
+        if (end != item + length || first < 0 || last < first)
+            return -1;
+        found |= rank >= first && rank <= last;
+    }
+    return found;
+}
+
+bool ht_config_selects_rank(const struct ht_config *config, int rank)
+{
+    return rank < 0 || !config->ranks[0] || find_rank(config->ranks, rank) > 0;
+}
+
+bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
+{
+    bool no_device;
+
+    if (!ht_config_parse_apis(variable("HETRACE_API"), &config->apis, problem) ||
+        !read_mode(&config->mode, problem) ||
+        !read_switch("HETRACE_NO_DEVICE", &no_device, problem) ||
+        !read_switch("HETRACE_FORCE", &config->force, problem) ||
+        !read_switch("HETRACE_USE_LIBOMP", &config->use_libomp, problem) ||
+        !read_text("HETRACE_ONLY", config->only, problem) ||
+        !read_text("HETRACE_SKIP", config->skip, problem) ||
+        !read_text("HETRACE_RANKS", config->ranks, problem))
+        return false;
+    config->device = !no_device;
+    if (find_rank(config->ranks, 0) >= 0)
+        return true;
+    snprintf(problem, HT_CONFIG_PROBLEM, "'%.40s' is no list of ranks; write it like 0,4-7",
+             config->ranks);
+    return false;
+}

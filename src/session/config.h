@@ -1,0 +1,33 @@
+/* What to collect, read from the HETRACE_ variables by the launcher and the library alike. */
+#ifndef HT_SESSION_CONFIG_H
+#define HT_SESSION_CONFIG_H
+
+#include "schema/base.h"
+
+enum ht_mode { HT_MODE_MINIMAL, HT_MODE_DEFAULT, HT_MODE_FULL };
+
+#define HT_CONFIG_TEXT 4096
+#define HT_CONFIG_PROBLEM 256
+
+struct ht_config {
+    uint64_t apis; /* a bit for each of ht_api_names */
+    enum ht_mode mode;
+    bool device;
+    bool force;
+    bool use_libomp;
+    /* Copies, since the program may rewrite its environment. Each is "" when not given. */
+    char only[HT_CONFIG_TEXT];
+    char skip[HT_CONFIG_TEXT];
+    char ranks[HT_CONFIG_TEXT];
+};
+
+/* Returns false, with the reason in `problem`, if a value makes no sense. */
+bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM]);
+
+/* Turns a list of API names into bits. */
+bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONFIG_PROBLEM]);
+
+/* A process with no rank is always selected. */
+bool ht_config_selects_rank(const struct ht_config *config, int rank);
+
+#endif

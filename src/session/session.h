@@ -1,0 +1,95 @@
+/*
+ * A session is what the processes of one job share on one host: a page of counters, and the
+ * host's folder in the trace.
+ *
+ *   TRACE/HOST/.session   the page, once no launcher is running
+ *   TRACE/HOST/.spool     while one is, a link to node-local memory with the page and the rings
+ *   TRACE/HOST/.rings/    rings that have no spool to go to
+ */
+#ifndef HT_SESSION_SESSION_H
+#define HT_SESSION_SESSION_H
+
+#include "schema/packet.h"
+#include "session/sys.h"
+
+#define HT_SESSION_MAGIC 0x31535448U /* "HTS1" */
+#define HT_SESSION_FILE ".session"
+#define HT_SPOOL_LINK ".spool"
+#define HT_RINGS_FOLDER ".rings"
+
+/* `JOB:TRACE`, which tells a child where its parent's trace is. */
+#define HT_SESSION_VARIABLE "HETRACE_SESSION"
+
+/* Set in `streams` once a spool's page has been copied home and may no longer be used. */
+#define HT_SESSION_MOVED 0x80000000U
+
+/* Set in an entry of `blocks` once that block is in the metadata file. */
+#define HT_BLOCK_WRITTEN 0x80U
+
+#define HT_SESSION_WARNINGS 12
+
+struct ht_session_page {
+    uint32_t magic;
+    uint32_t uses_counter;
+    uint64_t job;
+    uint64_t schema_hash;
+    uint64_t frequency;
+    struct ht_clock_sample origin;
+    struct ht_clock_sample end; /* zero until a launcher has finished */
+    uint64_t preamble_size;
+
+    /* Read by every call, so nothing that changes often shares its cache line. */
+    _Alignas(64) _Atomic uint32_t tracing;
+
+    _Alignas(64) _Atomic uint32_t streams;
+    _Atomic uint32_t processes;
+    _Atomic uint32_t launchers; /* how many have ever joined */
+    _Atomic uint32_t finished;  /* the last of them has left */
+    _Atomic uint64_t stored;    /* events of finished streams, by which readers notice a gap */
+    _Atomic uint64_t lost;
+    _Atomic uint32_t loss_errno;
+    _Atomic uint32_t truncated; /* rings were lost, with an unknown number of events */
+    _Atomic int64_t device_pending;
+
+    /* One more than each unit's index, in the order of their blocks in the metadata. */
+    _Atomic uint8_t blocks[64];
+
+    struct {
+        _Atomic uint64_t hash;
+        char text[248];
+    } warnings[HT_SESSION_WARNINGS];
+};
+
+/* One process's handle on its session. */
+struct ht_session {
+    struct ht_session_page *page;
+    char folder[PATH_MAX];
+    char spool[PATH_MAX]; /* "" when there is none */
+};
+
+#define HT_HOST_NAME_SIZE 72
+
+/* This host's name, made fit to name a folder. */
+void ht_host_name(char name[HT_HOST_NAME_SIZE]);
+
+/* The node-local folder in which spools are made. */
+const char *ht_spool_base(void);
+
+/* Makes this host's folder in the trace, unless another process does so first. */
+int ht_session_create(const char *trace, uint64_t job, bool spooled);
+
+/* Maps the page of a host's folder. -ESTALE if it is another job's; a `job` of 0 takes any. */
+int ht_session_attach(struct ht_session *session, const char *folder, uint64_t job);
+
+/* Copies the newest page of a host's folder, for a reader. */
+bool ht_session_read(const char *folder, struct ht_session_page *page);
+
+/* The path of a ring, in the spool or in the host's folder. */
+char *ht_session_ring_path(char path[PATH_MAX], const char *folder, bool spooled, uint32_t stream);
+
+void ht_session_lose(struct ht_session_page *page, uint64_t events, int error);
+
+/* Keeps a message for whoever reads the trace. Returns false if it is there already. */
+bool ht_session_warn(struct ht_session_page *page, const char *text);
+
+#endif

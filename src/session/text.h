@@ -1,0 +1,26 @@
+/* String helpers that allocate nothing, for use on either side of the traced process. */
+#ifndef HT_SESSION_TEXT_H
+#define HT_SESSION_TEXT_H
+
+#include "schema/base.h"
+
+#define HT_HASH_SEED UINT64_C(0xCBF29CE484222325)
+
+uint64_t ht_hash(uint64_t seed, const void *data, size_t size);
+
+/* Like strcmp, but safe while a sanitizer that intercepts strcmp is still starting. */
+int ht_compare(const char *a, const char *b);
+
+bool ht_starts_with(const char *text, const char *prefix);
+const char *ht_base_name(const char *path);
+
+/* Steps through a list whose items are parted by commas or spaces. Returns false at its end. */
+bool ht_next_item(const char **list, const char **item, size_t *length);
+
+/* Whether an item is `word`, in any case. */
+bool ht_item_is(const char *item, size_t length, const char *word);
+
+/* Whether any item of the list, a pattern with `*`, `?` and `[a-z]`, matches `name`. */
+bool ht_list_matches(const char *patterns, const char *name);
+
+#endif
