@@ -1,0 +1,66 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Generate.cmake)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# hetrace_objects(NAME FOLDER...) compiles every source in the folders.
+function(hetrace_objects name)
+    list(TRANSFORM ARGN APPEND "/*.[cS]")
+    file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+    add_library(${name} OBJECT ${sources})
+    add_dependencies(${name} generate)
+    target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+endfunction()
+
+# What both sides of the traced process use. It needs libc alone.
+hetrace_objects(shared schema session)
+target_sources(shared PRIVATE ${HETRACE_GENERATED}/catalog.c)
+
+# Inside the traced process.
+hetrace_objects(capture capture backends/*)
+target_sources(capture PRIVATE
+    ${HETRACE_UNITS} ${HETRACE_GENERATED}/symbols.c ${HETRACE_GENERATED}/units.c)
+
+# A hand-written loop must not become a call to a function that a sanitizer intercepts.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(shared PRIVATE -fno-tree-loop-distribute-patterns)
+    target_compile_options(capture PRIVATE -fno-tree-loop-distribute-patterns)
+endif()
+
+function(hetrace_capture_library target name)
+    add_library(${target} SHARED ${ARGN})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(${target} PRIVATE capture shared Threads::Threads ${CMAKE_DL_LIBS})
+    # Bound at load, since a signal handler may be the first to call; and never unloaded.
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic,-z,now,-z,nodelete,-z,defs)
+endfunction()
+
+# libhetrace.so exports every API. For --api there is a core with none, and one library for each.
+hetrace_capture_library(libhetrace hetrace)
+hetrace_capture_library(core hetrace-core)
+set(parts core)
+foreach(api ${HETRACE_APIS})
+    add_library(stubs-${api} OBJECT ${HETRACE_GENERATED}/${api}_stubs.S)
+    add_dependencies(stubs-${api} generate)
+    target_include_directories(stubs-${api} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(libhetrace PRIVATE stubs-${api})
+    add_library(hetrace-${api} MODULE $<TARGET_OBJECTS:stubs-${api}>)
+    set_target_properties(hetrace-${api} PROPERTIES LINKER_LANGUAGE C)
+    list(APPEND parts hetrace-${api})
+endforeach()
+set_target_properties(${parts} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
+
+# Outside it.
+hetrace_objects(tools util reader analysis launch)
+file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(tools PRIVATE HT_LIBDIR_FROM_BINDIR="${libdir}")
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
+add_executable(hetrace ${commands})
+target_compile_definitions(hetrace PRIVATE HT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hetrace PRIVATE tools shared Threads::Threads ${CMAKE_DL_LIBS})
+
+install(TARGETS hetrace libhetrace)
+install(TARGETS ${parts} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetrace)

@@ -1,0 +1,177 @@
+/* Sharing a trace's streams among threads, and merging and ordering their rows. */
+#include "analysis/tally.h"
+
+#include "session/text.h"
+#include "util/demangle.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#define MAX_WORKERS 64
+
+const char *const ht_section_names[] = {"host", "device", "memory"};
+const char *const ht_by_names[] = {"", "rank", "process", "thread", "device"};
+
+struct worker {
+    pthread_t thread;
+    struct ht_trace *trace;
+    _Atomic size_t *next_stream;
+    struct ht_tally tally;
+};
+
+static uint64_t saturating_sum(uint64_t a, uint64_t b)
+{
+    return a + b < a ? UINT64_MAX : a + b;
+}
+
+void ht_totals_add(struct ht_totals *sum, const struct ht_totals *more)
+{
+    if (more->returned)
+        sum->min = sum->returned ? HT_MIN(sum->min, more->min) : more->min;
+    sum->max = HT_MAX(sum->max, more->max);
+    sum->calls += more->calls;
+    sum->returned += more->returned;
+    sum->failed += more->failed;
+    sum->total = saturating_sum(sum->total, more->total);
+    sum->self = saturating_sum(sum->self, more->self);
+    sum->bytes = saturating_sum(sum->bytes, more->bytes);
+}
+
+void ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row)
+{
+    struct ht_row fresh;
+
+    /* Its bytes are the key, padding and all. */
+    memset(&fresh, 0, sizeof fresh);
+    fresh.section = row->section;
+    fresh.group = row->group;
+    fresh.api = ht_map_intern(&tally->strings, row->api, strlen(row->api));
+    fresh.name = ht_map_intern(&tally->strings, row->name, strlen(row->name));
+
+    size_t number = ht_map_add(&tally->row_keys, &fresh, offsetof(struct ht_row, totals));
+    if (number == tally->rows.count)
+        HT_PUSH(tally->rows, fresh);
+    ht_totals_add(&tally->rows.items[number].totals, &row->totals);
+}
+
+static void *work(void *pointer)
+{
+    struct worker *worker = pointer;
+    struct ht_trace *trace = worker->trace;
+
+    for (size_t i; (i = (*worker->next_stream)++) < trace->streams.count;)
+        ht_tally_add_stream(&worker->tally, trace, &trace->streams.items[i]);
+    return NULL;
+}
+
+static bool is_wanted(const char *apis, const char *api)
+{
+    const char *item;
+    size_t length;
+
+    while (apis && ht_next_item(&apis, &item, &length)) {
+        if (ht_item_is(item, length, api) || ht_item_is(item, length, "all"))
+            return true;
+    }
+    return !apis;
+}
+
+static void absorb(struct ht_tally *tally, struct ht_tally *part)
+{
+    HT_EACH (each, part->rows) {
+        struct ht_row row = *each;
+        char *demangled = row.section == HT_SECTION_DEVICE ? ht_demangle(row.name) : NULL;
+
+        if (demangled)
+            row.name = demangled;
+        if (is_wanted(tally->options.apis, row.api))
+            ht_tally_add_row(tally, &row);
+        free(demangled);
+    }
+    HT_EACH (key, part->seen_processes.keys)
+        ht_map_add(&tally->seen_processes, key->bytes, key->size);
+    HT_EACH (key, part->seen_threads.keys)
+        ht_map_add(&tally->seen_threads, key->bytes, key->size);
+    tally->events += part->events;
+    ht_tally_free(part);
+}
+
+static int compare_places(const struct ht_row *a, const struct ht_row *b)
+{
+    const struct ht_group *g = &a->group, *h = &b->group;
+    int order = strverscmp(g->host ? g->host->folder : "", h->host ? h->host->folder : "");
+
+    order = order ? order : HT_ORDER(g->pid, h->pid);
+    order = order ? order : HT_ORDER(g->process, h->process);
+    order = order ? order : HT_ORDER(g->value, h->value);
+    return order ? order : HT_ORDER(a->section, b->section);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct ht_row *a = left, *b = right;
+    int order = compare_places(a, b);
+
+    if (!order && a->section == HT_SECTION_MEMORY)
+        order = HT_ORDER(b->totals.bytes, a->totals.bytes);
+    order = order ? order : HT_ORDER(b->totals.total, a->totals.total);
+    order = order ? order : strcmp(a->api, b->api);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+size_t ht_tally_run_length(const struct ht_tally *tally, size_t first)
+{
+    size_t end = first + 1;
+
+    while (end < tally->rows.count &&
+           compare_places(&tally->rows.items[first], &tally->rows.items[end]) == 0)
+        end++;
+    return end - first;
+}
+
+static size_t worker_count(const struct ht_trace *trace)
+{
+    cpu_set_t cores;
+    size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+
+    count = HT_MIN(HT_MIN(count, trace->streams.count), MAX_WORKERS);
+    return HT_MAX(count, 1U);
+}
+
+void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
+                      const struct ht_tally_options *options)
+{
+    size_t count = worker_count(trace), started = 1;
+    struct worker *workers = ht_zalloc(count * sizeof *workers);
+    _Atomic size_t next_stream = 0;
+
+    *tally = (struct ht_tally){.options = *options};
+    for (size_t i = 0; i < count; i++)
+        workers[i] = (struct worker){.trace = trace, .next_stream = &next_stream, .tally = *tally};
+    while (started < count &&
+           pthread_create(&workers[started].thread, NULL, work, &workers[started]) == 0)
+        started++;
+    work(&workers[0]);
+    for (size_t i = 0; i < started; i++) {
+        if (i > 0)
+            pthread_join(workers[i].thread, NULL);
+        absorb(tally, &workers[i].tally);
+    }
+    free(workers);
+
+    HT_SORT(tally->rows, compare_rows);
+    tally->hosts = trace->hosts.count;
+    tally->processes = tally->seen_processes.keys.count;
+    tally->threads = tally->seen_threads.keys.count;
+    tally->lost_events = ht_trace_conclude(trace);
+    tally->complete = trace->problems == 0;
+}
+
+void ht_tally_free(struct ht_tally *tally)
+{
+    free(tally->rows.items);
+    ht_map_free(&tally->row_keys);
+    ht_map_free(&tally->strings);
+    ht_map_free(&tally->seen_processes);
+    ht_map_free(&tally->seen_threads);
+}

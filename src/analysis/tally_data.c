@@ -1,0 +1,100 @@
+/* A tally for programs: JSON and CSV, which have the same fields. */
+#include "analysis/tally.h"
+#include "util/escape.h"
+
+#include <inttypes.h>
+
+enum form { JSON, CSV_HEADING, CSV };
+
+struct writer {
+    struct ht_out *out;
+    enum form form;
+    bool started;
+};
+
+/* Returns whether the value should follow. */
+static bool begin_field(struct writer *writer, const char *key)
+{
+    if (writer->started)
+        ht_out_text(writer->out, writer->form == JSON ? ", " : ",");
+    writer->started = true;
+    if (writer->form != CSV)
+        ht_out_format(writer->out, writer->form == JSON ? "\"%s\": " : "%s", key);
+    return writer->form != CSV_HEADING;
+}
+
+static void text_field(struct writer *writer, const char *key, const char *text)
+{
+    if (!begin_field(writer, key))
+        return;
+    if (writer->form == CSV)
+        ht_out_csv(writer->out, text ? text : "");
+    else if (text)
+        ht_out_json(writer->out, text, strlen(text));
+    else
+        ht_out_text(writer->out, "null");
+}
+
+static void number_field(struct writer *writer, const char *key, uint64_t number)
+{
+    if (begin_field(writer, key))
+        ht_out_unsigned(writer->out, number);
+}
+
+static void write_row(struct ht_out *out, enum form form, enum ht_by by, const struct ht_row *row)
+{
+    struct writer writer = {out, form, false};
+    const struct ht_group *group = &row->group;
+
+    text_field(&writer, "section", ht_section_names[row->section]);
+    text_field(&writer, "api", row->api);
+    text_field(&writer, "name", row->name);
+    number_field(&writer, "calls", row->totals.calls);
+    number_field(&writer, "failed", row->totals.failed);
+    number_field(&writer, "total_ns", row->totals.total);
+    number_field(&writer, "self_ns", row->totals.self);
+    number_field(&writer, "min_ns", row->totals.min);
+    number_field(&writer, "max_ns", row->totals.max);
+    number_field(&writer, "bytes", row->totals.bytes);
+    number_field(&writer, "unfinished", row->totals.calls - row->totals.returned);
+    if (by != HT_BY_NOTHING && group->value < 0)
+        text_field(&writer, ht_by_names[by], NULL);
+    else if (by != HT_BY_NOTHING)
+        number_field(&writer, ht_by_names[by], (uint64_t)group->value);
+    if (by == HT_BY_THREAD)
+        number_field(&writer, "process", (uint64_t)group->pid);
+    if (by != HT_BY_NOTHING && by != HT_BY_RANK)
+        text_field(&writer, "host", group->host ? group->host->preamble.hostname : NULL);
+}
+
+static void write_rows(const struct ht_tally *tally, struct ht_out *out, enum form form)
+{
+    for (size_t first = 0, run; first < tally->rows.count; first += run) {
+        run = ht_tally_run_length(tally, first);
+        for (size_t i = first; i < first + ht_tally_shown(tally, run); i++) {
+            if (form == JSON)
+                ht_out_text(out, i ? ",\n    {" : "\n    {");
+            write_row(out, form, tally->options.by, &tally->rows.items[i]);
+            ht_out_char(out, form == JSON ? '}' : '\n');
+        }
+    }
+}
+
+void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
+{
+    ht_out_format(out,
+                  "{\n  \"schema\": 1,\n  \"hosts\": %" PRIu64 ",\n  \"processes\": %" PRIu64
+                  ",\n  \"threads\": %" PRIu64 ",\n  \"events\": %" PRIu64
+                  ",\n  \"lost_events\": %" PRIu64 ",\n  \"complete\": %s,\n  \"rows\": [",
+                  tally->hosts, tally->processes, tally->threads, tally->events, tally->lost_events,
+                  tally->complete ? "true" : "false");
+    write_rows(tally, out, JSON);
+    ht_out_text(out, tally->rows.count ? "\n  ]\n}\n" : "]\n}\n");
+}
+
+void ht_tally_write_csv(const struct ht_tally *tally, struct ht_out *out)
+{
+    write_row(out, CSV_HEADING, tally->options.by, &(struct ht_row){0});
+    ht_out_char(out, '\n');
+    write_rows(tally, out, CSV);
+}

@@ -1,0 +1,230 @@
+/* Tallying one stream: pairing entries with exits, one thread after another. */
+#include "analysis/tally.h"
+#include "reader/cursor.h"
+
+/* Deeper than any real nesting. Past it are calls that were left by longjmp, over and over. */
+#define MAX_DEPTH 65536
+#define NO_COUNTER UINT32_MAX
+
+/* A row of the current thread. A host row's times are in ticks until it is handed over. */
+struct counter {
+    struct ht_totals totals;
+    const struct ht_event_class *class;
+    const char *name;
+    int64_t device;
+};
+
+struct frame {
+    const struct ht_event_class *exit;
+    uint64_t start, inner;
+    uint32_t counter;
+};
+
+struct walk {
+    struct ht_tally *tally;
+    struct ht_cursor cursor;
+    struct ht_packet thread; /* the latest header of the thread whose calls these are */
+    HT_VECTOR(struct frame) frames;
+    HT_VECTOR(struct counter) counters;
+    uint32_t *by_class; /* one more than the counter of each event id, or 0 */
+    struct ht_map names;
+    HT_VECTOR(uint32_t) by_name;
+    HT_VECTOR(char) key;
+};
+
+static uint32_t add_counter(struct walk *walk, const struct ht_event_class *class, const char *name,
+                            int64_t device)
+{
+    HT_PUSH(walk->counters, (struct counter){{.min = UINT64_MAX}, class, name, device});
+    return (uint32_t)walk->counters.count - 1;
+}
+
+/* For an event whose row is named by one of its fields. */
+static uint32_t named_counter(struct walk *walk, const struct ht_record *record, int64_t device)
+{
+    int64_t prefix[2] = {record->class->id, device};
+    size_t length;
+    const uint8_t *name =
+        ht_record_sequence(&walk->cursor, record, record->class->named_by, &length);
+
+    while (walk->key.capacity < sizeof prefix + length)
+        walk->key.items = ht_vector_grow(walk->key.items, &walk->key.capacity, 1);
+    memcpy(mempcpy(walk->key.items, prefix, sizeof prefix), name, length);
+
+    size_t number = ht_map_add(&walk->names, walk->key.items, sizeof prefix + length);
+    if (number == walk->by_name.count)
+        HT_PUSH(walk->by_name,
+                add_counter(walk, record->class,
+                            walk->names.keys.items[number].bytes + sizeof prefix, device));
+    return walk->by_name.items[number];
+}
+
+static inline void add_time(struct ht_totals *totals, uint64_t time, uint64_t self)
+{
+    totals->returned++;
+    totals->total += time;
+    totals->self += self;
+    totals->min = HT_MIN(totals->min, time);
+    totals->max = HT_MAX(totals->max, time);
+}
+
+static inline void add_bytes(struct ht_totals *totals, const struct ht_record *record)
+{
+    if (record->class->bytes &&
+        __builtin_add_overflow(totals->bytes, ht_record_integer(record, record->class->bytes),
+                               &totals->bytes))
+        totals->bytes = UINT64_MAX;
+}
+
+static inline void enter(struct walk *walk, const struct ht_record *record)
+{
+    const struct ht_event_class *class = record->class;
+    uint32_t counter = walk->by_class[class->id] - 1;
+
+    if (HT_UNLIKELY(ht_record_unselected(record))) {
+        counter = NO_COUNTER;
+    } else {
+        if (HT_UNLIKELY(class->named_by))
+            counter = named_counter(walk, record, -1);
+        else if (HT_UNLIKELY(counter == NO_COUNTER))
+            walk->by_class[class->id] = 1 + (counter = add_counter(walk, class, class->name, -1));
+        walk->counters.items[counter].totals.calls++;
+    }
+    if (HT_UNLIKELY(walk->frames.count == MAX_DEPTH))
+        walk->frames.count = 0;
+    HT_PUSH(walk->frames, (struct frame){class->exit, record->ticks, 0, counter});
+}
+
+/* Calls above the one that returns were left by an exception or a longjmp, and have no time. */
+static inline void leave(struct walk *walk, const struct ht_record *record)
+{
+    size_t depth = walk->frames.count;
+
+    while (depth && HT_UNLIKELY(walk->frames.items[depth - 1].exit != record->class))
+        depth--;
+    if (HT_UNLIKELY(!depth))
+        return;
+
+    struct frame *frame = &walk->frames.items[--depth];
+    uint64_t time = record->ticks - frame->start;
+    walk->frames.count = depth;
+    if (HT_LIKELY(frame->counter != NO_COUNTER)) {
+        struct ht_totals *totals = &walk->counters.items[frame->counter].totals;
+
+        add_time(totals, time, time - HT_MIN(frame->inner, time));
+        add_bytes(totals, record);
+        totals->failed += ht_record_failed(record);
+    }
+    if (depth)
+        frame[-1].inner += frame->counter != NO_COUNTER ? time : frame->inner;
+}
+
+static void add_device_work(struct walk *walk, const struct ht_record *record)
+{
+    const struct ht_event_class *class = record->class;
+    uint64_t begin = ht_record_integer(record, class->begin);
+    uint64_t end = ht_record_integer(record, class->end);
+    uint32_t counter = named_counter(
+        walk, record, class->device ? (int64_t)ht_record_integer(record, class->device) : -1);
+    struct ht_totals *totals = &walk->counters.items[counter].totals;
+
+    totals->calls++;
+    add_time(totals, end - HT_MIN(begin, end), end - HT_MIN(begin, end));
+    add_bytes(totals, record);
+}
+
+static struct ht_group group_of(const struct walk *walk, const struct counter *counter)
+{
+    const struct ht_host *host = walk->cursor.stream->host;
+    const struct ht_packet *thread = &walk->thread;
+
+    switch (walk->tally->options.by) {
+    case HT_BY_RANK:
+        return (struct ht_group){.value = HT_MAX(thread->rank, -1)};
+    case HT_BY_PROCESS:
+        return (struct ht_group){host, thread->process, thread->pid, thread->pid};
+    case HT_BY_THREAD:
+        /* Device work is written by whichever thread saw it finish, which means nothing. */
+        return (struct ht_group){host, thread->process, thread->pid,
+                                 counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid};
+    case HT_BY_DEVICE:
+        return (struct ht_group){.host = counter->device < 0 ? NULL : host,
+                                 .value = counter->device};
+    default:
+        return (struct ht_group){0};
+    }
+}
+
+static void hand_over(struct walk *walk, const struct counter *counter)
+{
+    const struct ht_host *host = walk->cursor.stream->host;
+    struct ht_row row = {HT_SECTION_DEVICE, group_of(walk, counter), counter->class->api,
+                         counter->name, counter->totals};
+
+    if (counter->class->kind != HT_EVENT_DEVICE) {
+        row.section = HT_SECTION_HOST;
+        row.totals.total = ht_host_duration(host, row.totals.total);
+        row.totals.self = ht_host_duration(host, row.totals.self);
+        row.totals.min = ht_host_duration(host, row.totals.min);
+        row.totals.max = ht_host_duration(host, row.totals.max);
+    }
+    ht_tally_add_row(walk->tally, &row);
+    if (row.section == HT_SECTION_HOST && counter->class->exit && counter->class->exit->bytes) {
+        row.section = HT_SECTION_MEMORY;
+        ht_tally_add_row(walk->tally, &row);
+    }
+}
+
+static void end_thread(struct walk *walk)
+{
+    int64_t key[] = {(intptr_t)walk->cursor.stream->host, walk->thread.process, walk->thread.tid};
+
+    if (walk->thread.magic) {
+        ht_map_add(&walk->tally->seen_processes, key, 2 * sizeof *key);
+        ht_map_add(&walk->tally->seen_threads, key, sizeof key);
+    }
+    HT_EACH (counter, walk->counters) {
+        hand_over(walk, counter);
+        walk->by_class[counter->class->id] = 0;
+    }
+    walk->counters.count = walk->frames.count = walk->by_name.count = 0;
+    ht_map_free(&walk->names);
+}
+
+static void add_packet(struct walk *walk)
+{
+    struct ht_record record;
+
+    while (ht_cursor_next_in_packet(&walk->cursor, &record)) {
+        if (record.class->kind == HT_EVENT_ENTRY)
+            enter(walk, &record);
+        else if (record.class->kind == HT_EVENT_EXIT)
+            leave(walk, &record);
+        else if (record.class->kind == HT_EVENT_DEVICE)
+            add_device_work(walk, &record);
+    }
+    walk->tally->events += walk->cursor.index - walk->cursor.packet->first_event;
+}
+
+void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
+                         const struct ht_stream *stream)
+{
+    struct walk walk = {.tally = tally, .by_class = ht_zalloc(HT_EVENT_IDS * sizeof(uint32_t))};
+
+    ht_cursor_open(&walk.cursor, trace, stream);
+    while (ht_cursor_next_packet(&walk.cursor)) {
+        if (walk.cursor.packet->tid != walk.thread.tid)
+            end_thread(&walk);
+        if (walk.cursor.after_gap)
+            walk.frames.count = 0;
+        walk.thread = *walk.cursor.packet;
+        add_packet(&walk);
+    }
+    end_thread(&walk);
+    ht_cursor_close(&walk.cursor);
+    free(walk.frames.items);
+    free(walk.counters.items);
+    free(walk.by_class);
+    free(walk.by_name.items);
+    free(walk.key.items);
+}

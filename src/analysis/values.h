@@ -1,0 +1,21 @@
+/* An event's fields as text or JSON, with enums, flags and error codes by name. */
+#ifndef HT_ANALYSIS_VALUES_H
+#define HT_ANALYSIS_VALUES_H
+
+#include "reader/cursor.h"
+#include "util/out.h"
+
+struct ht_value_style {
+    bool json;
+    bool raw; /* numbers as they are stored, with no names and no clock correction */
+};
+
+/* Writes ` name=value ...`, or a JSON object followed by any `"cut"` and `"unreadable"` lists. */
+void ht_write_fields(struct ht_out *out, struct ht_value_style style,
+                     const struct ht_cursor *cursor, const struct ht_record *record);
+
+/* The name of a kernel or a copy, demangled and in quotes. */
+void ht_write_device_name(struct ht_out *out, struct ht_value_style style,
+                          const struct ht_cursor *cursor, const struct ht_record *record);
+
+#endif

@@ -1,0 +1,159 @@
+/* The option parser. A long option must be spelled out, so that adding one breaks no script. */
+#include "cli/command.h"
+
+#include "util/memory.h"
+
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+void ht_command_write_options(const struct ht_command *command, struct ht_out *out)
+{
+    if (command->option_count)
+        ht_out_text(out, "\nOptions:\n");
+    for (size_t i = 0; i < command->option_count; i++) {
+        const struct ht_option *option = &command->options[i];
+        char letter[5] = "    ", spelled[64];
+
+        if (option->letter)
+            sprintf(letter, "-%c, ", option->letter);
+        snprintf(spelled, sizeof spelled, "%s--%s %s", letter, option->name,
+                 option->value ? option->value : "");
+        ht_out_format(out, "  %-20s %s\n", spelled, option->help);
+    }
+}
+
+static int write_help(const struct ht_command *command)
+{
+    struct ht_out out;
+
+    ht_out_open(&out, STDOUT_FILENO);
+    ht_out_format(&out, "Usage: hetrace %s\n\n%s.\n", command->usage, command->summary);
+    ht_command_write_options(command, &out);
+    return ht_out_finish(&out) ? 0 : HT_EXIT_USAGE;
+}
+
+/* Sets `attached` to a value given as --name=VALUE or -nVALUE. */
+static const struct ht_option *find_option(const struct ht_command *command, const char *word,
+                                           const char **attached)
+{
+    size_t length = strcspn(word, "=");
+
+    for (size_t i = 0; i < command->option_count; i++) {
+        const struct ht_option *option = &command->options[i];
+
+        if (word[1] == '-' && length == 2 + strlen(option->name) &&
+            strncmp(word + 2, option->name, length - 2) == 0) {
+            *attached = word[length] ? word + length + 1 : NULL;
+            return option;
+        }
+        if (word[1] == option->letter) {
+            *attached = word[2] ? word + 2 + (word[2] == '=') : NULL;
+            return option;
+        }
+    }
+    return NULL;
+}
+
+/* Moves `argv` on past a value that is a word of its own. */
+static bool take_option(const struct ht_command *command, char ***argv,
+                        struct ht_arguments *arguments)
+{
+    const char *word = **argv, *value;
+    const struct ht_option *option = find_option(command, word, &value);
+
+    if (!option)
+        return HT_FAIL("unknown option '%s'; see 'hetrace %s%s--help'", word, command->name,
+                       command->name[0] ? " " : "");
+    if (!option->value && value)
+        return HT_FAIL("--%s takes no value", option->name);
+    if (option->value && !value && (*argv)[1] && strcmp((*argv)[1], "--") != 0)
+        value = *++*argv;
+    if (option->value && (!value || !value[0]))
+        return HT_FAIL("--%s needs a value: %s", option->name, option->value);
+
+    char **slot = &arguments->values[option - command->options];
+    char *earlier = *slot;
+    *slot = earlier && option->repeats ? ht_format("%s,%s", earlier, value)
+                                       : ht_format("%s", value ? value : "1");
+    free(earlier);
+    return true;
+}
+
+static bool take_operand(const struct ht_command *command, const char *word,
+                         struct ht_arguments *arguments)
+{
+    if (command->operand == HT_OPERAND_PROGRAM)
+        return HT_FAIL("put -- before the program: hetrace %s", command->usage);
+    if (command->operand == HT_OPERAND_NONE || arguments->trace)
+        return HT_FAIL("unexpected argument '%s'; usage: hetrace %s", word, command->usage);
+    arguments->trace = word;
+    return true;
+}
+
+enum parsed { PARSED, WANTS_HELP, REFUSED };
+
+static enum parsed parse(const struct ht_command *command, char **argv,
+                         struct ht_arguments *arguments)
+{
+    for (bool options = true; *argv && !arguments->program; argv++) {
+        if (options && (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0))
+            return WANTS_HELP;
+        if (options && strcmp(*argv, "--") == 0) {
+            options = false;
+            arguments->program = command->operand == HT_OPERAND_PROGRAM ? argv + 1 : NULL;
+        } else if (options && (*argv)[0] == '-' && (*argv)[1]
+                       ? !take_option(command, &argv, arguments)
+                       : !take_operand(command, *argv, arguments)) {
+            return REFUSED;
+        }
+    }
+    if (command->operand == HT_OPERAND_NONE || arguments->trace ||
+        (arguments->program && arguments->program[0]))
+        return PARSED;
+    ht_report("no %s was given; usage: hetrace %s",
+              command->operand == HT_OPERAND_TRACE ? "trace" : "program", command->usage);
+    return REFUSED;
+}
+
+/* Any lower status could be the program's own. */
+static bool would_run_program(const struct ht_command *command, char **argv)
+{
+    while (*argv && strcmp(*argv, "--") != 0)
+        argv++;
+    return command->operand == HT_OPERAND_PROGRAM && (command->name[0] || *argv);
+}
+
+int ht_command_run(const struct ht_command *command, char **argv)
+{
+    struct ht_arguments arguments = {0};
+    enum parsed parsed = parse(command, argv, &arguments);
+    int status = would_run_program(command, argv) ? HT_EXIT_CANNOT_START : HT_EXIT_USAGE;
+
+    if (parsed != REFUSED)
+        status = parsed == WANTS_HELP ? write_help(command) : command->run(&arguments);
+    for (size_t i = 0; i < HT_MAX_OPTIONS; i++)
+        free(arguments.values[i]);
+    return status;
+}
+
+int ht_option_choice(const char *option, const char *value, const char *const *words, size_t count,
+                     int otherwise)
+{
+    char known[256] = "";
+    int used = 0;
+
+    for (size_t i = 0; value && i < count; i++) {
+        if (strcasecmp(value, words[i]) == 0)
+            return (int)i;
+        if (words[i][0])
+            used += sprintf(known + used, "%s%s",
+                            !used           ? ""
+                            : i + 1 < count ? ", "
+                                            : " or ",
+                            words[i]);
+    }
+    if (value)
+        ht_report("--%s cannot be '%s'; use %s", option, value, known);
+    return value ? -1 : otherwise;
+}

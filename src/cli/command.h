@@ -1,0 +1,48 @@
+/* Commands, and the table of options from which each one's parser, variables and help come. */
+#ifndef HT_CLI_COMMAND_H
+#define HT_CLI_COMMAND_H
+
+#include "util/out.h"
+#include "util/report.h"
+
+#define HT_MAX_OPTIONS 32
+
+struct ht_option {
+    const char *name;
+    const char *value; /* what the help calls its value; NULL for a switch */
+    const char *help;
+    char letter;
+    bool repeats; /* given twice, its values are joined by a comma */
+};
+
+struct ht_arguments {
+    char *values[HT_MAX_OPTIONS]; /* in the table's order; NULL if not given, "1" for a switch */
+    const char *trace;
+    char **program; /* what follows `--` */
+};
+
+enum ht_operand { HT_OPERAND_NONE, HT_OPERAND_TRACE, HT_OPERAND_PROGRAM };
+
+struct ht_command {
+    const char *name; /* "" for the command that has none */
+    const char *usage;
+    const char *summary;
+    enum ht_operand operand;
+    const struct ht_option *options;
+    size_t option_count;
+    int (*run)(const struct ht_arguments *arguments);
+};
+
+extern const struct ht_command ht_run_command, ht_record_command, ht_tally_command,
+    ht_print_command, ht_repair_command, ht_doctor_command;
+
+/* Parses `argv`, which follows the command's name, and runs it. Returns the exit status. */
+int ht_command_run(const struct ht_command *command, char **argv);
+
+void ht_command_write_options(const struct ht_command *command, struct ht_out *out);
+
+/* The index among `words` of an option's value, in any case; `otherwise` for NULL; -1, reported. */
+int ht_option_choice(const char *option, const char *value, const char *const *words, size_t count,
+                     int otherwise);
+
+#endif

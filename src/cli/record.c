@@ -1,0 +1,168 @@
+/* `hetrace -- PROGRAM` and `hetrace record`. */
+#include "analysis/tally.h"
+#include "cli/command.h"
+#include "launch/child.h"
+#include "launch/meeting.h"
+#include "launch/preload.h"
+#include "launch/program.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+static const struct ht_option options[] = {
+    {"output", "DIR", "Keep the trace in DIR", 'o', false},
+    {"force", NULL, "Replace another run's trace in DIR", 0, false},
+    {"api", "LIST", "Trace only these APIs; 'hetrace doctor' names them", 0, true},
+    {"mode", "MODE", "minimal, default (all but polling calls) or full", 0, false},
+    {"only", "GLOB", "Record only the functions that match", 0, true},
+    {"skip", "GLOB", "Leave out the functions that match", 0, true},
+    {"ranks", "LIST", "Trace only these ranks, such as 0,4-7", 0, true},
+    {"no-device", NULL, "Do not time kernels and copies", 0, false},
+    {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},
+};
+
+/* The library knows only variables, so that it works the same with no launcher. */
+static void export_options(const struct ht_arguments *arguments)
+{
+    for (size_t i = 0; i < HT_COUNT(options); i++) {
+        char *variable = ht_format("HETRACE_%s", options[i].name);
+
+        for (char *c = variable; *c; c++)
+            *c = (char)(*c == '-' ? '_' : toupper(*c));
+        if (arguments->values[i])
+            setenv(variable, arguments->values[i], 1);
+        free(variable);
+    }
+}
+
+static int refuse_program(const char *name, int error)
+{
+    bool missing = error == -ENOENT;
+
+    if (missing && !strchr(name, '/'))
+        ht_report("cannot run %s: command not found", name);
+    else
+        ht_report("cannot run %s: %s", name,
+                  missing && ht_exists(name) ? "its interpreter is missing" : strerror(-error));
+    return missing ? HT_EXIT_NOT_FOUND : HT_EXIT_CANNOT_EXECUTE;
+}
+
+static bool prepare(struct ht_meeting *meeting, const char *path, const char *output)
+{
+    struct ht_config config;
+    char text[HT_CONFIG_PROBLEM];
+
+    if (!ht_config_read(&config, text))
+        return HT_FAIL("%s", text);
+
+    struct ht_meeting_options wanted = {output, config.force, ht_program_is_job_launcher(path)};
+    if (!ht_preload_set(&config) || !ht_meeting_join(meeting, &wanted))
+        return false;
+
+    char *session = ht_format("%016" PRIx64 ":%s", meeting->job.id, meeting->trace);
+    setenv(HT_SESSION_VARIABLE, session, 1);
+    free(session);
+
+    /* These are about this launcher's folder, and would mislead a hetrace that the program runs. */
+    unsetenv("HETRACE_OUTPUT");
+    unsetenv("HETRACE_FORCE");
+
+    ht_program_inspect(path, text, sizeof text);
+    if (text[0])
+        ht_session_warn(meeting->session.page, text);
+    return true;
+}
+
+static void report_host(const char *trace, const char *name, void *unused)
+{
+    struct ht_session_page page;
+    char folder[PATH_MAX];
+
+    (void)unused;
+    if (name[0] != '.' && ht_session_read(ht_path(folder, "%s/%s", trace, name), &page))
+        ht_session_report(&page, folder);
+}
+
+static void conclude(const struct ht_meeting *meeting, bool with_tally)
+{
+    struct ht_trace *trace;
+    struct ht_tally tally;
+    struct ht_out out;
+
+    if (!ht_exists(meeting->session.folder)) {
+        ht_session_report(meeting->session.page, meeting->session.folder);
+        ht_report("%s was removed while the program ran", meeting->trace);
+    } else if (!with_tally) {
+        ht_list(meeting->trace, report_host, NULL);
+    } else if ((trace = ht_trace_open(meeting->trace))) {
+        ht_tally_compute(&tally, trace, &(struct ht_tally_options){0});
+        ht_out_open(&out, STDERR_FILENO);
+        ht_tally_write_table(&tally, &out);
+        ht_out_flush(&out);
+        ht_tally_free(&tally);
+        ht_trace_close(trace);
+    }
+}
+
+static int launch(const struct ht_arguments *arguments, bool with_tally)
+{
+    static struct ht_meeting meeting;
+    char path[PATH_MAX];
+
+    export_options(arguments);
+
+    const char *given = getenv("HETRACE_OUTPUT");
+    const char *output = given && given[0] ? given : NULL;
+    if (!output && !with_tally) {
+        ht_report("record needs a folder for the trace: -o DIR");
+        return HT_EXIT_CANNOT_START;
+    }
+
+    int error = ht_program_find(arguments->program[0], path);
+    if (error)
+        return refuse_program(arguments->program[0], error);
+    ht_signals_hold();
+    if (!prepare(&meeting, path, output))
+        return HT_EXIT_CANNOT_START;
+
+    int status = ht_child_run(path, arguments->program, &meeting.session);
+    bool last = ht_meeting_leave(&meeting);
+    if (!meeting.temporary)
+        ht_signals_release();
+    if (last && status >= 0)
+        conclude(&meeting, with_tally);
+    if (last && (meeting.temporary || (status < 0 && meeting.job.size == 1)))
+        ht_meeting_discard(&meeting);
+    return status < 0 ? refuse_program(path, status) : status;
+}
+
+static int run(const struct ht_arguments *arguments)
+{
+    return launch(arguments, true);
+}
+
+static int record(const struct ht_arguments *arguments)
+{
+    return launch(arguments, false);
+}
+
+const struct ht_command ht_run_command = {
+    .name = "",
+    .usage = "[OPTIONS] -- PROGRAM [ARGS...]",
+    .summary = "Run a program, then print its tally on stderr",
+    .operand = HT_OPERAND_PROGRAM,
+    .options = options,
+    .option_count = HT_COUNT(options),
+    .run = run,
+};
+
+const struct ht_command ht_record_command = {
+    .name = "record",
+    .usage = "record -o DIR [OPTIONS] -- PROGRAM [ARGS...]",
+    .summary = "Run a program and keep its trace",
+    .operand = HT_OPERAND_PROGRAM,
+    .options = options,
+    .option_count = HT_COUNT(options),
+    .run = record,
+};

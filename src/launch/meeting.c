@@ -1,0 +1,247 @@
+/* Joining a job's trace, and leaving it. */
+#include "launch/meeting.h"
+
+#include "launch/child.h"
+#include "launch/drain.h"
+#include "session/clock.h"
+#include "session/text.h"
+#include "util/report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* How long to allow for ranks that have not come: they may be slow, or not traced at all. */
+#define GRACE (2 * HT_SECOND)
+/* How long to allow for processes that the program left behind. */
+#define STRAGGLERS (200 * HT_MILLISECOND)
+#define PAUSE (5 * HT_MILLISECOND)
+#define ABANDONED_AFTER_SECONDS 60
+
+/* In a spool: a link to its trace, if that is temporary. */
+#define TEMPORARY_LINK "temporary"
+
+int ht_presence_open(const struct ht_session *session)
+{
+    char path[PATH_MAX];
+
+    ht_path(path, "%s/" HT_SESSION_FILE, session->spool[0] ? session->spool : session->folder);
+    return ht_open(path, O_RDWR);
+}
+
+static bool is_our_own(const char *folder, struct stat *status)
+{
+    return lstat(folder, status) == 0 && S_ISDIR(status->st_mode) && status->st_uid == geteuid();
+}
+
+/* A launcher that was killed outright could not remove its temporary trace. */
+static void remove_if_abandoned(const char *base, const char *name, void *unused)
+{
+    struct ht_session session = {0};
+    char link[PATH_MAX], trace[PATH_MAX] = "";
+    struct stat status;
+
+    (void)unused;
+    if (!ht_starts_with(name, "hetrace-") ||
+        !is_our_own(ht_path(session.spool, "%s/%s", base, name), &status) ||
+        time(NULL) - status.st_mtime < ABANDONED_AFTER_SECONDS ||
+        readlink(ht_path(link, "%s/" TEMPORARY_LINK, session.spool), trace, PATH_MAX - 1) < 0)
+        return;
+
+    int presence = ht_presence_open(&session);
+    if (presence >= 0 && flock(presence, LOCK_EX | LOCK_NB) == 0) {
+        if (strstr(ht_base_name(trace), "hetrace-") && is_our_own(trace, &status))
+            ht_remove_tree(trace);
+        ht_remove_tree(session.spool);
+    }
+    if (presence >= 0)
+        close(presence);
+}
+
+/* Hosts share no /tmp, so a job that may span them meets in the folder that it runs in. */
+static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
+{
+    const struct ht_job *job = &meeting->job;
+    const char *base = getenv("TMPDIR");
+    bool here = (starts_remote_ranks || job->local_size != job->size) && access(".", W_OK) == 0;
+    char folder[PATH_MAX];
+    struct stat status;
+    int error = -EEXIST;
+
+    if (!realpath(here ? "." : base && base[0] ? base : "/tmp", folder))
+        strcpy(folder, "/tmp");
+    for (int attempt = 0; attempt < 100 && error == -EEXIST; attempt++) {
+        ht_path(meeting->trace, "%s/%shetrace-%016" PRIx64 "-%d", folder, here ? "." : "", job->id,
+                attempt);
+        error = ht_mkdir(meeting->trace);
+        if (!error || (error == -EEXIST && is_our_own(meeting->trace, &status)))
+            error = ht_job_claim(meeting->trace, job->id, false);
+    }
+    return error;
+}
+
+static int attend(struct ht_meeting *meeting)
+{
+    char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
+    struct ht_session *session = &meeting->session;
+
+    ht_host_name(host);
+    ht_path(folder, "%s/%s", meeting->trace, host);
+
+    int error = ht_exists(folder) ? 0 : ht_session_create(meeting->trace, meeting->job.id, true);
+    for (int attempt = 0; !error; attempt++) {
+        if ((error = ht_session_attach(session, folder, meeting->job.id)))
+            break;
+        meeting->presence = ht_presence_open(session);
+
+        /* This waits only while an earlier launcher is moving the page, and then we follow it. */
+        if (meeting->presence >= 0)
+            flock(meeting->presence, LOCK_SH);
+        if (meeting->presence >= 0 && !(session->page->streams & HT_SESSION_MOVED))
+            break;
+        if (meeting->presence >= 0)
+            close(meeting->presence);
+        error = attempt < 2 ? 0 : -EAGAIN;
+    }
+    return error;
+}
+
+bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options *options)
+{
+    const char *output = options->output;
+    char link[PATH_MAX];
+
+    meeting->job = ht_job_identify();
+    meeting->temporary = !output;
+    ht_list(ht_spool_base(), remove_if_abandoned, NULL);
+
+    int error = output ? ht_job_claim(output, meeting->job.id, options->force)
+                       : claim_temporary(meeting, options->starts_remote_ranks);
+    if (error == -EEXIST && output)
+        return HT_FAIL("%s holds another run's trace; --force replaces it", output);
+    if (!error && output && !realpath(output, meeting->trace))
+        error = -errno;
+    if (!error && (error = attend(meeting)) && meeting->job.size == 1)
+        ht_meeting_discard(meeting);
+    if (error)
+        return HT_FAIL("cannot write %s: %s", output ? output : meeting->trace, strerror(-error));
+
+    meeting->session.page->finished = 0;
+    meeting->session.page->launchers++;
+    if (meeting->temporary && meeting->session.spool[0])
+        HT_SYS(symlinkat, meeting->trace, AT_FDCWD,
+               ht_path(link, "%s/" TEMPORARY_LINK, meeting->session.spool));
+    return true;
+}
+
+struct census {
+    uint64_t launchers;
+    bool running;
+};
+
+static void count_host(const char *trace, const char *name, void *context)
+{
+    struct census *census = context;
+    struct ht_session_page page;
+    char folder[PATH_MAX];
+
+    if (name[0] != '.' && ht_session_read(ht_path(folder, "%s/%s", trace, name), &page)) {
+        census->launchers += page.launchers;
+        census->running |= page.launchers && !page.finished;
+    }
+}
+
+static struct census take_census(const struct ht_meeting *meeting)
+{
+    struct census census = {0};
+
+    ht_list(meeting->trace, count_host, &census);
+    return census;
+}
+
+static bool all_came_to_host(const struct ht_meeting *meeting)
+{
+    const struct ht_job *job = &meeting->job;
+
+    return job->local_size ? meeting->session.page->launchers >= (uint32_t)job->local_size
+                           : take_census(meeting).launchers >= (uint64_t)job->size;
+}
+
+/* On success the lock is held exclusively. Of several that leave at once, at least one gets it. */
+static bool is_last_on_host(const struct ht_meeting *meeting, uint64_t deadline)
+{
+    for (;; ht_sleep(PAUSE)) {
+        flock(meeting->presence, LOCK_UN);
+        if (flock(meeting->presence, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+            return false;
+        if (all_came_to_host(meeting) || ht_monotonic_ns() >= deadline)
+            return true;
+        flock(meeting->presence, LOCK_UN);
+    }
+}
+
+static void close_host(const struct ht_meeting *meeting)
+{
+    const struct ht_session *session = &meeting->session;
+    uint64_t deadline = ht_monotonic_ns() + STRAGGLERS;
+    char path[PATH_MAX];
+    bool closed;
+
+    session->page->end = ht_clock_sample(session->page->uses_counter);
+    session->page->finished = 1;
+    while (!(closed = ht_drain_close(session, true)) && ht_monotonic_ns() < deadline)
+        ht_sleep(PAUSE);
+    if (closed)
+        return;
+
+    /* Other hosts cannot see into the spool. */
+    if (session->spool[0])
+        ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, session->folder), session->page,
+                      sizeof *session->page, 0);
+    if (meeting->temporary) {
+        ht_report("the program left processes running; their later calls are not in the tally");
+    } else if (ht_helper_fork(-1, true) == 0) {
+        /* A daemon goes on recording. This stays behind to finish its rings. */
+        while (!ht_drain_close(session, true))
+            ht_sleep(STRAGGLERS);
+        _exit(0);
+    }
+}
+
+bool ht_meeting_leave(struct ht_meeting *meeting)
+{
+    uint64_t deadline = ht_monotonic_ns() + GRACE;
+
+    ht_drain_sweep(&meeting->session, true);
+
+    bool last = is_last_on_host(meeting, deadline);
+    if (last)
+        close_host(meeting);
+    for (; last; ht_sleep(PAUSE)) {
+        struct census census = take_census(meeting);
+
+        if (census.running)
+            last = false;
+        else if (census.launchers >= (uint64_t)meeting->job.size)
+            last = ht_job_finish(meeting->trace);
+        else if (ht_monotonic_ns() < deadline && census.launchers)
+            continue;
+        break;
+    }
+    close(meeting->presence);
+    return last;
+}
+
+void ht_meeting_discard(const struct ht_meeting *meeting)
+{
+    ht_job_release(meeting->trace);
+    ht_remove_tree(meeting->session.spool);
+    if (meeting->temporary)
+        ht_remove_tree(meeting->trace);
+    else
+        rmdir(meeting->trace);
+}

@@ -1,0 +1,37 @@
+/*
+ * How the launchers of one job share a trace. They meet only in its folder. None waits for
+ * another's program: whoever leaves last, on the host and then in the job, does the rest.
+ */
+#ifndef HT_LAUNCH_MEETING_H
+#define HT_LAUNCH_MEETING_H
+
+#include "session/job.h"
+#include "session/session.h"
+
+struct ht_meeting {
+    struct ht_job job;
+    char trace[PATH_MAX]; /* absolute */
+    bool temporary;
+    struct ht_session session;
+    int presence; /* a shared lock that says this launcher is still here */
+};
+
+struct ht_meeting_options {
+    const char *output; /* NULL for a temporary trace */
+    bool force;
+    bool starts_remote_ranks;
+};
+
+/* Reports why not, and returns false. */
+bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options *options);
+
+/* Returns true to the last launcher of the whole job. */
+bool ht_meeting_leave(struct ht_meeting *meeting);
+
+/* Removes the trace of a run that never started, or a temporary one. */
+void ht_meeting_discard(const struct ht_meeting *meeting);
+
+/* The lock that launchers hold while they use a session. Returns its descriptor, or -errno. */
+int ht_presence_open(const struct ht_session *session);
+
+#endif

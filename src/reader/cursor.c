@@ -1,0 +1,211 @@
+/* Finding a stream's next whole packet. */
+#include "reader/cursor.h"
+
+#include <inttypes.h>
+
+#define SLACK 8 /* so that any integer may be read as 8 bytes */
+#define SCAN_SIZE 16384
+
+void ht_cursor_open(struct ht_cursor *cursor, struct ht_trace *trace,
+                    const struct ht_stream *stream)
+{
+    *cursor = (struct ht_cursor){
+        .classes = stream->host->schema->by_id,
+        .trace = trace,
+        .stream = stream,
+        .ring = stream->ring ? ht_ring_open(stream->ring, false) : NULL,
+        .last_sequence = UINT64_MAX,
+    };
+
+    /* A stream that is still being written is read up to where it is now. */
+    if (cursor->ring)
+        cursor->last_sequence = cursor->ring->head;
+}
+
+void ht_cursor_close(struct ht_cursor *cursor)
+{
+    struct ht_host *host = cursor->stream->host;
+
+    host->events_read += cursor->read;
+    host->events_missing += cursor->missing;
+    host->events_discarded += cursor->discarded;
+    if (cursor->ring)
+        ht_unmap(cursor->ring, HT_RING_SIZE);
+    free(cursor->packet);
+    cursor->packet = NULL;
+}
+
+static void reserve(struct ht_cursor *cursor, size_t size)
+{
+    if (size > cursor->capacity) {
+        free(cursor->packet);
+        cursor->packet = ht_zalloc(size + SLACK);
+        cursor->capacity = size;
+    }
+}
+
+static bool take_from_ring(struct ht_cursor *cursor)
+{
+    struct ht_place place;
+    int fd = cursor->ring && cursor->sequence >= cursor->ring->tail
+                 ? ht_open(cursor->stream->ring, O_RDONLY)
+                 : -1;
+
+    if (fd < 0)
+        return false;
+    reserve(cursor, HT_SLOT_SIZE);
+
+    bool found = ht_ring_copy(cursor->ring, fd, cursor->sequence, cursor->packet, &place) &&
+                 ht_packet_plausible(cursor->packet) &&
+                 ht_packet_size(cursor->packet) <= HT_SLOT_SIZE && ht_packet_intact(cursor->packet);
+    ht_close(fd);
+    if (found)
+        cursor->place = place;
+    return found;
+}
+
+static bool read_packet(struct ht_cursor *cursor, int fd, uint64_t offset)
+{
+    struct ht_packet header;
+
+    if (ht_read_at(fd, &header, sizeof header, offset) != sizeof header ||
+        !ht_packet_plausible(&header) || header.stream != cursor->stream->number ||
+        header.sequence < cursor->sequence)
+        return false;
+
+    uint32_t size = ht_packet_size(&header);
+    reserve(cursor, size);
+    return ht_read_at(fd, cursor->packet, size, offset) == size &&
+           ht_packet_size(cursor->packet) == size && ht_packet_intact(cursor->packet);
+}
+
+/* Looks for a whole packet after a damaged one, and leaves `place` at it. */
+static bool resynchronise(struct ht_cursor *cursor, int fd)
+{
+    const uint32_t magic = HT_PACKET_MAGIC;
+    char window[SCAN_SIZE];
+
+    for (uint64_t start = cursor->place.offset + 1;; start += sizeof window - sizeof magic + 1) {
+        long size = ht_read_at(fd, window, sizeof window, start);
+
+        for (const char *at = window;
+             size > 0 && (at = memmem(at, (size_t)(window + size - at), &magic, sizeof magic));
+             at++) {
+            if (read_packet(cursor, fd, start + (uint64_t)(at - window))) {
+                cursor->place.offset = start + (uint64_t)(at - window);
+                return true;
+            }
+        }
+        if (size < (long)sizeof window)
+            return false;
+    }
+}
+
+static bool is_listed(const struct ht_stream *stream, uint64_t segment)
+{
+    HT_EACH (listed, stream->segments) {
+        if (*listed == segment)
+            return true;
+    }
+    return false;
+}
+
+static bool take_from_segment(struct ht_cursor *cursor)
+{
+    const struct ht_stream *stream = cursor->stream;
+    uint64_t offset = cursor->place.offset;
+    char path[PATH_MAX], byte;
+    int fd =
+        ht_open(ht_segment_path(path, stream->host->folder, stream->number, cursor->place.segment),
+                O_RDONLY | O_NONBLOCK);
+
+    if (fd < 0) {
+        if (is_listed(stream, cursor->place.segment))
+            ht_trace_problem(cursor->trace, "cannot read %s: %s", path, strerror(-fd));
+        return false;
+    }
+
+    bool found = read_packet(cursor, fd, offset);
+    if (!found && ht_read_at(fd, &byte, 1, offset) != 0) {
+        found = resynchronise(cursor, fd);
+        ht_trace_problem(cursor->trace, "%s is %s at byte %" PRIu64, path,
+                         found ? "damaged" : "cut off or damaged", offset);
+    }
+    ht_close(fd);
+    return found;
+}
+
+static bool skip_to_next_segment(struct ht_cursor *cursor)
+{
+    HT_EACH (segment, cursor->stream->segments) {
+        if (*segment > cursor->place.segment) {
+            cursor->place = (struct ht_place){*segment, 0};
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The ring comes first: a file may hold an earlier, shorter copy of a packet that was open. */
+static bool take_packet(struct ht_cursor *cursor)
+{
+    if (cursor->sequence > cursor->last_sequence)
+        return false;
+    do {
+        if (take_from_ring(cursor) || take_from_segment(cursor))
+            return true;
+    } while (skip_to_next_segment(cursor));
+
+    if (!cursor->ring)
+        return false;
+    for (uint32_t slot = 0; slot < HT_RING_SLOTS; slot++) {
+        cursor->sequence = HT_MAX(cursor->sequence + 1, cursor->ring->tail);
+        if (cursor->sequence <= cursor->last_sequence && take_from_ring(cursor))
+            return true;
+    }
+    return false;
+}
+
+bool ht_cursor_next_packet(struct ht_cursor *cursor)
+{
+    uint64_t expected = cursor->index;
+
+    cursor->at = cursor->end = NULL;
+    if (!take_packet(cursor))
+        return false;
+
+    const struct ht_packet *packet = cursor->packet;
+    cursor->after_gap = packet->first_event != expected || packet->discarded != cursor->discarded;
+    cursor->missing += packet->first_event - HT_MIN(expected, packet->first_event);
+    cursor->read += packet->events;
+    cursor->discarded = packet->discarded;
+    cursor->sequence = HT_MAX(packet->sequence, cursor->sequence) + 1;
+    cursor->place = ht_place_after(cursor->place, ht_packet_size(packet));
+    cursor->index = packet->first_event;
+    cursor->ticks = packet->begin_ticks;
+    cursor->at = (const uint8_t *)(packet + 1);
+    cursor->end = (const uint8_t *)packet + ht_packet_size(packet);
+    return true;
+}
+
+void ht_cursor_reject(struct ht_cursor *cursor)
+{
+    const struct ht_packet *packet = cursor->packet;
+    uint64_t left = packet->events - HT_MIN(cursor->index - packet->first_event, packet->events);
+    char path[PATH_MAX];
+
+    ht_trace_problem(cursor->trace, "%s has events that its metadata does not describe",
+                     ht_segment_path(path, cursor->stream->host->folder, cursor->stream->number,
+                                     cursor->place.segment - (cursor->place.offset == 0)));
+    cursor->read -= left;
+    cursor->at = cursor->end;
+}
+
+const uint8_t *ht_skip_strings(const uint8_t *at, const uint8_t *end, uint64_t count)
+{
+    while (at && count--) {
+        at = memchr(at, '\0', (size_t)(end - at));
+        at = at ? at + 1 : NULL;
+    }
+    return at;
+}

@@ -1,0 +1,153 @@
+/* Reading one stream's events in order, from its files and then its ring, in constant memory. */
+#ifndef HT_READER_CURSOR_H
+#define HT_READER_CURSOR_H
+
+#include "reader/trace.h"
+#include "session/ring.h"
+
+#include <string.h>
+
+/* One event. It lasts until its cursor moves. */
+struct ht_record {
+    const struct ht_event_class *class;
+    const uint8_t *fields;
+    uint64_t ticks;
+};
+
+/* A cursor holds no descriptor, and belongs to one thread at a time. */
+struct ht_cursor {
+    const uint8_t *at, *end;
+    uint64_t ticks;
+    uint64_t index; /* in the stream, of the next event */
+    const struct ht_event_class *const *classes;
+    struct ht_packet *packet;
+    bool after_gap; /* events are missing between the previous packet and this one */
+
+    struct ht_trace *trace;
+    const struct ht_stream *stream;
+    struct ht_ring *ring;
+    struct ht_place place; /* of the next packet */
+    uint64_t sequence, last_sequence, discarded, read, missing;
+    size_t capacity;
+};
+
+void ht_cursor_open(struct ht_cursor *cursor, struct ht_trace *trace,
+                    const struct ht_stream *stream);
+void ht_cursor_close(struct ht_cursor *cursor);
+
+/* Moves to the next whole packet, past any damage. Returns false at the end of the stream. */
+bool ht_cursor_next_packet(struct ht_cursor *cursor);
+
+/* Gives up on the rest of a packet that the metadata does not describe. */
+void ht_cursor_reject(struct ht_cursor *cursor);
+
+static inline uint64_t ht_read_unsigned(const uint8_t *at, uint32_t size)
+{
+    uint64_t value;
+
+    /* Packets are held with room to spare behind them. */
+    memcpy(&value, at, sizeof value);
+    return value & UINT64_MAX >> (64 - 8 * size);
+}
+
+/* A signed integer comes back extended to 64 bits. */
+static inline uint64_t ht_read_integer(const uint8_t *at, const struct ht_type *type)
+{
+    uint64_t value = ht_read_unsigned(at, type->size);
+    uint64_t sign = (uint64_t)type->is_signed << (8 * type->size - 1);
+
+    return (value ^ sign) - sign;
+}
+
+/* Where `count` strings end, or NULL if that is past `end`. */
+const uint8_t *ht_skip_strings(const uint8_t *at, const uint8_t *end, uint64_t count);
+
+/* Where the contents of the sequences before `stop`, or of all, end. NULL if past `end`. */
+static inline const uint8_t *ht_skip_sequences(const struct ht_type *payload, const uint8_t *fields,
+                                               const uint8_t *end, const struct ht_field *stop)
+{
+    const uint8_t *at = fields + payload->size;
+
+    for (const struct ht_field *field = payload->fields.items; field != stop && at; field++) {
+        if (field->shape != HT_SHAPE_SEQUENCE)
+            continue;
+
+        uint64_t count = ht_read_unsigned(fields + field->offset, field->count);
+        uint64_t size = count * field->type->size;
+        if (HT_UNLIKELY(field->type->kind == HT_TYPE_STRING))
+            at = ht_skip_strings(at, end, count);
+        else
+            at = size <= (size_t)(end - at) ? at + size : NULL;
+    }
+    return at;
+}
+
+/* The next event of the current packet. Returns false at the packet's end. */
+static inline bool ht_cursor_next_in_packet(struct ht_cursor *cursor, struct ht_record *record)
+{
+    const uint8_t *at = cursor->at;
+    uint64_t header;
+
+    if (at == cursor->end)
+        return false;
+    memcpy(&header, at, sizeof header);
+
+    bool far = header & HT_EVENT_FAR;
+    const struct ht_event_class *class = cursor->classes[(header >> 1) % HT_EVENT_IDS];
+    size_t header_size = far ? HT_EVENT_FAR_SIZE : HT_EVENT_NEAR_SIZE;
+    const uint8_t *next = NULL;
+    if (HT_LIKELY(class && header_size + class->fixed_size <= (size_t)(cursor->end - at))) {
+        const struct ht_type *payload = class->payload;
+
+        record->fields = at + header_size + class->site_size;
+        next = class->variable ? ht_skip_sequences(payload, record->fields, cursor->end,
+                                                   payload->fields.items + payload->fields.count)
+                               : at + header_size + class->fixed_size;
+    }
+    if (HT_UNLIKELY(!next)) {
+        ht_cursor_reject(cursor);
+        return false;
+    }
+    cursor->ticks += ((header >> 16) - cursor->ticks) & (far ? UINT64_MAX >> 16 : UINT16_MAX);
+    cursor->at = next;
+    cursor->index++;
+    record->class = class;
+    record->ticks = cursor->ticks;
+    return true;
+}
+
+static inline uint64_t ht_record_integer(const struct ht_record *record,
+                                         const struct ht_field *field)
+{
+    return ht_read_integer(record->fields + field->offset, field->type);
+}
+
+/* Whether an entry is in the trace only for bookkeeping. */
+static inline bool ht_record_unselected(const struct ht_record *record)
+{
+    return ht_read_unsigned(record->fields - sizeof(uint16_t), sizeof(uint16_t)) &
+           HT_SITE_UNSELECTED;
+}
+
+static inline bool ht_record_failed(const struct ht_record *record)
+{
+    const struct ht_event_class *class = record->class;
+    bool listed = false;
+
+    if (!class->status)
+        return false;
+    for (uint8_t i = 0; i < class->code_count; i++)
+        listed |= ht_record_integer(record, class->status) == class->codes[i];
+    return listed == class->codes_fail;
+}
+
+/* The contents of a sequence of the cursor's latest record. */
+static inline const uint8_t *ht_record_sequence(const struct ht_cursor *cursor,
+                                                const struct ht_record *record,
+                                                const struct ht_field *field, size_t *count)
+{
+    *count = ht_read_unsigned(record->fields + field->offset, field->count);
+    return ht_skip_sequences(record->class->payload, record->fields, cursor->end, field);
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* Saying what a trace lacks, and why. */
+#include "reader/trace.h"
+#include "util/report.h"
+#include "util/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define PROBLEMS_SHOWN 20
+
+void ht_trace_problem(struct ht_trace *trace, const char *format, ...)
+{
+    unsigned earlier = trace->problems++;
+    char text[2048];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (earlier <= PROBLEMS_SHOWN && !trace->quiet)
+        ht_report("%s", earlier < PROBLEMS_SHOWN ? text : "further damage is not listed");
+}
+
+bool ht_session_report(const struct ht_session_page *page, const char *folder)
+{
+    for (size_t i = 0; i < HT_SESSION_WARNINGS; i++) {
+        if (page->warnings[i].text[0])
+            ht_report("%.*s", (int)sizeof page->warnings[i].text, page->warnings[i].text);
+    }
+    if (page->device_pending > 0)
+        ht_report("%s: %s device operations have no times, as their process ended before it had "
+                  "seen them finish",
+                  folder, ht_count((uint64_t)page->device_pending).text);
+    if (page->lost && page->loss_errno == ENODATA)
+        ht_report("%s: a device gave no usable times; %s events lost", folder,
+                  ht_count(page->lost).text);
+    else if (page->lost)
+        ht_report("cannot write %s: %s; %s events lost", folder, strerror((int)page->loss_errno),
+                  ht_count(page->lost).text);
+    return page->lost || page->truncated;
+}
+
+uint64_t ht_trace_conclude(struct ht_trace *trace)
+{
+    uint64_t lost = 0;
+
+    HT_EACH (each, trace->hosts) {
+        const struct ht_host *host = *each;
+        uint64_t stored = host->session ? host->session->stored : 0;
+        uint64_t counted = host->session ? host->session->lost : 0;
+        uint64_t missing = HT_MAX(host->events_missing, stored - HT_MIN(stored, host->events_read));
+
+        if (host->session && ht_session_report(host->session, host->folder))
+            trace->problems++;
+        else if (host->events_discarded)
+            ht_trace_problem(trace, "%s: %s events were lost while recording", host->folder,
+                             ht_count(host->events_discarded).text);
+        if (missing)
+            ht_trace_problem(trace,
+                             "%s: %s events that were recorded are missing from its stream "
+                             "files",
+                             host->folder, ht_count(missing).text);
+        lost += HT_MAX(counted, host->events_discarded) + missing;
+    }
+    return lost;
+}

@@ -1,0 +1,65 @@
+/* A heap of cursors. */
+#include "reader/merge.h"
+
+static bool advance(struct ht_merge_head *head)
+{
+    while (!ht_cursor_next_in_packet(&head->cursor, &head->record)) {
+        if (!ht_cursor_next_packet(&head->cursor)) {
+            ht_cursor_close(&head->cursor);
+            return false;
+        }
+    }
+    head->time_ns = ht_host_time(head->cursor.stream->host, head->record.ticks);
+    return true;
+}
+
+static bool is_earlier(const struct ht_merge_head *a, const struct ht_merge_head *b)
+{
+    return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a < b);
+}
+
+static void sift_down(struct ht_merge *merge, size_t at)
+{
+    struct ht_merge_head **heap = merge->heap.items;
+
+    for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
+        struct ht_merge_head *parent = heap[at];
+
+        child += child + 1 < merge->heap.count && is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], parent))
+            return;
+        heap[at] = heap[child];
+        heap[child] = parent;
+    }
+}
+
+void ht_merge_open(struct ht_merge *merge, struct ht_trace *trace)
+{
+    *merge = (struct ht_merge){.heads = ht_zalloc(trace->streams.count * sizeof *merge->heads)};
+    for (size_t i = 0; i < trace->streams.count; i++) {
+        ht_cursor_open(&merge->heads[i].cursor, trace, &trace->streams.items[i]);
+        if (advance(&merge->heads[i]))
+            HT_PUSH(merge->heap, &merge->heads[i]);
+    }
+    for (size_t i = merge->heap.count / 2; i-- > 0;)
+        sift_down(merge, i);
+}
+
+const struct ht_merge_head *ht_merge_next(struct ht_merge *merge)
+{
+    if (merge->started && merge->heap.count) {
+        if (!advance(merge->heap.items[0]))
+            merge->heap.items[0] = merge->heap.items[--merge->heap.count];
+        sift_down(merge, 0);
+    }
+    merge->started = true;
+    return merge->heap.count ? merge->heap.items[0] : NULL;
+}
+
+void ht_merge_close(struct ht_merge *merge)
+{
+    HT_EACH (head, merge->heap)
+        ht_cursor_close(&(*head)->cursor);
+    free(merge->heap.items);
+    free(merge->heads);
+}

@@ -1,0 +1,326 @@
+/* Finding a trace's hosts and streams. */
+#include "reader/trace.h"
+
+#include "session/ring.h"
+#include "session/text.h"
+#include "util/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SEARCH_DEPTH 2
+#define MAX_METADATA ((size_t)256 << 20)
+
+struct search {
+    ht_paths *folders;
+    int depth;
+};
+
+static void search_entry(const char *parent, const char *name, void *context);
+
+static void search_folder(const char *folder, struct search *search)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    if ((stat(ht_path(path, "%s/metadata", folder), &status) == 0 && S_ISREG(status.st_mode)) ||
+        ht_exists(ht_path(path, "%s/" HT_SESSION_FILE, folder))) {
+        HT_PUSH(*search->folders, ht_format("%s", folder));
+    } else if (search->depth < SEARCH_DEPTH) {
+        search->depth++;
+        ht_list(folder, search_entry, search);
+        search->depth--;
+    }
+}
+
+static void search_entry(const char *parent, const char *name, void *context)
+{
+    char folder[PATH_MAX];
+
+    if (name[0] != '.' && strcmp(name, "__MACOSX") != 0)
+        search_folder(ht_path(folder, "%s/%s", parent, name), context);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+bool ht_trace_find_hosts(const char *path, ht_paths *folders)
+{
+    char folder[PATH_MAX];
+    int fd = ht_open(path, O_RDONLY | O_DIRECTORY);
+
+    if (fd < 0)
+        return HT_FAIL("cannot read %s: %s", path,
+                       fd == -ENOTDIR ? "a trace is a folder, and this is a file" : strerror(-fd));
+    ht_close(fd);
+    for (size_t end = strlen(ht_path(folder, "%s", path)); end > 1 && folder[end - 1] == '/';)
+        folder[--end] = '\0';
+    search_folder(folder, &(struct search){folders, 0});
+    HT_SORT(*folders, compare_paths);
+    return folders->count || HT_FAIL("%s is not a trace: it holds no metadata file", path);
+}
+
+char *ht_trace_read_metadata(const char *folder, size_t *size)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    long length = stat(ht_path(path, "%s/metadata", folder), &status) < 0 ? -errno
+                  : (size_t)status.st_size > MAX_METADATA                 ? -EFBIG
+                                                                          : status.st_size;
+    char *text = length < 0 ? NULL : ht_zalloc((size_t)length + 1);
+
+    if (text)
+        length = ht_read_file(path, text, (size_t)length + 1);
+    if (length < 0) {
+        ht_report("cannot read %s: %s", path, strerror((int)-length));
+        free(text);
+        return NULL;
+    }
+    *size = (size_t)length;
+    return text;
+}
+
+static bool check_preamble(const struct ht_host *host, bool parsed, const char *problem)
+{
+    const struct ht_preamble *preamble = &host->preamble;
+
+    if (!preamble->is_ours)
+        return HT_FAIL("%s is not a trace that hetrace wrote, or its metadata is damaged",
+                       host->folder);
+    if (preamble->format > HT_FORMAT_VERSION)
+        return HT_FAIL("%s has trace format %" PRIu64 ", and this hetrace reads up to %d; "
+                       "use a newer one",
+                       host->folder, preamble->format, HT_FORMAT_VERSION);
+    if (!parsed || preamble->frequency < 1000)
+        return HT_FAIL("%s/metadata is damaged: %s", host->folder, parsed ? "no clock" : problem);
+    return true;
+}
+
+static bool load_metadata(struct ht_trace *trace, struct ht_host *host)
+{
+    char problem[HT_METADATA_PROBLEM];
+    size_t size;
+    char *text = ht_trace_read_metadata(host->folder, &size);
+
+    if (!text)
+        return false;
+
+    const char *end = strstr(text, "/* end */");
+    size_t head = end ? (size_t)(end - text) : size;
+    bool usable = check_preamble(
+        host, ht_metadata_parse(text, head, NULL, &host->preamble, problem), problem);
+    if (usable) {
+        size_t number = ht_map_add(&trace->schema_texts, text + head, size - head);
+
+        if (number == trace->schemas.count) {
+            HT_PUSH(trace->schemas, ht_zalloc(sizeof(struct ht_schema)));
+            if (!ht_metadata_parse(text, size, trace->schemas.items[number],
+                                   &(struct ht_preamble){0}, problem))
+                ht_trace_problem(trace, "%s/metadata is cut off or damaged: %s", host->folder,
+                                 problem);
+        }
+        host->schema = trace->schemas.items[number];
+    }
+    free(text);
+    return usable;
+}
+
+/* Takes a decimal number as we write them, with no sign or zeros in front. */
+static bool take_number(const char **text, uint64_t most, uint64_t *number)
+{
+    const char *start = *text;
+    char *end;
+
+    if (*start < '0' || *start > '9')
+        return false;
+    *number = strtoull(start, &end, 10);
+    *text = end;
+    return *number <= most && (*start != '0' || end == start + 1);
+}
+
+bool ht_segment_name_parse(const char *name, uint32_t *stream, uint64_t *segment)
+{
+    uint64_t number;
+
+    if (!ht_starts_with(name, "stream-"))
+        return false;
+    name += strlen("stream-");
+    if (!take_number(&name, UINT32_MAX, &number) || *name++ != '-')
+        return false;
+    *stream = (uint32_t)number;
+    return take_number(&name, UINT32_MAX, segment) && !*name;
+}
+
+struct listing {
+    struct ht_trace *trace;
+    struct ht_host *host;
+    size_t first;
+    struct ht_map numbers;
+    bool cut_off;
+};
+
+static struct ht_stream *stream_for(struct listing *listing, uint32_t number)
+{
+    struct ht_trace *trace = listing->trace;
+    size_t index = listing->first + ht_map_add(&listing->numbers, &number, sizeof number);
+
+    if (index == trace->streams.count)
+        HT_PUSH(trace->streams, (struct ht_stream){.host = listing->host, .number = number});
+    return &trace->streams.items[index];
+}
+
+static void add_segment(const char *folder, const char *name, void *listing)
+{
+    uint32_t number;
+    uint64_t segment;
+
+    (void)folder;
+    if (ht_segment_name_parse(name, &number, &segment)) {
+        struct ht_stream *stream = stream_for(listing, number);
+
+        HT_PUSH(stream->segments, segment);
+    }
+}
+
+static void add_ring(const char *folder, const char *name, void *context)
+{
+    struct listing *listing = context;
+    char path[PATH_MAX];
+    uint32_t number;
+    struct ht_ring *ring = ht_ring_name_parse(name, &number)
+                               ? ht_ring_open(ht_path(path, "%s/%s", folder, name), false)
+                               : NULL;
+
+    if (!ring)
+        return;
+    if (!ring->exited && !listing->cut_off) {
+        ht_trace_problem(listing->trace,
+                         "%s was not written out: the run is still going or was cut off. Its "
+                         "events are included; other CTF readers need `hetrace repair` first",
+                         path);
+        listing->cut_off = true;
+    }
+    ht_unmap(ring, HT_RING_SIZE);
+
+    struct ht_stream *stream = stream_for(listing, number);
+    free(stream->ring);
+    stream->ring = ht_format("%s", path);
+}
+
+static int compare_segments(const void *a, const void *b)
+{
+    return HT_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static int compare_streams(const void *a, const void *b)
+{
+    return HT_ORDER(((const struct ht_stream *)a)->number, ((const struct ht_stream *)b)->number);
+}
+
+/* Returns the highest number of a stream. */
+static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host)
+{
+    struct listing listing = {trace, host, trace->streams.count, {{0}, 0, 0}, false};
+    char path[PATH_MAX];
+    struct stat link;
+
+    /* Rings first: one that is finished meanwhile has by then become a segment. */
+    ht_list(ht_path(path, "%s/" HT_RINGS_FOLDER, host->folder), add_ring, &listing);
+
+    int error = ht_list(ht_path(path, "%s/" HT_SPOOL_LINK, host->folder), add_ring, &listing);
+    if (error && lstat(path, &link) == 0)
+        ht_trace_problem(trace,
+                         "%s leads nowhere, so each thread's last events may be missing; "
+                         "run `hetrace repair` on the host that recorded them",
+                         path);
+    else if (!error && !listing.cut_off)
+        ht_trace_problem(trace, "%s is still in use, or the run was cut off", path);
+    ht_list(host->folder, add_segment, &listing);
+    ht_map_free(&listing.numbers);
+
+    size_t count = trace->streams.count - listing.first;
+    struct ht_stream *streams = count ? trace->streams.items + listing.first : NULL;
+    for (size_t i = 0; i < count; i++)
+        HT_SORT(streams[i].segments, compare_segments);
+    if (count)
+        qsort(streams, count, sizeof *streams, compare_streams);
+    ht_host_calibrate(host, streams, count);
+    return count ? streams[count - 1].number : 0;
+}
+
+static void free_host(struct ht_host *host)
+{
+    free(host->folder);
+    free(host->session);
+    free(host);
+}
+
+static void add_host(struct ht_trace *trace, char *folder, uint64_t *streams_before)
+{
+    struct ht_host *host = ht_zalloc(sizeof *host);
+    struct ht_session_page page;
+
+    host->folder = folder;
+    if (!load_metadata(trace, host)) {
+        trace->problems++;
+        free_host(host);
+        return;
+    }
+    if (ht_session_read(folder, &page) && (host->session = aligned_alloc(64, sizeof page)))
+        memcpy(host->session, &page, sizeof page);
+    host->correlation_base = *streams_before << HT_CORRELATION_SHIFT;
+    *streams_before += list_streams(trace, host);
+    trace->start_ns = HT_MIN(trace->start_ns, host->preamble.origin.realtime_ns);
+    HT_PUSH(trace->hosts, host);
+}
+
+static struct ht_trace *open_trace(const char *path, bool quiet)
+{
+    struct ht_trace *trace = ht_zalloc(sizeof *trace);
+    ht_paths folders = {0};
+    uint64_t streams = 0;
+
+    trace->start_ns = UINT64_MAX;
+    trace->quiet = quiet;
+    ht_trace_find_hosts(path, &folders);
+    HT_EACH (folder, folders)
+        add_host(trace, *folder, &streams);
+    free(folders.items);
+    if (trace->hosts.count)
+        return trace;
+    ht_trace_close(trace);
+    return NULL;
+}
+
+struct ht_trace *ht_trace_open(const char *path)
+{
+    return open_trace(path, false);
+}
+
+struct ht_trace *ht_trace_open_quietly(const char *path)
+{
+    return open_trace(path, true);
+}
+
+void ht_trace_close(struct ht_trace *trace)
+{
+    HT_EACH (host, trace->hosts)
+        free_host(*host);
+    HT_EACH (stream, trace->streams) {
+        free(stream->segments.items);
+        free(stream->ring);
+    }
+    HT_EACH (schema, trace->schemas) {
+        ht_schema_free(*schema);
+        free(*schema);
+    }
+    free(trace->hosts.items);
+    free(trace->streams.items);
+    free(trace->schemas.items);
+    ht_map_free(&trace->schema_texts);
+    free(trace);
+}

@@ -1,0 +1,33 @@
+/* The one hash map: it interns byte strings, numbering them from 0 in the order first seen. */
+#ifndef HT_UTIL_MAP_H
+#define HT_UTIL_MAP_H
+
+#include "util/memory.h"
+
+#define HT_MAP_MISSING SIZE_MAX
+
+struct ht_map_key {
+    char *bytes; /* owned by the map, with a NUL after them, and never moved */
+    size_t size;
+    uint64_t hash;
+};
+
+/* Zero is an empty map. Values live in a vector beside it, under the same numbers. */
+struct ht_map {
+    HT_VECTOR(struct ht_map_key) keys;
+    size_t *slots;
+    size_t slot_count;
+};
+
+size_t ht_map_find(const struct ht_map *map, const void *key, size_t size);
+
+/* The key's number. It is new if that equals the count before the call. */
+size_t ht_map_add(struct ht_map *map, const void *key, size_t size);
+
+/* The map's own copy of a string. */
+const char *ht_map_intern(struct ht_map *map, const char *text, size_t length);
+
+/* Leaves it empty. */
+void ht_map_free(struct ht_map *map);
+
+#endif
