@@ -1,6 +1,7 @@
 /* Showing values. */
 #include "analysis/values.h"
 
+#include "session/text.h"
 #include "util/demangle.h"
 #include "util/escape.h"
 
@@ -118,7 +119,7 @@ static void write_struct(const struct writer *writer, const struct ht_type *type
 
     ht_out_char(writer->out, '{');
     HT_EACH (member, type->fields) {
-        if (strncmp(member->name, "_pad", 4) != 0) {
+        if (!ht_starts_with(member->name, "padding_at_")) {
             write_key(writer, member->name, first);
             write_value(writer, member, at + member->offset, member->count);
             first = false;

@@ -179,7 +179,9 @@ static void start(void)
     ht_threads_start();
     pthread_atfork(NULL, NULL, in_forked_child);
 
-    if (!ht_config_read(&ht_process.config, problem)) {
+    if (parent && !parent[0]) {
+        /* The parent asked for no tracing, or has already said why there is none. */
+    } else if (!ht_config_read(&ht_process.config, problem)) {
         ht_warn("%s; this run is not traced", problem);
         HT_NEXT(setenv)(HT_SESSION_VARIABLE, "", 1);
     } else if (parent) {
@@ -188,6 +190,10 @@ static void start(void)
         start_trace();
     }
     ht_exec_start();
+
+    /* mpirun asks OpenCL and others about the host's devices, which is no part of the job. */
+    if (ht_is_job_launcher(program_invocation_name))
+        ht_process.config.apis = 0;
     if (!ht_process.session.page)
         return;
     ht_process.uses_counter = ht_process.session.page->uses_counter;

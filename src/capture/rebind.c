@@ -50,7 +50,7 @@ static bool rebind_word(const char *name, void **word, void *pointer)
     const struct link_map *module = rebinding->module;
     const struct ht_symbol *symbol = ht_symbol_find(name);
 
-    if (ht_compare(name, "dlsym") == 0 && *word == (void *)HT_NEXT(dlsym))
+    if (ht_compare(name, "dlsym") == 0 && *word != (void *)dlsym)
         store(module, word, (void *)dlsym);
     if (!symbol || !*word || ht_api_owns(symbol->api, module))
         return false;

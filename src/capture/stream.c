@@ -330,7 +330,7 @@ void ht_stream_finish(struct ht_writer *writer)
 
     writer->retry_ns = 0;
     if (writer->ring && flush(writer) == 0 && ht_unlink(ring_path(path, writer)) == 0)
-        ht_process.session.page->stored += writer->first_event;
+        ht_session_end_stream(ht_process.session.folder, writer->stream, writer->first_event);
 }
 
 /* The thread runs on, so its ring stays for readers to prefer. This is for other CTF readers. */

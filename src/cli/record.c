@@ -56,7 +56,7 @@ static bool prepare(struct ht_meeting *meeting, const char *path, const char *ou
     if (!ht_config_read(&config, text))
         return HT_FAIL("%s", text);
 
-    struct ht_meeting_options wanted = {output, config.force, ht_program_is_job_launcher(path)};
+    struct ht_meeting_options wanted = {output, config.force, ht_is_job_launcher(path)};
     if (!ht_preload_set(&config) || !ht_meeting_join(meeting, &wanted))
         return false;
 

@@ -141,7 +141,7 @@ static bool finish(const struct sweeping *sweeping, const char *path, int fd, ui
     trim(session->folder, stream, ring);
     ht_unmap(ring, HT_RING_SIZE);
     if (done && ht_unlink(path) == 0) {
-        session->page->stored += outcome.stored;
+        ht_session_end_stream(session->folder, stream, outcome.stored);
         if (outcome.error)
             ht_session_lose(session->page, outcome.lost, outcome.error);
     }

@@ -43,11 +43,6 @@ int ht_program_find(const char *name, char path[PATH_MAX])
     }
 }
 
-bool ht_program_is_job_launcher(const char *path)
-{
-    return ht_list_matches("mpirun* mpiexec* srun aprun jsrun flux", ht_base_name(path));
-}
-
 struct image {
     const char *bytes;
     size_t size;

@@ -10,7 +10,4 @@ int ht_program_find(const char *name, char path[PATH_MAX]);
 /* Leaves in `warning` what will not be traced and why, or "". */
 void ht_program_inspect(const char *path, char *warning, size_t size);
 
-/* Whether it starts the ranks of a job, perhaps on other hosts. */
-bool ht_program_is_job_launcher(const char *path);
-
 #endif

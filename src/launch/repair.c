@@ -136,7 +136,7 @@ static uint64_t keep_whole(struct ht_trace *trace, const struct ht_stream *segme
 static void repair_segment(struct repair *repair, struct ht_trace *trace,
                            const struct ht_stream *stream, uint64_t number)
 {
-    struct ht_stream segment = {stream->host, stream->number, {&number, 1, 1}, NULL};
+    struct ht_stream segment = {stream->host, stream->number, 0, {&number, 1, 1}, NULL};
     const char *folder = stream->host->folder;
     char path[PATH_MAX], draft[PATH_MAX];
     struct stat status;

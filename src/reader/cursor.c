@@ -1,6 +1,8 @@
 /* Finding a stream's next whole packet. */
 #include "reader/cursor.h"
 
+#include "util/table.h"
+
 #include <inttypes.h>
 
 #define SLACK 8 /* so that any integer may be read as 8 bytes */
@@ -26,7 +28,6 @@ void ht_cursor_close(struct ht_cursor *cursor)
 {
     struct ht_host *host = cursor->stream->host;
 
-    host->events_read += cursor->read;
     host->events_missing += cursor->missing;
     host->events_discarded += cursor->discarded;
     if (cursor->ring)
@@ -166,18 +167,35 @@ static bool take_packet(struct ht_cursor *cursor)
     return false;
 }
 
+/* Counts the events before `index` that were not read. `place` is where they should have been. */
+static void count_missing(struct ht_cursor *cursor, uint64_t index, struct ht_place place)
+{
+    const struct ht_stream *stream = cursor->stream;
+    char path[PATH_MAX];
+
+    if (index <= cursor->index)
+        return;
+    ht_trace_problem(cursor->trace, "%s lacks %s events that were recorded",
+                     ht_segment_path(path, stream->host->folder, stream->number, place.segment),
+                     ht_count(index - cursor->index).text);
+    cursor->missing += index - cursor->index;
+    cursor->index = index;
+}
+
 bool ht_cursor_next_packet(struct ht_cursor *cursor)
 {
+    struct ht_place place = cursor->place;
     uint64_t expected = cursor->index;
 
     cursor->at = cursor->end = NULL;
-    if (!take_packet(cursor))
+    if (!take_packet(cursor)) {
+        count_missing(cursor, cursor->stream->events, place);
         return false;
+    }
 
     const struct ht_packet *packet = cursor->packet;
     cursor->after_gap = packet->first_event != expected || packet->discarded != cursor->discarded;
-    cursor->missing += packet->first_event - HT_MIN(expected, packet->first_event);
-    cursor->read += packet->events;
+    count_missing(cursor, packet->first_event, place);
     cursor->discarded = packet->discarded;
     cursor->sequence = HT_MAX(packet->sequence, cursor->sequence) + 1;
     cursor->place = ht_place_after(cursor->place, ht_packet_size(packet));
@@ -190,14 +208,11 @@ bool ht_cursor_next_packet(struct ht_cursor *cursor)
 
 void ht_cursor_reject(struct ht_cursor *cursor)
 {
-    const struct ht_packet *packet = cursor->packet;
-    uint64_t left = packet->events - HT_MIN(cursor->index - packet->first_event, packet->events);
     char path[PATH_MAX];
 
     ht_trace_problem(cursor->trace, "%s has events that its metadata does not describe",
                      ht_segment_path(path, cursor->stream->host->folder, cursor->stream->number,
                                      cursor->place.segment - (cursor->place.offset == 0)));
-    cursor->read -= left;
     cursor->at = cursor->end;
 }
 

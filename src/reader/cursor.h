@@ -27,7 +27,7 @@ struct ht_cursor {
     const struct ht_stream *stream;
     struct ht_ring *ring;
     struct ht_place place; /* of the next packet */
-    uint64_t sequence, last_sequence, discarded, read, missing;
+    uint64_t sequence, last_sequence, discarded, missing;
     size_t capacity;
 };
 

@@ -46,21 +46,14 @@ uint64_t ht_trace_conclude(struct ht_trace *trace)
 
     HT_EACH (each, trace->hosts) {
         const struct ht_host *host = *each;
-        uint64_t stored = host->session ? host->session->stored : 0;
         uint64_t counted = host->session ? host->session->lost : 0;
-        uint64_t missing = HT_MAX(host->events_missing, stored - HT_MIN(stored, host->events_read));
 
         if (host->session && ht_session_report(host->session, host->folder))
             trace->problems++;
         else if (host->events_discarded)
             ht_trace_problem(trace, "%s: %s events were lost while recording", host->folder,
                              ht_count(host->events_discarded).text);
-        if (missing)
-            ht_trace_problem(trace,
-                             "%s: %s events that were recorded are missing from its stream "
-                             "files",
-                             host->folder, ht_count(missing).text);
-        lost += HT_MAX(counted, host->events_discarded) + missing;
+        lost += HT_MAX(counted, host->events_discarded) + host->events_missing;
     }
     return lost;
 }

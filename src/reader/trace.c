@@ -10,37 +10,35 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SEARCH_DEPTH 2
 #define MAX_METADATA ((size_t)256 << 20)
 
-struct search {
-    ht_paths *folders;
-    int depth;
-};
-
-static void search_entry(const char *parent, const char *name, void *context);
-
-static void search_folder(const char *folder, struct search *search)
+static bool is_host(const char *folder)
 {
     char path[PATH_MAX];
     struct stat status;
 
-    if ((stat(ht_path(path, "%s/metadata", folder), &status) == 0 && S_ISREG(status.st_mode)) ||
-        ht_exists(ht_path(path, "%s/" HT_SESSION_FILE, folder))) {
-        HT_PUSH(*search->folders, ht_format("%s", folder));
-    } else if (search->depth < SEARCH_DEPTH) {
-        search->depth++;
-        ht_list(folder, search_entry, search);
-        search->depth--;
-    }
+    return (stat(ht_path(path, "%s/metadata", folder), &status) == 0 && S_ISREG(status.st_mode)) ||
+           ht_exists(ht_path(path, "%s/" HT_SESSION_FILE, folder));
 }
 
-static void search_entry(const char *parent, const char *name, void *context)
-{
-    char folder[PATH_MAX];
+struct search {
+    ht_paths *folders;
+    struct ht_map seen; /* a link to a host is not another host */
+};
 
-    if (name[0] != '.' && strcmp(name, "__MACOSX") != 0)
-        search_folder(ht_path(folder, "%s/%s", parent, name), context);
+static void add_if_host(const char *parent, const char *name, void *context)
+{
+    struct search *search = context;
+    char folder[PATH_MAX];
+    struct stat status;
+
+    if (name[0] == '.' || !is_host(ht_path(folder, "%s/%s", parent, name)) ||
+        stat(folder, &status) < 0)
+        return;
+
+    uint64_t identity[] = {status.st_dev, status.st_ino};
+    if (ht_map_add(&search->seen, identity, sizeof identity) == search->folders->count)
+        HT_PUSH(*search->folders, ht_format("%s", folder));
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -59,7 +57,13 @@ bool ht_trace_find_hosts(const char *path, ht_paths *folders)
     ht_close(fd);
     for (size_t end = strlen(ht_path(folder, "%s", path)); end > 1 && folder[end - 1] == '/';)
         folder[--end] = '\0';
-    search_folder(folder, &(struct search){folders, 0});
+
+    struct search search = {.folders = folders};
+    if (is_host(folder))
+        HT_PUSH(*folders, ht_format("%s", folder));
+    else
+        ht_list(folder, add_if_host, &search);
+    ht_map_free(&search.seen);
     HT_SORT(*folders, compare_paths);
     return folders->count || HT_FAIL("%s is not a trace: it holds no metadata file", path);
 }
@@ -211,6 +215,25 @@ static void add_ring(const char *folder, const char *name, void *context)
     stream->ring = ht_format("%s", path);
 }
 
+static void add_ends(struct listing *listing)
+{
+    char path[PATH_MAX];
+    uint64_t events[512];
+    int fd =
+        ht_open(ht_path(path, "%s/" HT_ENDS_FILE, listing->host->folder), O_RDONLY | O_NONBLOCK);
+    uint32_t number = 0;
+
+    for (long size;
+         fd >= 0 && (size = ht_read_at(fd, events, sizeof events, number * sizeof *events)) >= 8;) {
+        for (long i = 0; i < size / 8; i++, number++) {
+            if (events[i])
+                stream_for(listing, number)->events = events[i];
+        }
+    }
+    if (fd >= 0)
+        ht_close(fd);
+}
+
 static int compare_segments(const void *a, const void *b)
 {
     return HT_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -239,6 +262,7 @@ static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host)
                          path);
     else if (!error && !listing.cut_off)
         ht_trace_problem(trace, "%s is still in use, or the run was cut off", path);
+    add_ends(&listing);
     ht_list(host->folder, add_segment, &listing);
     ht_map_free(&listing.numbers);
 

@@ -14,12 +14,13 @@ struct ht_host {
     struct ht_session_page *session; /* NULL if the folder has none */
 
     /* Added to as cursors close. */
-    _Atomic uint64_t events_read, events_missing, events_discarded;
+    _Atomic uint64_t events_missing, events_discarded;
 };
 
 struct ht_stream {
     struct ht_host *host;
     uint32_t number;
+    uint64_t events;              /* how many it had when it was finished; 0 if that is not known */
     HT_VECTOR(uint64_t) segments; /* in order */
     char *ring;                   /* the path of its ring, or NULL */
 };
@@ -42,7 +43,7 @@ struct ht_trace *ht_trace_open_quietly(const char *path);
 
 void ht_trace_close(struct ht_trace *trace);
 
-/* The folders that have a metadata file, at or below `path`. The caller frees them. */
+/* The hosts' folders in `path`, or `path` if it is one. The caller frees them. */
 typedef HT_VECTOR(char *) ht_paths;
 bool ht_trace_find_hosts(const char *path, ht_paths *folders);
 

@@ -66,6 +66,8 @@ bool ht_packet_intact(struct ht_packet *packet)
     "typealias integer { size = " #bits "; align = 1; signed = false; map = clock.host.value; } "  \
     ":= ticks" #bits ";\n"
 
+#define EVENT_ID "integer { size = 15; align = 1; signed = false; }"
+
 /* clang-format off */
 static const char types[] =
     INTEGERS(8) INTEGERS(16) INTEGERS(32) INTEGERS(64)
@@ -84,7 +86,6 @@ static const char types[] =
 
 static const char stream[] =
     TICKS(16) TICKS(48) TICKS(64)
-    "typealias integer { size = 15; align = 1; signed = false; } := event_id;\n"
     "\n"
     "stream {\n"
     "    packet.context := struct {\n"
@@ -105,8 +106,8 @@ static const char stream[] =
     "    event.header := struct {\n"
     "        enum : integer { size = 1; align = 1; signed = false; } { near, far } id;\n"
     "        variant <id> {\n"
-    "            struct { event_id id; ticks16 timestamp; } near;\n"
-    "            struct { event_id id; ticks48 timestamp; } far;\n"
+    "            struct { " EVENT_ID " id; ticks16 timestamp; } near;\n"
+    "            struct { " EVENT_ID " id; ticks48 timestamp; } far;\n"
     "        } v;\n"
     "    } align(8);\n"
     "};\n" HT_METADATA_BLOCK_END;

@@ -41,9 +41,10 @@ static bool has(const char *folder, const char *name)
 static bool is_host_folder(const char *folder)
 {
     char path[PATH_MAX], start[2048];
+    struct ht_session_page page;
 
     ht_read_file(ht_path(path, "%s/metadata", folder), start, sizeof start);
-    return has(folder, HT_SESSION_FILE) || strstr(start, "hetrace_format = ");
+    return ht_session_read(folder, &page) || strstr(start, "hetrace_format = ");
 }
 
 static void find_host(const char *trace, const char *name, void *found)

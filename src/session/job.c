@@ -115,6 +115,13 @@ struct ht_job ht_job_identify(void)
     return job;
 }
 
+bool ht_is_job_launcher(const char *name)
+{
+    return ht_list_matches("mpirun mpirun.* mpiexec mpiexec.* orterun orted prterun prte prted "
+                           "hydra_*proxy srun aprun jsrun",
+                           ht_base_name(name));
+}
+
 uint64_t ht_random(void)
 {
     uint64_t value = ht_monotonic_ns() << 22 ^ (uint64_t)HT_SYS(gettid, 0);

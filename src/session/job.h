@@ -16,6 +16,9 @@ struct ht_job ht_job_identify(void);
 /* The rank alone, which costs no system call. */
 int ht_job_rank(void);
 
+/* Whether a program of this name starts the ranks of a job, perhaps on other hosts. */
+bool ht_is_job_launcher(const char *name);
+
 uint64_t ht_random(void);
 
 /*

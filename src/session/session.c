@@ -158,6 +158,14 @@ char *ht_session_ring_path(char path[PATH_MAX], const char *folder, bool spooled
                    spooled ? "" : HT_RINGS_FOLDER "/", stream);
 }
 
+void ht_session_end_stream(const char *folder, uint32_t stream, uint64_t events)
+{
+    char path[PATH_MAX];
+
+    ht_write_file(ht_path(path, "%s/" HT_ENDS_FILE, folder), &events, sizeof events,
+                  stream * sizeof events);
+}
+
 void ht_session_lose(struct ht_session_page *page, uint64_t events, int error)
 {
     uint32_t none = 0;

@@ -4,6 +4,7 @@
  *
  *   TRACE/HOST/.session   the page, once no launcher is running
  *   TRACE/HOST/.spool     while one is, a link to node-local memory with the page and the rings
+ *   TRACE/HOST/.ends      how many events each finished stream has, so that a cut one shows
  *   TRACE/HOST/.rings/    rings that have no spool to go to
  */
 #ifndef HT_SESSION_SESSION_H
@@ -14,6 +15,7 @@
 
 #define HT_SESSION_MAGIC 0x31535448U /* "HTS1" */
 #define HT_SESSION_FILE ".session"
+#define HT_ENDS_FILE ".ends"
 #define HT_SPOOL_LINK ".spool"
 #define HT_RINGS_FOLDER ".rings"
 
@@ -45,7 +47,6 @@ struct ht_session_page {
     _Atomic uint32_t processes;
     _Atomic uint32_t launchers; /* how many have ever joined */
     _Atomic uint32_t finished;  /* the last of them has left */
-    _Atomic uint64_t stored;    /* events of finished streams, by which readers notice a gap */
     _Atomic uint64_t lost;
     _Atomic uint32_t loss_errno;
     _Atomic uint32_t truncated; /* rings were lost, with an unknown number of events */
@@ -86,6 +87,8 @@ bool ht_session_read(const char *folder, struct ht_session_page *page);
 
 /* The path of a ring, in the spool or in the host's folder. */
 char *ht_session_ring_path(char path[PATH_MAX], const char *folder, bool spooled, uint32_t stream);
+
+void ht_session_end_stream(const char *folder, uint32_t stream, uint64_t events);
 
 void ht_session_lose(struct ht_session_page *page, uint64_t events, int error);
 

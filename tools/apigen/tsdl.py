@@ -14,7 +14,7 @@ def padded(model: Model, struct: Struct) -> list[Member]:
     members, at = [], 0
     for member in [*struct.members, Member("", Type("u8"), struct.size)]:
         if member.offset > at:
-            members.append(Member(f"_pad{at}", Type("u8"), at, member.offset - at))
+            members.append(Member(f"padding_at_{at}", Type("u8"), at, member.offset - at))
         if member.name:
             members.append(member)
             at = member.offset + model.size(member.type) * (member.count or 1)
@@ -53,7 +53,10 @@ class Block:
             for m in padded(self.model, struct):
                 text = m.count and m.type == Type("char")
                 kind = "text" if text else self.type(m.type, self.unit.values.of(m.type))
-                lines.append(f"    {kind} _{m.name}{f'[{m.count}]' if m.count else ''};\n")
+                # babeltrace2 drops more than one leading underscore inside an alias.
+                lines.append(
+                    f"    {kind} _{m.name.lstrip('_')}{f'[{m.count}]' if m.count else ''};\n"
+                )
             self.aliases[name] = f"struct {{\n{''.join(lines)}}}"
         return name
 

@@ -1,0 +1,38 @@
+"""Each test runs in a folder of its own, and every trace that it leaves there is cross-checked."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from agreement import check_trace
+from harness import BUILD
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unreadable: the test leaves a trace that must not open")
+
+
+@pytest.fixture(autouse=True)
+def workplace(request, tmp_path, monkeypatch):
+    spool = Path(tempfile.mkdtemp(dir="/dev/shm"))
+    scratch = Path(tempfile.mkdtemp())
+    for name in list(os.environ):
+        if name.startswith(("HETRACE_", "OMP_", "COLUMNS")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HETRACE_SPOOL", str(spool))
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setenv("POCL_CACHE_DIR", str(BUILD / "tests/pocl-cache"))
+    monkeypatch.chdir(tmp_path)
+    try:
+        yield
+        if not request.node.get_closest_marker("unreadable"):
+            for trace in {file.parent.parent for file in tmp_path.glob("**/.session")}:
+                check_trace(trace)
+            assert not list(spool.iterdir()), "memory was left behind"
+            assert not list(scratch.glob("hetrace-*")), "a temporary trace was left behind"
+    finally:
+        shutil.rmtree(spool)
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,103 @@
+"""Every route to a runtime is traced once, and the loader answers as it would without us."""
+
+import shutil
+
+import pytest
+
+from harness import BIN, BUILD, hetrace, record, record_unnoticed, run
+
+LOADER = BIN / "loader"
+
+
+@pytest.mark.parametrize("options", [[], ["--api", "OpenCL"]])
+def test_functions_found_by_name_are_traced_across_dlclose(options):
+    trace = record_unnoticed(LOADER, "by_name", options=options)
+    assert trace.calls() == {"clFinish": 7, "clFlush": 2}
+
+
+def test_a_runtime_that_is_absent_stays_absent():
+    assert record_unnoticed(LOADER, "absent").calls() == {}
+
+
+def test_a_weak_reference_hears_that_there_is_no_runtime():
+    assert record(LOADER, "weak").stdout == "OpenCL says -1001\nMPI says 0\n"
+
+
+def test_an_api_that_is_left_out_exports_nothing():
+    assert record(LOADER, "weak", options=["--api", "openmp, MPI"]).stdout == "MPI says 0\n"
+    assert record(LOADER, "by_name", options=["--api=mpi"], output="other").calls() == {}
+
+
+@pytest.mark.parametrize("plugin", ["libplugin.so", "libplugin_no_plt.so"])
+def test_a_local_plugin_is_found_by_origin_and_traced_from_load_to_unload(plugin):
+    assert record_unnoticed(LOADER, "plugin", plugin).calls() == {
+        "clRetainSampler": 2,
+        "clSetKernelArg": 6,
+        "clFlush": 4,
+        "clReleaseSampler": 2,
+    }
+
+
+@pytest.mark.parametrize("plugin", ["libplugin.so", "libplugin_no_plt.so"])
+def test_a_deep_bound_plugin_is_hooked_late_with_a_warning(plugin):
+    trace = record(LOADER, "deep_plugin", plugin)
+    assert trace.stdout == run(LOADER, "deep_plugin", plugin).stdout
+    assert "RTLD_DEEPBIND" in trace.stderr
+    assert trace.calls() == {"clSetKernelArg": 3, "clFlush": 2, "clReleaseSampler": 1}
+
+
+def test_another_namespace_gives_a_warning():
+    assert "dlmopen" in record(LOADER, "other_namespace").stderr
+
+
+def test_calls_before_our_constructor_and_after_our_destructor():
+    calls = record_unnoticed(BIN / "linked_to_plugin").calls()
+    assert calls == {"clRetainSampler": 1, "clReleaseSampler": 1}
+
+
+def test_an_existing_preload_is_kept_and_finds_its_next():
+    preload = {"LD_PRELOAD": BIN / "libinterposer.so"}
+    trace = record_unnoticed(BIN / "lifecycle", "calls", 2, env=preload)
+    assert (trace.stdout, trace.calls()) == ("interposed\n" * 2, {"clSetKernelArg": 2})
+    assert record(LOADER, "process_group", env=preload, output="other").stdout == "4242\n"
+
+
+def test_a_program_built_with_addresssanitizer_starts_and_finds_no_fault_in_us():
+    trace = record_unnoticed(BIN / "arguments_asan", "overlong")
+    assert trace.calls() == {"clEnqueueMarkerWithWaitList": 1}
+
+
+def test_a_static_program_runs_with_a_warning():
+    assert "statically linked" in hetrace("--", BIN / "static").stderr
+
+
+def test_a_setuid_program_runs_with_a_warning():
+    shutil.copy(BIN / "lifecycle", "setuid")
+    shutil.chown("setuid", "nobody")
+    run("chmod", "u+s", "setuid")
+    assert "setuid" in hetrace("--", "./setuid", "calls", 1).stderr
+
+
+def test_an_installed_tree_works_when_moved_to_a_path_that_ld_preload_cannot_hold(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+    moved = (tmp_path / "first").rename(tmp_path / "a b:c")
+    done = run(moved / "bin/hetrace", "--api", "opencl", "--", BIN / "lifecycle", "calls", 3)
+    assert "clSetKernelArg" in done.stderr and "ld.so" not in done.stderr
+
+
+def test_only_intended_symbols_are_exported():
+    listing = run("nm", "-D", "--defined-only", BUILD / "lib/hetrace/libhetrace-core.so").stdout
+    interposed = """dlopen dlmopen dlsym dlvsym dlclose execl execle execlp execv execve execvp
+        execvpe fexecve posix_spawn posix_spawnp system popen __asan_default_options"""
+    exported = {line.split()[-1] for line in listing.splitlines()}
+    assert exported == {*interposed.split(), "hetrace_private_enter"}
+
+
+def test_the_library_needs_libc_alone():
+    listing = run("readelf", "-d", BUILD / "lib/libhetrace.so").stdout
+    needed = {line.split("[")[1].split(".")[0] for line in listing.splitlines() if "NEEDED" in line}
+    assert {name for name in needed if not name.startswith("ld-")} <= {
+        "libc",
+        "libdl",
+        "libpthread",
+    }

@@ -1,0 +1,171 @@
+"""The program must not notice."""
+
+import os
+import pty
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    BIN,
+    HETRACE,
+    Trace,
+    hetrace,
+    preloaded,
+    record,
+    record_unnoticed,
+    run,
+    start,
+    wait_until,
+)
+
+LIFECYCLE = BIN / "lifecycle"
+
+
+def pings(trace):
+    return trace.calls().get("clSetKernelArg", 0)
+
+
+def test_streams_and_exit_status_are_the_programs():
+    script = 'read line; echo "out $line"; echo err >&2; exit 42'
+    done = hetrace("record", "-o", "trace", "--", "sh", "-c", script, input="hello\n", status=42)
+    assert (done.stdout, done.stderr) == ("out hello\n", "err\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL, signal.SIGABRT, 0])
+def test_however_the_program_dies_its_status_and_calls_are_kept(number):
+    done = hetrace("-o", "trace", "--", LIFECYCLE, "die", int(number), 3000, status=None)
+    assert done.returncode == (128 + number if number else 7)
+    assert "3,000" in done.stderr
+    assert pings(Trace().assert_whole()) == 3000
+
+
+def test_descriptors_signal_masks_and_ignored_signals_are_inherited_as_they_were():
+    def prepare():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+
+    record_unnoticed("grep", "-E", "^Sig(Blk|Ign|Cgt)", "/proc/self/status", preexec_fn=prepare)
+    assert record("ls", "/proc/self/fd", output="other").stdout == run("ls", "/proc/self/fd").stdout
+
+
+def test_a_closed_stdout_is_seen_at_once_by_its_reader():
+    process = start(HETRACE, "--", "sh", "-c", "exec >&-; read line")
+    assert process.stdout.read() == ""
+    process.communicate("\n")
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_program_once_and_the_tally_prints(number, send):
+    process = start(HETRACE, "--", LIFECYCLE, "signals", int(number), start_new_session=True)
+    process.stdout.readline()
+    send(process.pid, number)
+    stdout, stderr = process.communicate()
+    assert (process.returncode, stdout) == (0, "got 1\n")
+    assert "clSetKernelArg" in stderr
+
+
+def test_a_terminal_stays_one_and_ctrl_c_arrives_once():
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execv(HETRACE, [HETRACE, "--", LIFECYCLE, "signals", str(int(signal.SIGINT))])
+    with open(terminal, "r+b", buffering=0) as screen:
+        assert screen.readline() == b"ready 111\r\n"
+        screen.write(b"\x03")
+        assert screen.readline().endswith(b"got 1\r\n")
+        assert screen.readline().startswith(b"1 host, 1 process")
+        assert os.waitpid(pid, 0)[1] == 0
+
+
+def test_null_and_wild_arguments_get_the_runtimes_error_and_errno_is_kept():
+    trace = record_unnoticed(BIN / "arguments", "invalid")
+    events = trace.events("clSetKernelArg", "entry")
+    assert [e["fields"]["arg_value"] for e in events] == ["78" * 8, *[None] * 5, "7878"]
+    assert [bool(e.get("unreadable")) for e in events] == [False] * 3 + [True] * 4
+    assert {f["event"] for f in trace.fields("clEnqueueNDRangeKernel", "exit")} == {None}
+
+
+def test_forked_children_have_streams_of_their_own():
+    trace = record(LIFECYCLE, "forks").assert_whole()
+    assert pings(trace) == int(trace.stdout)
+    counts = sorted(row["calls"] for row in trace.tally("--by", "process")["rows"])
+    assert counts[:-1] == [10] * 30
+
+
+def test_children_are_followed_whatever_their_environment():
+    trace = record_unnoticed(LIFECYCLE, "children")
+    assert (pings(trace), trace.tally()["processes"]) == (41, 5)
+
+
+def test_a_child_sees_only_the_environment_that_it_was_given():
+    assert record("env", "-i", "A=1", "/usr/bin/env", "B=2", "/usr/bin/env").stdout == "A=1\nB=2\n"
+    trace = record("env", "-i", "/usr/bin/env", LIFECYCLE, "calls", 4, output="other")
+    assert pings(trace) == 4
+
+
+def test_an_empty_session_variable_starts_a_child_untraced():
+    assert pings(record("env", "HETRACE_SESSION=", LIFECYCLE, "calls", 4)) == 0
+
+
+@pytest.mark.parametrize("calls_at_once", [0, 1])
+def test_a_daemon_does_not_hold_us_up_and_is_still_traced(calls_at_once):
+    trace = record(LIFECYCLE, "daemonise", calls_at_once)
+    Path("go").touch()
+    wait_until(lambda: pings(trace) == 8 + calls_at_once and trace.tally()["complete"])
+    wait_until(lambda: not os.listdir(os.environ["HETRACE_SPOOL"]))
+
+
+@pytest.mark.parametrize("launcher", [True, False])
+@pytest.mark.parametrize(
+    ("scenario", "calls"),
+    [
+        ("upheaval", 40003),
+        ("first_and_last", 3),
+        ("cancellation", 40000),
+        ("exit_with_thread_alive", 7),
+    ],
+)
+def test_nothing_that_the_program_does_to_itself_loses_a_call(scenario, calls, launcher):
+    if launcher:
+        record(LIFECYCLE, scenario)
+    else:
+        assert run(LIFECYCLE, scenario, env=preloaded()).stderr == ""
+    assert pings(Trace().assert_whole()) == calls
+
+
+def test_calls_from_a_fast_timers_handler_are_all_kept():
+    trace = record(LIFECYCLE, "timer", 100000).assert_whole()
+    assert trace.calls() == {"clSetKernelArg": 100000, "clFlush": int(trace.stdout)}
+    assert trace.tally()["threads"] == 1
+
+
+def test_the_program_finishes_when_the_launcher_is_killed():
+    process = start(HETRACE, "record", "-o", "trace", "--", LIFECYCLE, "wait_for_input", 50000)
+    process.stdout.readline()
+    process.kill()
+    assert process.communicate("\n")[0] == "done\n"
+    assert pings(Trace()) == 50001
+
+
+def test_the_program_finishes_while_the_launcher_and_its_helpers_are_stopped():
+    process = start(HETRACE, "record", "-o", "trace", "--", LIFECYCLE, "wait_for_input", 50000)
+    program = int(process.stdout.readline())
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    wait_until(lambda: len(children.read_text().split()) == 3)
+    for pid in {process.pid, *map(int, children.read_text().split())} - {program}:
+        os.kill(pid, signal.SIGSTOP)
+    process.stdin.write("\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "done\n"
+    process.send_signal(signal.SIGCONT)
+    process.communicate()
+    assert pings(Trace().assert_whole()) == 50001
+
+
+def test_hetrace_inside_hetrace_traces_each_call_once():
+    outer = record(HETRACE, "record", "-o", "inner", "--api", "opencl", "--", LIFECYCLE, "calls", 5)
+    assert (pings(outer), pings(Trace("inner"))) == (0, 5)
