@@ -1,4 +1,4 @@
-"""Compares hetrace with LTTng-UST and babeltrace2. Each round runs them all, and medians are shown."""
+"""Compares hetrace with LTTng-UST and babeltrace2. Each round runs them all; medians are shown."""
 
 from __future__ import annotations
 

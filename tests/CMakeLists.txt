@@ -35,6 +35,7 @@ endfunction()
 
 test_program(ctf_dump tools/ctf_dump.c PkgConfig::babeltrace2)
 
+test_program(saxpy ../examples/saxpy.c OpenCL::OpenCL)
 test_program(opencl_work programs/opencl_work.c OpenCL::OpenCL)
 test_program(arguments programs/arguments.c OpenCL::OpenCL)
 test_program(arguments_asan programs/arguments.c OpenCL::OpenCL -fsanitize=address)
@@ -56,6 +57,10 @@ set(clang ${HETRACE_CLANG} -O2 -g -fopenmp -I${HETRACE_LLVM_OPENMP}/clang/19/inc
 foreign_program(openmp_clang ${programs}/openmp.c ${clang})
 foreign_program(openmp_target ${programs}/openmp_target.c ${clang}
     -fopenmp-targets=${CMAKE_SYSTEM_PROCESSOR}-pc-linux-gnu)
+
+# Compiled here too, though never run, so that the linter knows how.
+add_library(openmp_target_syntax OBJECT EXCLUDE_FROM_ALL programs/openmp_target.c)
+target_link_libraries(openmp_target_syntax PRIVATE OpenMP::OpenMP_C)
 
 foreach(mpi openmpi mpich)
     test_program(mpi_${mpi} programs/mpi.c PkgConfig::${mpi})

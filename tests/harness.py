@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import time
 from collections import Counter
@@ -118,15 +117,20 @@ def preloaded(output="trace"):
     return {"LD_PRELOAD": LIBRARY, "HETRACE_OUTPUT": output}
 
 
-def count_with_uftrace(pattern, command, launcher=(), env=None):
-    """The calls that match, as a tool that shares nothing with ours counts them."""
-    script = 'exec uftrace record -d "uftrace-$$" --force --nest-libcall --no-event "$@"'
-    filters = ("-F", pattern, "-D", "1")
-    done = run(*launcher, "sh", "-c", script, "sh", *filters, *command, env=env)
+def count_with_uftrace(pattern, command, launcher):
+    """The calls that match, as a tool that shares nothing with ours counts them in each rank."""
+    script = 'exec uftrace record -d "uftrace-$$" --force --no-event "$@"'
+    run(*launcher, "sh", "-c", script, "sh", "-F", pattern, "-D", "1", *command)
     counts = Counter()
     for folder in Path().glob("uftrace-*"):
         for line in run("uftrace", "report", "-d", folder, "-f", "call").stdout.splitlines()[2:]:
             calls, name = line.split()
             counts[name] += int(calls)
-        shutil.rmtree(folder)
-    return dict(counts), done.stdout
+    return dict(counts)
+
+
+def count_with_ltrace(pattern, command, env=None):
+    """Breakpoints in the library itself, which also see calls through a pointer."""
+    run("ltrace", "-f", "-c", "-L", "-x", pattern, "-o", "ltrace.txt", *command, env=env)
+    rows = (line.split() for line in Path("ltrace.txt").read_text().splitlines()[2:-2])
+    return {row[4]: int(row[3]) for row in rows}

@@ -143,9 +143,11 @@ def test_on_a_full_disk_the_program_finishes_and_loss_is_counted(spool):
 
 
 def test_with_little_shared_memory_nothing_is_lost():
+    programs = f"'{LIFECYCLE}' live_threads; '{LIFECYCLE}' calls 30000"
     script = """mkdir small; mount -t tmpfs -o size=200k none small
-        HETRACE_SPOOL="$PWD/small" "$0" record -o trace -- sh -c "$1 live_threads; $1 calls 30000" """
-    run("unshare", "--mount", "sh", "-c", script, HETRACE, LIFECYCLE)
+        HETRACE_SPOOL="$PWD/small" "$0" record -o trace -- sh -c "$1"
+    """
+    run("unshare", "--mount", "sh", "-c", script, HETRACE, programs)
     assert Trace().assert_whole().calls() == {"clSetKernelArg": 31024}
 
 

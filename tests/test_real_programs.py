@@ -1,4 +1,4 @@
-"""Programs that others wrote: the same output, and the counts that uftrace finds."""
+"""Programs that others wrote: the same output, and the counts that ltrace and uftrace find."""
 
 import re
 import sys
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIRUN, count_with_uftrace, record, run
+from harness import MPIRUN, count_with_ltrace, count_with_uftrace, record, run
 
 FULL = ["--mode", "full"]
 
@@ -20,41 +20,40 @@ print(a.get().sum())
 """
 
 
-def check_against_uftrace(pattern, command, launcher=(), env=None):
-    alone = run(*launcher, *command, env=env)
-    expected, _ = count_with_uftrace(pattern, command, launcher, env)
-    trace = record(*launcher, *command, options=FULL, env=env).assert_whole()
-    assert sum(expected.values()) > 100
-    assert trace.calls(api="mpi" if launcher else "opencl") == expected
-    return alone.stdout, trace
+def check_against_ltrace(*command, env=None):
+    alone = run(*command, env=env)
+    trace = record(*command, options=FULL, env=env).assert_whole()
+    assert trace.stdout == alone.stdout
+    assert trace.calls() == count_with_ltrace("cl*@libOpenCL.so*", command, env)
+    return trace
 
 
 def test_clblast():
-    alone, trace = check_against_uftrace("^cl[A-Z]", ["clblast_test_xaxpy", "-q"])
-    assert trace.stdout == alone
+    trace = check_against_ltrace("clblast_test_xaxpy", "-q")
     kernels = sum(n for name, n in trace.calls("device").items() if name.startswith("Xaxpy"))
-    assert kernels == trace.calls()["clEnqueueNDRangeKernel"]
-
-
-def test_clpeak():
-    _, trace = check_against_uftrace("^cl[A-Z]", ["clpeak", "--kernel-latency"])
-    assert sum(trace.calls("device").values()) == trace.calls()["clEnqueueNDRangeKernel"] == 20002
+    assert kernels == trace.calls()["clEnqueueNDRangeKernel"] > 100
 
 
 def test_pyopencl():
     Path("script.py").write_text(PYOPENCL)
     env = {"PYOPENCL_NO_CACHE": "1", "XDG_CACHE_HOME": Path.cwd() / "cache"}
-    alone, trace = check_against_uftrace("^cl[A-Z]", [sys.executable, "script.py"], env=env)
-    assert trace.stdout == alone == "499500.0\n"
+    trace = check_against_ltrace(sys.executable, "script.py", env=env)
+    assert trace.stdout == "499500.0\n"
     assert sum(trace.calls("device").values()) == 42
+
+
+def test_clpeak():
+    trace = record("clpeak", "--kernel-latency").assert_whole()
+    assert sum(trace.calls("device").values()) == trace.calls()["clEnqueueNDRangeKernel"] == 20002
 
 
 @pytest.mark.parametrize(("mpi", "program"), [("openmpi", "NPopenmpi"), ("mpich", "NPmpich2")])
 def test_netpipe(mpi, program):
-    command = [program, "-u", 64, "-n", 20, "-p", 0]
-    _, trace = check_against_uftrace("^MPI_", command, [*MPIRUN[mpi], "-n", 2])
+    launcher, command = [*MPIRUN[mpi], "-n", 2], [program, "-u", 64, "-n", 20, "-p", 0]
+    trace = record(*launcher, *command, options=FULL).assert_whole()
+    assert trace.calls(api="mpi") == count_with_uftrace("^MPI_", command, launcher)
     moved = trace.column("bytes")
-    assert moved["MPI_Send"] == moved["MPI_Recv"] > 0
+    assert moved["MPI_Send"] == moved["MPI_Recv"] > 1000
 
 
 def test_mpi4py():

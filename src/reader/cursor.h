@@ -62,13 +62,15 @@ static inline uint64_t ht_read_integer(const uint8_t *at, const struct ht_type *
 /* Where `count` strings end, or NULL if that is past `end`. */
 const uint8_t *ht_skip_strings(const uint8_t *at, const uint8_t *end, uint64_t count);
 
-/* Where the contents of the sequences before `stop`, or of all, end. NULL if past `end`. */
+/* Where the contents of the sequences before the field numbered `stop` end. NULL if past `end`. */
 static inline const uint8_t *ht_skip_sequences(const struct ht_type *payload, const uint8_t *fields,
-                                               const uint8_t *end, const struct ht_field *stop)
+                                               const uint8_t *end, size_t stop)
 {
     const uint8_t *at = fields + payload->size;
 
-    for (const struct ht_field *field = payload->fields.items; field != stop && at; field++) {
+    for (size_t i = payload->first_sequence; i < stop && at; i++) {
+        const struct ht_field *field = &payload->fields.items[i];
+
         if (field->shape != HT_SHAPE_SEQUENCE)
             continue;
 
@@ -100,9 +102,7 @@ static inline bool ht_cursor_next_in_packet(struct ht_cursor *cursor, struct ht_
         const struct ht_type *payload = class->payload;
 
         record->fields = at + header_size + class->site_size;
-        next = class->variable ? ht_skip_sequences(payload, record->fields, cursor->end,
-                                                   payload->fields.items + payload->fields.count)
-                               : at + header_size + class->fixed_size;
+        next = ht_skip_sequences(payload, record->fields, cursor->end, payload->after_sequences);
     }
     if (HT_UNLIKELY(!next)) {
         ht_cursor_reject(cursor);
@@ -147,7 +147,8 @@ static inline const uint8_t *ht_record_sequence(const struct ht_cursor *cursor,
                                                 const struct ht_field *field, size_t *count)
 {
     *count = ht_read_unsigned(record->fields + field->offset, field->count);
-    return ht_skip_sequences(record->class->payload, record->fields, cursor->end, field);
+    return ht_skip_sequences(record->class->payload, record->fields, cursor->end,
+                             (size_t)(field - record->class->payload->fields.items));
 }
 
 #endif

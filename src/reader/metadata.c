@@ -118,12 +118,12 @@ static const char *field_name(struct parser *parser, struct ht_token token)
     return intern(parser, (struct ht_token){token.kind, token.text + skip, token.length - skip});
 }
 
-/* The sequence takes its length's place. `from` keeps sequences in the order of their lengths. */
+/* The sequence takes its length's place. Sequences come in the order of their lengths. */
 static void add_sequence(struct parser *parser, struct ht_type *owner, struct ht_field sequence,
-                         const char *length, size_t *from)
+                         const char *length)
 {
-    for (; *from < owner->fields.count; ++*from) {
-        struct ht_field *field = &owner->fields.items[*from];
+    for (size_t i = owner->after_sequences; i < owner->fields.count; i++) {
+        struct ht_field *field = &owner->fields.items[i];
 
         if (field->name == length && field->shape == HT_SHAPE_SINGLE &&
             field->type->kind == HT_TYPE_INTEGER && field->type->size <= sizeof(uint32_t)) {
@@ -131,23 +131,16 @@ static void add_sequence(struct parser *parser, struct ht_type *owner, struct ht
             sequence.offset = field->offset;
             sequence.count = field->type->size;
             *field = sequence;
-            ++*from;
+            if (!owner->after_sequences)
+                owner->first_sequence = i;
+            owner->after_sequences = i + 1;
             return;
         }
     }
     ht_lexer_fail(&parser->lexer, "a sequence has no length before it");
 }
 
-static bool has_sequence(const struct ht_type *type)
-{
-    HT_EACH (field, type->fields) {
-        if (field->shape == HT_SHAPE_SEQUENCE)
-            return true;
-    }
-    return false;
-}
-
-static void parse_member(struct parser *parser, struct ht_type *owner, size_t *sequences_from)
+static void parse_member(struct parser *parser, struct ht_type *owner)
 {
     struct ht_lexer *lexer = &parser->lexer;
     struct ht_field field = {.type = parse_type(parser), .offset = owner->size, .mark = -1};
@@ -161,20 +154,20 @@ static void parse_member(struct parser *parser, struct ht_type *owner, size_t *s
     }
     ht_lexer_expect(lexer, ";");
     owner->depth = HT_MAX(owner->depth, field.type->depth + 1);
-    if (owner->depth > MAX_DEPTH || has_sequence(field.type) ||
+    if (owner->depth > MAX_DEPTH || field.type->after_sequences ||
         (!field.type->size && field.type->kind != HT_TYPE_STRING))
         ht_lexer_fail(lexer, "types are nested too deeply, or are empty");
     if (lexer->error)
         return;
     if (length.length && length.text[0] > '9') {
-        add_sequence(parser, owner, field, field_name(parser, length), sequences_from);
+        add_sequence(parser, owner, field, field_name(parser, length));
         return;
     }
     if (length.length) {
         field.shape = HT_SHAPE_ARRAY;
         count = ht_lexer_number(lexer, length);
     }
-    if (*sequences_from || !field.type->size || count > MAX_FIXED_SIZE ||
+    if (owner->after_sequences || !field.type->size || count > MAX_FIXED_SIZE ||
         owner->size + count * field.type->size > MAX_FIXED_SIZE ||
         owner->fields.count == MAX_FIELDS) {
         ht_lexer_fail(lexer, "a struct is too big, or is not laid out as hetrace lays them out");
@@ -188,13 +181,12 @@ static void parse_member(struct parser *parser, struct ht_type *owner, size_t *s
 static struct ht_type *parse_struct(struct parser *parser)
 {
     struct ht_type *type = new_type(parser, HT_TYPE_STRUCT);
-    size_t sequences_from = 0;
 
     if (++parser->depth > MAX_DEPTH)
         ht_lexer_fail(&parser->lexer, "types are nested too deeply");
     ht_lexer_expect(&parser->lexer, "{");
     while (!parser->lexer.error && !ht_lexer_accept(&parser->lexer, "}"))
-        parse_member(parser, type, &sequences_from);
+        parse_member(parser, type);
     parser->depth--;
     return type;
 }

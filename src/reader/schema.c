@@ -113,8 +113,6 @@ const char *ht_schema_add(struct ht_schema *schema, const char *name, uint64_t i
                               suffix ? (size_t)(suffix - colon - 1) : strlen(colon + 1)),
         .payload = payload,
     };
-    HT_EACH (field, payload->fields)
-        class.variable |= field->shape == HT_SHAPE_SEQUENCE;
     assign_roles(&class, payload, uri);
     if (kind == HT_EVENT_DEVICE && !(class.begin && class.end && class.named_by))
         return "a device event lacks its name or its times";

@@ -43,6 +43,7 @@ struct ht_type {
     /* A sequence stands where its length does. Their contents follow the fixed part in this order.
      */
     HT_VECTOR(struct ht_field) fields;
+    size_t first_sequence, after_sequences; /* the run of fields that holds them all */
 };
 
 enum ht_event_kind { HT_EVENT_INSTANT, HT_EVENT_ENTRY, HT_EVENT_EXIT, HT_EVENT_DEVICE };
@@ -53,7 +54,6 @@ struct ht_event_class {
     uint32_t fixed_size; /* with the site */
     uint8_t site_size;
     uint8_t kind;
-    bool variable;
     bool causes_device_work;
     uint16_t id;
     const char *api;

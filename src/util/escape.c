@@ -47,9 +47,9 @@ static void escape(struct ht_out *out, const char *text, size_t size, enum style
     size_t plain = 0;
 
     for (size_t at = 0, length; at < size; at += length) {
-        uint32_t c = 0;
+        uint32_t c = (uint8_t)text[at];
 
-        length = ht_utf8_decode(text + at, size - at, &c);
+        length = HT_LIKELY(c < 0x80) ? 1 : ht_utf8_decode(text + at, size - at, &c);
         if (length && !is_control(c) && (c != '"' || style == VISIBLE) &&
             (c != '\\' || style == VISIBLE || style == CSV))
             continue;

@@ -13,8 +13,9 @@ CLASSES = ("other", "launch", "transfer", "wait", "poll")
 SHAPES = ("address", "value", "array", "bytes", "string", "strings", "list")
 CLAUSES = (*SHAPES, "in", "out", "inout", "after", "as", "max", "when", "spare", "skip")
 ROLES = ("creates", "retains", "releases")
-SETTINGS = ("class", "bookkeeping", "device", "status", "success", "bytes", "absent", "caller")
-SETTINGS += ("state", "before", "call", "after", "fortran", "name", "planned", *ROLES)
+HOOKS = ("state", "before", "call", "after", "absent", "caller")
+FACTS = ("class", "bookkeeping", "device", "status", "success", "bytes", "planned", "name")
+SETTINGS = (*FACTS, *HOOKS, *ROLES, "fortran")
 VALUE_MAX = 4 << 20
 
 

@@ -222,6 +222,10 @@ class UnitWriter:
     def helpers(self) -> list[Function]:
         return [self.model.functions[name] for name in self.unit.setting("helpers").split()]
 
+    def pointer_to(self, function: Function) -> str:
+        params = c_list(map(self.declare, function.params), "void")
+        return f"{self.c_type(function.result)} (*{function.name})({params});"
+
     def header(self) -> str:
         structs = [
             render(
@@ -254,10 +258,7 @@ class UnitWriter:
                 for c in self.model.constants.values()
                 if c.value != -(1 << 63)
             ],
-            helpers=[
-                f"{self.c_type(f.result)} (*{f.name})({c_list(map(self.declare, f.params), 'void')});"
-                for f in self.helpers()
-            ],
+            helpers=[self.pointer_to(function) for function in self.helpers()],
             prototypes=[f"{prototype};" for prototype in prototypes],
         )
 
