@@ -6,7 +6,8 @@
 
 set(HETRACE_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(GLOB notes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/*/*.notes)
-file(GLOB models CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/*/*.model)
+file(GLOB models CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/*/*.model
+    ${PROJECT_SOURCE_DIR}/api/*.notes)
 file(GLOB generator CONFIGURE_DEPENDS
     ${PROJECT_SOURCE_DIR}/tools/generate.py
     ${PROJECT_SOURCE_DIR}/tools/apigen/*.py

@@ -12,6 +12,7 @@ set(HETRACE_LLVM_OPENMP ${PROJECT_BINARY_DIR}/deps/llvm-openmp/usr/lib/llvm-19/l
     "The folder of LLVM 19's libomp.so and libomptarget.so")
 
 set(programs ${CMAKE_CURRENT_SOURCE_DIR}/programs)
+include_directories(${programs})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 add_compile_options(-g)
@@ -69,6 +70,13 @@ foreach(mpi openmpi mpich)
     test_library(mpi_tool_${mpi} programs/mpi_tool.c PkgConfig::${mpi})
     foreign_program(mpi_f90_${mpi} ${programs}/mpi_fortran.F90 mpif90.${mpi} -O2)
     foreign_program(mpi_f08_${mpi} ${programs}/mpi_fortran.F90 mpif90.${mpi} -O2 -DF08)
+endforeach()
+
+# Each GPU stack's stand-in and its programs.
+file(GLOB stacks CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(stack ${stacks})
+    get_filename_component(folder ${stack} DIRECTORY)
+    add_subdirectory(${folder})
 endforeach()
 
 file(GLOB units CONFIGURE_DEPENDS unit/*.c)

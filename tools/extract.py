@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import linecache
 import re
 import sys
 from pathlib import Path
@@ -27,6 +28,7 @@ Kind = cindex.TypeKind
 Node = cindex.CursorKind
 UNSIGNED = (Kind.UCHAR, Kind.USHORT, Kind.UINT, Kind.ULONG, Kind.ULONGLONG)
 SIGNED = (Kind.SCHAR, Kind.SHORT, Kind.INT, Kind.LONG, Kind.LONGLONG)
+POINTERS = (Kind.POINTER, Kind.LVALUEREFERENCE)
 ARRAYS = (Kind.INCOMPLETEARRAY, Kind.CONSTANTARRAY)
 CODE = (Kind.FUNCTIONPROTO, Kind.FUNCTIONNOPROTO)
 
@@ -51,6 +53,7 @@ class Extractor:
     def __init__(self, prelude: str, flags: list[str], names: Globs) -> None:
         self.prelude, self.flags, self.names = prelude, flags, names
         self.model = Model()
+        self.enum_names: dict[int, str] = {}
 
     def parse(self, extra: str = "") -> Any:
         return cindex.Index.create().parse(
@@ -62,10 +65,10 @@ class Extractor:
 
     def type(self, given: Any) -> Type:
         depth, array, const = 0, given.kind in ARRAYS, False
-        while given.kind in (Kind.POINTER, *ARRAYS):
+        while given.kind in (*POINTERS, *ARRAYS):
             # The rows of `int ranges[][3]` lie end to end: they are no pointers.
-            depth += given.kind == Kind.POINTER or depth == 0
-            given = given.get_pointee() if given.kind == Kind.POINTER else given.element_type
+            depth += given.kind in POINTERS or depth == 0
+            given = given.get_pointee() if given.kind in POINTERS else given.element_type
             const = given.is_const_qualified()
         canonical = given.get_canonical()
         if canonical.kind in CODE:
@@ -73,6 +76,8 @@ class Extractor:
         declaration = given.get_declaration()
         name = declaration.spelling if re.fullmatch(r"\w+", declaration.spelling) else ""
         scalar = machine_type(canonical)
+        if canonical.kind == Kind.ENUM:
+            name = self.enum_names.get(canonical.get_declaration().hash, name)
         if scalar and (not name or name.startswith("__") or re.fullmatch(r"u?int\d+_t", name)):
             name = scalar
         elif scalar and scalar != "void":
@@ -99,7 +104,7 @@ class Extractor:
             if member.is_bitfield():
                 continue
             if canonical.kind == Kind.RECORD:
-                members += self.members(canonical, name if name == prefix else name + "_", offset)
+                members += self.members(canonical, name if name == prefix else name + ".", offset)
                 continue
             if canonical.kind in ARRAYS:
                 given, count = canonical.element_type, max(canonical.get_array_size(), 0)
@@ -118,10 +123,13 @@ class Extractor:
         ]
         variadic = node.type.kind == Kind.FUNCTIONPROTO and node.type.is_function_variadic()
         result = self.type(node.result_type)
-        self.model.functions[node.spelling] = Function(node.spelling, result, params, variadic)
+        self.model.functions[node.spelling] = Function(
+            node.spelling, result, params, variadic, hints=annotations(node)
+        )
 
     def enum(self, node: Any) -> None:
-        group = node.spelling if re.fullmatch(r"\w+", node.spelling) else ""
+        tag = node.spelling if re.fullmatch(r"\w+", node.spelling) else ""
+        group = self.enum_names.get(node.hash, tag)
         for item in node.get_children():
             if item.kind == Node.ENUM_CONSTANT_DECL and item.spelling in self.names:
                 self.model.constants[item.spelling] = Constant(
@@ -165,19 +173,33 @@ class Extractor:
             elif variables and group:
                 self.model.constants[name] = Constant(name, 0, group, variables[0])
 
-    def run(self, functions: Globs, enums: Globs) -> Model:
+    def run(self, functions: Globs, enums: Globs, structs: Globs) -> Model:
         unit = self.parse()
         for diagnostic in unit.diagnostics:
             if diagnostic.severity >= cindex.Diagnostic.Error:
                 raise ApiError(str(diagnostic))
-        nodes = list(unit.cursor.get_children())
+        nodes = [
+            node
+            for top in unit.cursor.get_children()
+            for node in (top.get_children() if top.kind == Node.LINKAGE_SPEC else [top])
+        ]
         typedefs = {node.spelling for node in nodes if node.kind == Node.TYPEDEF_DECL}
+        self.enum_names = {
+            node.underlying_typedef_type.get_canonical().get_declaration().hash: node.spelling
+            for node in reversed(nodes)
+            if node.kind == Node.TYPEDEF_DECL
+        }
         macros = {}
         for node in nodes:
+            if node.kind == Node.TYPEDEF_DECL and node.spelling in structs:
+                self.type(node.type)
             if node.kind == Node.FUNCTION_DECL and node.spelling in functions:
                 if not node.is_definition():
                     self.function(node)
-            elif node.kind == Node.ENUM_DECL and node.spelling in enums:
+            elif (
+                node.kind == Node.ENUM_DECL
+                and self.enum_names.get(node.hash, node.spelling) in enums
+            ):
                 self.enum(node)
             elif node.kind == Node.MACRO_DEFINITION and node.spelling in self.names:
                 macros[node.spelling] = heading(node, typedefs)
@@ -189,12 +211,40 @@ def heading(macro: Any, typedefs: set[str]) -> str:
     """The type that the comment above a run of macros names: Khronos groups its values so."""
     if not macro.location.file:
         return ""
-    lines = Path(macro.location.file.name).read_text(errors="replace").splitlines()
+    lines = linecache.getlines(macro.location.file.name)
     for line in reversed(lines[: macro.location.line]):
         if line.strip() and not line.startswith("#"):
             found = re.match(r"/\* (\w+)", line)
             return found[1] if found and found[1] in typedefs else ""
     return ""
+
+
+def annotations(function: Any) -> dict[str, str]:
+    """Level Zero marks each parameter like `///< [in,out][optional][range(0, *pCount)]`."""
+    hints = {}
+    for argument in function.get_arguments():
+        line = linecache.getline(argument.location.file.name, argument.location.line)
+        found = re.search(r"///< \[(in|out|in, ?out)\](?:\[\w+\])*(?:\[range\(0, (.+?)\)\])?", line)
+        pointer = argument.type.kind == Kind.POINTER
+        if found and pointer and argument.type.get_pointee().get_canonical().get_size() > 0:
+            direction = "in" if found[1] == "in" else "out"
+            if found[2] and argument.type.get_pointee().kind != Kind.VOID:
+                hints[argument.spelling] = f"{direction} array({found[2]})"
+            elif direction == "in" and not argument.type.get_pointee().is_const_qualified():
+                hints[argument.spelling] = direction
+    return hints
+
+
+def add_versions(model: Model, typedefs: str) -> None:
+    """CUDA names a type PFN_cuMemAlloc_v3020 for each form: cuMemAlloc, cuMemAlloc_v2 and so on."""
+    versions: dict[str, set[int]] = {}
+    for name, version in re.findall(r"\*\s*PFN_(\w+?)_v(\d{4,})\)", typedefs):
+        versions.setdefault(name, set()).add(int(version))
+    for name, known in versions.items():
+        forms = [name, *(f"{name}_v{n}" for n in range(2, 10))]
+        present = [model.functions[form] for form in forms if form in model.functions]
+        for function, version in zip(reversed(present), sorted(known, reverse=True)):
+            function.since = version
 
 
 def adopt_parameter_names(model: Model, standard: Model) -> None:
@@ -217,9 +267,15 @@ def main() -> None:
         return setting(sections, "extract", key)
 
     prelude = "".join(f"#include <{header}>\n" for header in option("headers").split())
-    flags = [f"-I{path}" for path in args.includes] + option("flags").split()
-    extractor = Extractor(prelude, flags, Globs(option("constants")))
-    model = extractor.run(Globs(option("functions")), Globs(option("enums") or "*"))
+    includes = [f"-I{path}" for path in args.includes]
+    extractor = Extractor(prelude + option("declare") + "\n", [], Globs(option("constants")))
+    for flags in option("flags").split("|"):
+        extractor.flags = includes + flags.split()
+        wanted = (option("functions"), option("enums") or "*", option("structs"))
+        model = extractor.run(*map(Globs, wanted))
+    for folder in args.includes:
+        if option("versions") and (Path(folder) / option("versions")).exists():
+            add_versions(model, (Path(folder) / option("versions")).read_text(encoding="utf-8"))
     model.source = args.source
     if option("names_from"):
         adopt_parameter_names(model, read_model(args.notes.with_name(option("names_from"))))

@@ -10,7 +10,7 @@ from apigen import tables
 from apigen.model import ApiError
 from apigen.plan import check_all_used, plan_api
 from apigen.render import render
-from apigen.wrappers import UnitWriter
+from apigen.units import UnitWriter
 
 OWN_API = "hetrace"
 EVENT_IDS = 1 << 15

@@ -1,6 +1,9 @@
 /* Aligning a device's clock with the host's, from nothing but the launches themselves. */
 #include "capture/device.h"
 
+#include "capture/range.h"
+#include "generated/core.h"
+
 struct ht_launch ht_device_launched(const struct ht_call *call)
 {
     static _Atomic bool registered;
@@ -8,11 +11,12 @@ struct ht_launch ht_device_launched(const struct ht_call *call)
     if (!registered && !atomic_exchange(&registered, true))
         ht_process_drain_at_exit();
     atomic_fetch_add_explicit(&ht_process.session.page->device_pending, 1, memory_order_relaxed);
-    return (struct ht_launch){call->correlation, call->entry_ticks, ht_now()};
+    return (struct ht_launch){call->correlation, call->entry_ticks, ht_now(), ht_range_current()};
 }
 
-void ht_device_settled(void)
+void ht_device_settled(const struct ht_launch *launch)
 {
+    ht_core_emit_retire(launch->correlation);
     atomic_fetch_sub_explicit(&ht_process.session.page->device_pending, 1, memory_order_relaxed);
 }
 

@@ -8,6 +8,7 @@
 struct ht_launch {
     uint64_t correlation;
     uint64_t entry_ticks, return_ticks;
+    const char *range; /* the innermost marker range at the launch, or NULL; it lasts */
 };
 
 /* Nanoseconds. `queued` is when the device's clock saw the launch, or 0 if it does not say. */
@@ -21,11 +22,11 @@ struct ht_device_clock {
 };
 
 /*
- * Each launch is followed by one ht_device_settled, so work that was never reported, because its
- * process ended first, shows as a warning.
+ * Each launch is followed by one ht_device_settled, once all its work is reported, which retires
+ * its correlation id. Work that was never reported, as its process ended first, gives a warning.
  */
 struct ht_launch ht_device_launched(const struct ht_call *call);
-void ht_device_settled(void);
+void ht_device_settled(const struct ht_launch *launch);
 
 /* Counts a device event that could not be made. */
 void ht_device_lost(void);

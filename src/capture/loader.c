@@ -25,7 +25,7 @@ static void inspect_answer(void *pointer)
     const struct link_map *caller = ht_module_at(query->caller, NULL);
 
     /* A loader that asks its driver, or a forwarding library that asks the real one. */
-    query->as_is = ht_api_owns(query->symbol->api, caller) ||
+    query->as_is = ht_runtime_owns(query->symbol, caller) ||
                    (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, name));
     if (ht_module_is_ours(ht_module_at((uintptr_t)query->address, NULL)))
         query->handle = RTLD_DEFAULT;

@@ -221,6 +221,16 @@ uint32_t ht_put_value(void *to, const void *from, uint32_t size)
     return is_absent(from) ? HT_MARK_ABSENT : HT_MARK_UNREADABLE;
 }
 
+uint64_t ht_peek_sum(const void *values, uint64_t count)
+{
+    struct ht_peek all = ht_peek_array(values, (int64_t)count, sizeof(uint64_t), HT_VALUE_MAX);
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < all.size / sizeof sum; i++)
+        sum += ((const uint64_t *)values)[i];
+    return sum;
+}
+
 /* Takes exactly the room that was measured, even if another thread has changed the strings. */
 uint8_t *ht_put_strings(uint8_t *to, const struct ht_peek_strings *strings)
 {

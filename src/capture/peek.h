@@ -69,6 +69,9 @@ static inline int32_t ht_peek_int32(const void *from)
     return value;
 }
 
+/* The sum of as many of the 64-bit values as can be read. */
+uint64_t ht_peek_sum(const void *values, uint64_t count);
+
 /* Each returns the end of what it wrote. */
 uint8_t *ht_put(uint8_t *to, struct ht_peek peek);
 uint8_t *ht_put_strings(uint8_t *to, const struct ht_peek_strings *strings);

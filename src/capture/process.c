@@ -247,10 +247,22 @@ void ht_process_drain_at_exit(void)
     __cxa_atexit(drain_for_the_last_time, NULL, NULL);
 }
 
-bool ht_process_traces(unsigned api)
+void ht_process_pause(bool paused)
 {
     ht_process_start();
-    return ht_process.session.page && ht_process.config.apis >> api & 1 &&
+    if (ht_process.session.page)
+        ht_process.tracing = paused ? &never : &ht_process.session.page->tracing;
+}
+
+bool ht_process_traces_unit(unsigned unit)
+{
+    return ht_process_traces(UINT64_C(1) << ht_unit_infos[unit].api);
+}
+
+bool ht_process_traces(uint64_t apis)
+{
+    ht_process_start();
+    return ht_process.session.page && ht_process.config.apis & apis &&
            ht_config_selects_rank(&ht_process.config, ht_process.rank);
 }
 

@@ -30,7 +30,12 @@ void ht_process_drain(void);
  */
 void ht_process_drain_at_exit(void);
 
-bool ht_process_traces(unsigned api);
+/* Whether any of these APIs, one bit each, is traced here. */
+bool ht_process_traces(uint64_t apis);
+bool ht_process_traces_unit(unsigned unit);
+
+/* Switches recording off and on for this process alone. Bookkeeping goes on. */
+void ht_process_pause(bool paused);
 
 /* This process's number in the session. `first` is set for the one caller that drew it. */
 uint32_t ht_process_number(bool *first);

@@ -52,7 +52,7 @@ static bool rebind_word(const char *name, void **word, void *pointer)
 
     if (ht_compare(name, "dlsym") == 0 && *word != (void *)dlsym)
         store(module, word, (void *)dlsym);
-    if (!symbol || !*word || ht_api_owns(symbol->api, module))
+    if (!symbol || !*word || ht_runtime_owns(symbol, module))
         return false;
 
     /* A word that is bound lazily still points into its own module. */

@@ -31,10 +31,10 @@ const struct ht_symbol *ht_symbol_find(const char *name)
     return NULL;
 }
 
-bool ht_api_owns(unsigned api, const struct link_map *module)
+bool ht_runtime_owns(const struct ht_symbol *symbol, const struct link_map *module)
 {
     for (unsigned unit = 0; module && unit < ht_unit_count; unit++) {
-        if (ht_unit_infos[unit].api == api &&
+        if (symbol->apis >> ht_unit_infos[unit].api & 1 &&
             ht_list_matches(ht_unit_infos[unit].internal, ht_elf_name(module)))
             return true;
     }
@@ -51,7 +51,7 @@ bool ht_unit_accepts(unsigned unit, const struct link_map *module, const struct 
         return true;
 
     /* Another tool's interposer need not be linked to the runtime that it stands in front of. */
-    return ht_module_came_with_program(module) && !ht_api_owns(symbol->api, module) &&
+    return ht_module_came_with_program(module) && !ht_runtime_owns(symbol, module) &&
            ht_find_next(info->detect).address;
 }
 
@@ -67,7 +67,7 @@ static void choose_function(void *pointer)
     /* Wrappers pass whole registers on, so any unit's will do where none is the runtime's own. */
     for (unsigned unit = 0; unit < ht_unit_count; unit++) {
         const struct ht_function *function =
-            ht_unit_infos[unit].api == symbol->api ? ht_unit_function(unit, name) : NULL;
+            symbol->apis >> ht_unit_infos[unit].api & 1 ? ht_unit_function(unit, name) : NULL;
 
         if (function && (!chosen || ht_unit_accepts(unit, runtime, symbol)))
             chosen = function;
@@ -157,7 +157,7 @@ void *ht_route_wrap(const char *name, void *real)
     struct request request = {real ? ht_symbol_find(name) : NULL, real};
 
     if (request.symbol && request.symbol->kind != HT_SYMBOL_TOOL &&
-        ht_process_traces(request.symbol->api))
+        ht_process_traces(request.symbol->apis))
         ht_with_modules(wrap, &request);
     return request.address;
 }

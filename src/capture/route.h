@@ -20,8 +20,8 @@ enum ht_symbol_kind {
 struct ht_symbol {
     uint32_t name;    /* an offset into ht_symbol_names, which spares the loader a relocation */
     uint16_t primary; /* the symbol of the function that it leads to; a tool's index in ht_tools */
-    uint8_t api;
-    uint8_t kind;
+    uint32_t apis : 24;
+    uint32_t kind : 8;
 };
 
 /* Generated, and sorted by name. Symbol N's route is ht_routes[N]. */
@@ -47,8 +47,8 @@ const struct ht_symbol *ht_symbol_find(const char *name);
 /* Whether the runtime in `module` is the unit's. Needs ht_with_modules. */
 bool ht_unit_accepts(unsigned unit, const struct link_map *module, const struct ht_symbol *symbol);
 
-/* Whether `module` is part of one of the API's runtimes. Needs ht_with_modules. */
-bool ht_api_owns(unsigned api, const struct link_map *module);
+/* Whether `module` is part of a runtime that has the symbol. Needs ht_with_modules. */
+bool ht_runtime_owns(const struct ht_symbol *symbol, const struct link_map *module);
 
 /* What to give the program for `real`, the address of the function `name`: a stub, or `real`. */
 void *ht_route_wrap(const char *name, void *real);

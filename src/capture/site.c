@@ -34,9 +34,9 @@ static bool is_internal(const struct ht_route *route, const struct link_map *cal
     if (route->real || !ht_module_is_behind_us(caller))
         return false;
     if (symbol->kind == HT_SYMBOL_ALIAS)
-        return ht_api_owns(symbol->api, caller) ||
+        return ht_runtime_owns(symbol, caller) ||
                ht_elf_symbol(caller, ht_symbol_name(&ht_symbols[symbol->primary]));
-    return ht_api_owns(symbol->api, caller) && ht_elf_imports(caller, ht_symbol_name(symbol));
+    return ht_runtime_owns(symbol, caller) && ht_elf_imports(caller, ht_symbol_name(symbol));
 }
 
 static struct ht_definition find_real(struct lookup *lookup, const struct link_map *caller)
@@ -60,7 +60,7 @@ static void warn_unknown(const struct ht_route *route, const struct link_map *ru
     const char *api = ht_api_names[info->api];
 
     for (unsigned unit = 0; unit < ht_unit_count; unit++) {
-        if (ht_unit_infos[unit].api == info->api && ht_unit_infos[unit].detect[0] &&
+        if (route->symbol->apis >> ht_unit_infos[unit].api & 1 && ht_unit_infos[unit].detect[0] &&
             ht_unit_accepts(unit, runtime, route->symbol)) {
             ht_warn("%s is newer than our model of %s, and is not traced", route->function->name,
                     ht_unit_infos[unit].title);
@@ -83,7 +83,7 @@ static void look_up(void *pointer)
 
     lookup->real = real.address;
     lookup->verdict = FOREIGN;
-    if (lookup->unsure || !real.address || !ht_process_traces(route->symbol->api))
+    if (lookup->unsure || !real.address || !ht_process_traces_unit(unit))
         return;
     if (real.module && !ht_unit_accepts(unit, real.module, route->symbol)) {
         warn_unknown(route, real.module);
@@ -103,7 +103,7 @@ static void resolve(struct lookup *lookup)
     const struct ht_route *route = lookup->route;
 
     if (!route->symbol) {
-        bool traced = ht_process_traces(ht_unit_infos[route->function->unit].api);
+        bool traced = ht_process_traces_unit(route->function->unit);
 
         lookup->verdict = traced ? PROGRAM_CALL : FOREIGN;
         return;
@@ -122,7 +122,7 @@ static bool is_selected(const struct ht_function *function)
 {
     const struct ht_config *config = &ht_process.config;
 
-    if (ht_list_matches(config->skip, function->name))
+    if (function->flags & HT_SILENT || ht_list_matches(config->skip, function->name))
         return false;
     if (config->only[0] && !ht_list_matches(config->only, function->name))
         return false;
@@ -196,6 +196,20 @@ static void gather_module(void *pointer)
         HT_SYS(readlinkat, AT_FDCWD, "/proc/self/exe", facts->path, PATH_MAX - 1);
 }
 
+/* Once a process, at its first recorded call into each runtime. */
+static void describe_runtime(const struct ht_site *site, unsigned unit)
+{
+    static _Atomic uint32_t described_in[HT_MAX_UNITS];
+    uint32_t process = ht_process_number(&(bool){false});
+
+    if (site->real && atomic_exchange(&described_in[unit], process) != process) {
+        struct module_facts facts = {.address = (uintptr_t)site->real};
+
+        ht_with_modules(gather_module, &facts);
+        ht_core_emit_runtime(ht_api_names[ht_unit_infos[unit].api], facts.path);
+    }
+}
+
 static void describe_site(struct ht_writer *writer, struct ht_site *site)
 {
     struct module_facts facts = {.address = site->caller};
@@ -263,10 +277,12 @@ static struct ht_target learn(struct ht_writer *writer, const struct ht_route *r
 
     struct ht_target target = {site->real, site->ticket[*ht_process.tracing & 1]};
     if (target.ticket & UNDESCRIBED) {
-        if (ht_writer_prepare(writer, route->function->unit, 2) && writer)
+        if (ht_writer_prepare(writer, route->function->unit, 2) && writer) {
+            describe_runtime(site, route->function->unit);
             describe_site(writer, site);
-        else
+        } else {
             target.ticket &= HT_TICKET_HOOKS;
+        }
     }
     ht_signals_restore(mask);
     errno = saved;

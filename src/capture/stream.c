@@ -73,7 +73,7 @@ static int open_stream(struct ht_writer *writer)
         if (number & HT_SESSION_MOVED) {
             if ((error = ht_session_attach(session, session->folder, session->page->job)))
                 return error;
-            ht_process.tracing = &session->page->tracing;
+            ht_process_pause(!*ht_process.tracing);
         } else {
             writer->stream = number;
         }

@@ -19,9 +19,9 @@
 .section .note.GNU-stack, "", %progbits
 .text
 
-.macro HT_FUNCTION name
+.macro HT_FUNCTION name, binding=.globl
     .balign HT_STUB_SIZE
-    .globl \name
+    \binding \name
     .type \name, %function
 \name:
 .endm
@@ -39,8 +39,9 @@
 #endif
 .endm
 
+/* Weak, since two APIs may have the same name. The loader makes no difference. */
 .macro HT_STUB name, number
-    HT_FUNCTION \name
+    HT_FUNCTION \name, .weak
     HT_ENTER \number
     .size \name, . - \name
 .endm

@@ -22,10 +22,10 @@ static struct keeper {
 
 bool ht_lock(struct ht_lock *lock)
 {
-    void *self = __builtin_thread_pointer();
+    uintptr_t self = (uintptr_t)__builtin_thread_pointer();
 
     for (unsigned tries = 0;; tries++) {
-        void *owner = NULL;
+        uintptr_t owner = 0;
 
         if (atomic_compare_exchange_weak(&lock->owner, &owner, self))
             return true;
@@ -38,7 +38,7 @@ bool ht_lock(struct ht_lock *lock)
 
 void ht_unlock(struct ht_lock *lock)
 {
-    atomic_store_explicit(&lock->owner, NULL, memory_order_release);
+    atomic_store_explicit(&lock->owner, 0, memory_order_release);
 }
 
 static size_t home(const struct ht_table *table, uintptr_t handle)

@@ -6,7 +6,7 @@
 
 /* Held for a few instructions, and never across a call into a runtime. Zero is unlocked. */
 struct ht_lock {
-    void *_Atomic owner;
+    _Atomic uintptr_t owner;
 };
 
 /* Returns false, rather than wait for ever, in a signal handler that interrupted the holder. */

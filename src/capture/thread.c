@@ -78,6 +78,7 @@ static void release(void *unused)
         ht_stream_seal(writer);
         writer->nested = NULL;
         writer->stack_size = writer->stack_low = writer->span_depth = 0;
+        writer->range_depth = writer->ranges_kept = writer->range_bytes = 0;
         writer->owned = false;
     }
     ht_self = &none;

@@ -48,6 +48,10 @@ struct ht_writer {
     struct ht_writer *next; /* in the list of all writers */
     struct ht_writer *nested;
 
+    /* The names of the open marker ranges, end to end, each with its NUL. */
+    uint32_t range_depth, ranges_kept, range_bytes;
+    char range_names[2048];
+
     uint32_t span_depth;
     uint64_t span_recorded[16];    /* a bit for each open span: whether its entry was written */
     _Atomic uintptr_t modules[16]; /* those already described in this stream */

@@ -9,6 +9,7 @@ enum ht_class { HT_CLASS_OTHER, HT_CLASS_LAUNCH, HT_CLASS_TRANSFER, HT_CLASS_WAI
 enum ht_function_flag {
     HT_BOOKKEEPING = 1,   /* recorded whatever the mode, the filters and the switch say */
     HT_HOOKED = 2,        /* its back end must see every call, recorded or not */
+    HT_SILENT = 8,        /* never recorded: its hooks record something else */
     HT_RETURNS_FLOAT = 4, /* matters only to Fortran callers, which have no wrapper of their own */
 };
 
@@ -18,6 +19,15 @@ struct ht_function {
     uint8_t unit;
     uint8_t class;
     uint8_t flags;
+    uint32_t since; /* the API version that brought this form of it, or 0 */
+};
+
+struct ht_call;
+
+/* Records a call that a tool interface reports, with its arguments laid out as a struct. */
+struct ht_reporter {
+    void (*entry)(struct ht_call *call, const void *arguments);
+    void (*exit)(struct ht_call *call, const void *arguments, const void *result);
 };
 
 /* What a back end does at moments in the life of the process. Each member may be NULL. */
@@ -34,8 +44,6 @@ struct ht_symbolic {
     uintptr_t number;
 };
 
-struct ht_call;
-
 struct ht_unit {
     const struct ht_function *functions; /* sorted by name */
     size_t function_count;
@@ -48,6 +56,7 @@ struct ht_unit {
     void **helpers;
     size_t helper_count;
     const struct ht_backend *backend;
+    const struct ht_reporter *reporters; /* one for each function, or NULL */
     /* Record a Fortran call that never reached C. NULL in a unit with no Fortran bindings. */
     void (*fortran_entry)(struct ht_call *call, const char *name);
     void (*fortran_exit)(struct ht_call *call);

@@ -23,12 +23,12 @@ static int check_executable(const char *path)
 
 int ht_program_find(const char *name, char path[PATH_MAX])
 {
-    const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    const char *folders = getenv("PATH");
     int verdict = -ENOENT;
 
     if (strchr(name, '/') || !name[0])
         return check_executable(ht_path(path, "%s", name));
-    for (const char *folder = folders;; folder++) {
+    for (const char *folder = folders ? folders : "/bin:/usr/bin";; folder++) {
         int length = (int)strcspn(folder, ":");
         int error = check_executable(
             ht_path(path, "%.*s/%s", length ? length : 1, length ? folder : ".", name));

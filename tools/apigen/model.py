@@ -66,6 +66,10 @@ class Function:
     result: Type
     params: list[Param]
     variadic: bool = False
+    # The API version that brought this form of the function, where one name has had several.
+    since: int = 0
+    # What the header's own annotations say of parameters, as a note would.
+    hints: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         params = [f"{p.type} {p.name}" for p in self.params] + ["..."] * self.variadic
@@ -74,7 +78,7 @@ class Function:
 
 @dataclass(frozen=True)
 class Member:
-    """A struct member; `count` is 0 unless it is an array."""
+    """A struct member, named `outer.inner` if it is nested. `count` is 0 unless it is an array."""
 
     name: str
     type: Type
@@ -129,7 +133,10 @@ class Model:
         for c in self.constants.values():
             value = f"&{c.symbol}" if c.symbol else c.value
             lines.append(f"constant {c.name} {value} {c.group}".rstrip())
-        lines += [f"function {function}" for _, function in sorted(self.functions.items())]
+        for name, function in sorted(self.functions.items()):
+            lines.append(f"function {function}")
+            lines += [f"since {name} {function.since}"] * bool(function.since)
+            lines += [f"hint {name} {param} {hint}" for param, hint in function.hints.items()]
         return "\n".join(lines) + "\n"
 
 
@@ -148,7 +155,7 @@ def parse_params(text: str) -> list[Param]:
 
 
 def _parse_member(text: str) -> Member:
-    found = re.fullmatch(r"(.+) (\w+)(?:\[(\d+)\])? @(\d+)", text)
+    found = re.fullmatch(r"(.+) ([\w.]+)(?:\[(\d+)\])? @(\d+)", text)
     if not found:
         raise ApiError(f"not a struct member: {text!r}")
     return Member(found[2], Type.parse(found[1]), int(found[4]), int(found[3] or 0))
@@ -173,6 +180,12 @@ def _parse_line(model: Model, kind: str, rest: str) -> None:
             model.constants[name] = Constant(name, (*twins, number)[0], group, symbol)
         else:
             model.constants[name] = Constant(name, int(value), group)
+    elif kind == "since":
+        name, version = rest.split()
+        model.functions[name].since = int(version)
+    elif kind == "hint":
+        name, param, hint = rest.split(" ", 2)
+        model.functions[name].hints[param] = hint
     elif kind == "function" and (found := re.fullmatch(r"(.+) (\S+)\((.*)\)", rest)):
         for name in expand_braces(found[2]):
             variadic = found[3].endswith("...")
@@ -190,6 +203,6 @@ def read_model(path: Path) -> Model:
             kind, _, rest = line.partition(" ")
             try:
                 _parse_line(model, kind, rest)
-            except (ApiError, ValueError) as error:
+            except (ApiError, KeyError, ValueError) as error:
                 raise ApiError(f"{path}:{number}: {error}") from error
     return model

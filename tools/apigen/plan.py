@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from .model import ApiError, Function, Model, Param, Type, parse_params, read_model
@@ -15,7 +17,7 @@ CLAUSES = (*SHAPES, "in", "out", "inout", "after", "as", "max", "when", "spare",
 ROLES = ("creates", "retains", "releases")
 HOOKS = ("state", "before", "call", "after", "absent", "caller")
 FACTS = ("class", "bookkeeping", "device", "status", "success", "bytes", "planned", "name")
-SETTINGS = (*FACTS, *HOOKS, *ROLES, "fortran")
+SETTINGS = (*FACTS, *HOOKS, *ROLES, "fortran", "silent")
 VALUE_MAX = 4 << 20
 
 
@@ -103,6 +105,13 @@ class Unit:
     calls: list[Call] = field(default_factory=list)
     instants: list[tuple[Event, list[Param]]] = field(default_factory=list)
 
+    chained: dict[int, str] = field(default_factory=dict)
+
+    def is_chained(self, given: Type) -> bool:
+        struct = self.model.structs.get(given.base)
+        names = [member.name for member in struct.members[:2]] if struct else []
+        return given.depth == 1 and bool(names) and names == self.setting("chains").split()
+
     def setting(self, key: str, default: str = "") -> str:
         return setting(self.sections, "unit", key, default)
 
@@ -116,8 +125,8 @@ class Planner:
         self.unit, self.model = unit, unit.model
         self.rules = [
             (
-                Globs(" ".join(w for w in s.subject.split() if w[0] != "+")),
-                {w[1:] for w in s.subject.split() if w[0] == "+"},
+                Globs(" ".join(w for w in s.subject.split() if w[0] not in "+=")),
+                {w for w in s.subject.split() if w[0] in "+="},
                 s,
             )
             for s in unit.sections
@@ -126,8 +135,13 @@ class Planner:
         self.patterns: dict[str, Globs] = {}
 
     def notes_for(self, function: Function) -> list[Note]:
-        names = {param.name for param in function.params}
-        return [
+        names = {f"+{param.name}" for param in function.params} | {f"={function.result}"}
+        # Nothing has checked a header's `*pCount`, so it is read with care.
+        hints = [
+            Note(f".{name}", re.sub(r"\(\*(\w+)\)", r"(ht_peek_int32(\1))", hint), function.name)
+            for name, hint in function.hints.items()
+        ]
+        return hints + [
             note
             for globs, needed, section in self.rules
             if function.name in globs and needed <= names
@@ -274,14 +288,37 @@ class Planner:
     def add_instant(self, section: Section) -> None:
         params = parse_params(section.get("fields"))
         fields = self.declared_fields(params, section.notes)
-        roles = {key: section.get(key) for key in ("name", "class")}
+        roles = {key: section.get(key) for key in ("name", "class", "duration")}
         self.unit.instants.append((Event(section.subject, section.kind, fields, roles), params))
+
+    def add_chained_structs(self) -> None:
+        """An event for each struct that may hang on another's `pNext`, found by its `stype`."""
+        if not self.unit.setting("chains"):
+            return
+        for name in self.model.structs:
+            prefix, _, rest = name[: -len("_t")].upper().partition("_")
+            stype = self.model.constants.get(f"{prefix}_STRUCTURE_TYPE_{rest}")
+            if stype and self.unit.is_chained(Type(name, 1)):
+                params = [Param("value", Type(name, 1, const=True))]
+                event = Event(name, "instant", self.declared_fields(params, []), {})
+                self.unit.instants.append((event, params))
+                self.unit.chained.setdefault(stype.value, name)
+
+
+@lru_cache(maxsize=None)
+def shared_notes(path: Path) -> list[Section]:
+    """Read once, so that a note counts as used if any unit uses it."""
+    return read_notes(path)
 
 
 def plan_unit(path: Path, common: list[Section]) -> Unit:
     model_path = path.with_suffix(".model")
     model = read_model(model_path) if model_path.exists() else Model()
-    sections = common + read_notes(path)
+    own = read_notes(path)
+    borrowed = setting(own, "unit", "builds_on").split()
+    sections = (
+        common + [s for name in borrowed for s in shared_notes(path.parent.parent / name)] + own
+    )
     unit = Unit(path.stem, path.parent.name, model, sections, ValueSets(model, sections))
     planner = Planner(unit)
     for function in model.functions.values():
@@ -296,6 +333,7 @@ def plan_unit(path: Path, common: list[Section]) -> Unit:
             planner.add_instant(section)
         elif section.kind not in ("unit", "extract", "values", "functions"):
             raise ApiError(f"{path}: unknown section [{section.kind}]")
+    planner.add_chained_structs()
     unit.calls.sort(key=lambda call: call.function.name)
     return unit
 

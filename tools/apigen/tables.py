@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .model import ApiError, expand_braces
 from .plan import Unit
@@ -16,7 +16,7 @@ class Symbol:
     """`target` is the function that it leads to or, for a tool's entry point, the back end's C."""
 
     name: str
-    api: str
+    apis: frozenset[str]
     kind: str
     target: str
 
@@ -31,18 +31,21 @@ def fortran_names(name: str, endings: str) -> list[str]:
 def symbols_of(units: list[Unit]) -> list[Symbol]:
     found: dict[str, Symbol] = {}
     for unit in units:
-        symbols = []
+        symbols, api = [], frozenset([unit.api])
         for name, notes in ((c.function.name, c.notes) for c in unit.calls if not c.is_span):
-            symbols.append(Symbol(name, unit.api, "PRIMARY", name))
+            symbols.append(Symbol(name, api, "PRIMARY", name))
             if unit.setting("alias"):
-                symbols.append(Symbol(unit.setting("alias") + name, unit.api, "ALIAS", name))
+                symbols.append(Symbol(unit.setting("alias") + name, api, "ALIAS", name))
             for spelled in fortran_names(name, notes.get("fortran", "")):
-                symbols.append(Symbol(spelled, unit.api, "FORTRAN", name))
+                symbols.append(Symbol(spelled, api, "FORTRAN", name))
         for name in unit.setting("tools").split():
-            symbols.append(Symbol(name, unit.api, "TOOL", f"ht_tool_{name}"))
+            symbols.append(Symbol(name, api, "TOOL", f"ht_tool_{name}"))
         for symbol in symbols:
-            if found.setdefault(symbol.name, symbol) != symbol:
-                raise ApiError(f"{symbol.name} belongs to two APIs")
+            # NCCL and RCCL have the same names.
+            earlier = found.get(symbol.name, symbol)
+            if (earlier.kind, earlier.target) != (symbol.kind, symbol.target):
+                raise ApiError(f"{symbol.name} has two meanings")
+            found[symbol.name] = replace(symbol, apis=api | earlier.apis)
     return [symbol for _, symbol in sorted(found.items())]
 
 
@@ -52,7 +55,8 @@ def symbol_table(symbols: list[Symbol], apis: list[str]) -> str:
     rows, offset = [], 0
     for s in symbols:
         target = tools.index(s.target) if s.kind == "TOOL" else position[s.target]
-        rows.append(f"{{{offset}, {target}, {apis.index(s.api)}, HT_SYMBOL_{s.kind}}},")
+        mask = sum(1 << apis.index(api) for api in s.apis)
+        rows.append(f"{{{offset}, {target}, {mask:#x}, HT_SYMBOL_{s.kind}}},")
         offset += len(s.name) + 1
     return render(
         "symbols.c",
@@ -72,7 +76,7 @@ def unit_table(units: list[Unit]) -> str:
 
 
 def stubs(symbols: list[Symbol], api: str) -> str:
-    rows = [f"HT_STUB {s.name}, {index}" for index, s in enumerate(symbols) if s.api == api]
+    rows = [f"HT_STUB {s.name}, {index}" for index, s in enumerate(symbols) if api in s.apis]
     return render("stubs.S", stubs=rows)
 
 

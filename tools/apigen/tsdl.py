@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .model import SCALARS, Member, Model, Struct, Type
 from .plan import Event, Field, Unit
 from .values import Values
@@ -16,7 +18,7 @@ def padded(model: Model, struct: Struct) -> list[Member]:
         if member.offset > at:
             members.append(Member(f"padding_at_{at}", Type("u8"), at, member.offset - at))
         if member.name:
-            members.append(member)
+            members.append(replace(member, name=member.name.replace(".", "_")))
             at = member.offset + model.size(member.type) * (member.count or 1)
     return members
 

@@ -65,7 +65,9 @@ class ValueSets:
         for types, values in self._by_type:
             if given.base in types:
                 return values
-        constants = tuple(self._groups.get(given.base, ()))
+        # Level Zero lists the bits of a `_flags_t` in a `_flag_t`.
+        twin = given.base.replace("_flags_t", "_flag_t")
+        constants = tuple(self._groups.get(given.base) or self._groups.get(twin, ()))
         if given.base in self._handles or self._model.scalar(given) == "handle":
             return Values(given.base, "handle", constants)
         if constants:

@@ -1,13 +1,13 @@
-"""Writes the C of one unit: a wrapper for each function, and an emitter for each declared event."""
+"""Writes the C of one call or event: its wrapper, or the function that records it."""
 
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
-from .model import SCALARS, ApiError, Function, Param, Type
+from .model import SCALARS, ApiError, Param, Type
 from .plan import Call, Event, Field, Unit
-from .render import c_list, c_string, render
-from .tsdl import metadata, padded
+from .render import c_list, render
 
 FLOAT_REGISTERS = 8
 VARIADIC_WORDS = 10
@@ -19,7 +19,7 @@ def expression(text: str) -> str:
     return re.sub(r"\$(\w+)", r"ht_\1_", text)
 
 
-class UnitWriter:
+class CallWriter:
     def __init__(self, unit: Unit, index: int) -> None:
         self.unit, self.model, self.index = unit, unit.model, index
 
@@ -142,9 +142,45 @@ class UnitWriter:
         value = "$result" if status == "result" else f"ht_peek_int32({status})"
         return " || ".join(f"{value} == {code}" for code in roles["success"].split(","))
 
+    def judgement(self, call: Call) -> list[str]:
+        lines = [f"bool $ok = {self.success(call)};"]
+        if call.notes.get("bytes"):
+            lines += ["uint64_t $bytes = 0;", "if ($ok)"]
+            lines.append(f"    HT_KEEPING_ERRNO($bytes = (uint64_t)({call.notes['bytes']}));")
+        return lines
+
+    def followed(self, event: Event, call: str) -> list[str]:
+        """The event, and after it the structs that hang on its arguments."""
+        return [self.event(event, call)] + [
+            f"if (({call})->recorded && ({f.condition or 'true'}))\n    follow_chain({f.source});"
+            for f in event.fields
+            if f.shape == "value" and self.unit.is_chained(replace(f.type, depth=1))
+        ]
+
+    def reporter(self, call: Call) -> str:
+        function = call.function
+        result = Param("$result", function.result)
+        returns = function.result != Type("void")
+        text = render(
+            "reporter.c",
+            name=function.name,
+            members=[f"{self.declare(p)};" for p in function.params],
+            locals=[
+                f"{self.declare(p)} = ht_arguments->{p.name};\n__auto_type a{i} = {p.name};"
+                for i, p in enumerate(function.params)
+            ],
+            entry=[self.event(call.entry, "$call")],
+            outcome=[f"{self.declare(result)} = *(const __typeof__($result) *)ht_returned;"]
+            * returns
+            + self.judgement(call),
+            exit=[self.event(call.exit, "$call")],
+        )
+        return expression(text)
+
     def wrapper(self, call: Call) -> str:
         function, notes = call.function, call.notes
-        params, extra = function.params, VARIADIC_WORDS * function.variadic
+        params = function.params
+        extra = VARIADIC_WORDS if function.variadic else int(self.unit.setting("extra_words", "0"))
         types = [self.passed_type(p.type) for p in params]
         words = [f"a{i}" for i in range(len(params) + extra)]
         floats = sum(self.model.scalar(p.type) in ("f32", "f64") for p in params)
@@ -163,10 +199,7 @@ class UnitWriter:
         if returns:
             value = self.converted(function.result, "ht_returned")
             outcome.append(f"{self.declare(Param('$result', function.result))} = {value};")
-        outcome.append(f"bool $ok = {self.success(call)};")
-        if notes.get("bytes"):
-            outcome += ["uint64_t $bytes = 0;", "if ($ok)"]
-            outcome.append(f"    HT_KEEPING_ERRNO($bytes = (uint64_t)({notes['bytes']}));")
+        outcome += self.judgement(call)
         absent = f"{cast}({notes.get('absent', '0')})" if self.is_word(function.result) else ""
         signature = [f"{t} {w}" for t, w in zip(types + ["uintptr_t"] * extra, words)]
         signature += [f"double f{i}" for i in range(floats, FLOAT_REGISTERS - 1)]
@@ -175,7 +208,9 @@ class UnitWriter:
             name=function.name,
             result=result_type,
             signature=c_list([*signature, "double ht_route"]),
-            real_types=c_list(types + ["..."] * function.variadic, "void"),
+            real_types=c_list(
+                types + (["..."] if function.variadic else ["uintptr_t"] * extra), "void"
+            ),
             caller=notes.get("caller", "__builtin_return_address(0)"),
             locals=[
                 f"{self.declare(p)} = {self.converted(p.type, w)};" for p, w in zip(params, words)
@@ -183,10 +218,10 @@ class UnitWriter:
             words=c_list(words),
             absent=absent or (f"({result_type}){{0}}" if returns else "(void)0"),
             prepare=self.spare(call) + [f"{notes.get('state')} $state;"] * bool(notes.get("state")),
-            entry=[self.event(call.entry, "&$call")],
+            entry=self.followed(call.entry, "&$call"),
             before=hook("before"),
             outcome=outcome,
-            exit=[self.event(call.exit, "&$call")],
+            exit=self.followed(call.exit, "&$call"),
             after=hook("after") + ["return ht_returned;"] * returns,
         )
         return expression(text)
@@ -218,85 +253,3 @@ class UnitWriter:
             entry=[self.event(call.entry, "ht_call")],
             exit=[self.event(call.exit, "ht_call")],
         )
-
-    def helpers(self) -> list[Function]:
-        return [self.model.functions[name] for name in self.unit.setting("helpers").split()]
-
-    def pointer_to(self, function: Function) -> str:
-        params = c_list(map(self.declare, function.params), "void")
-        return f"{self.c_type(function.result)} (*{function.name})({params});"
-
-    def header(self) -> str:
-        structs = [
-            render(
-                "struct.h",
-                name=name,
-                size=struct.size,
-                members=[
-                    f"{self.stored_type(m.type)} {m.name}{f'[{m.count}]' if m.count else ''};"
-                    for m in padded(self.model, struct)
-                ],
-            )
-            for name, struct in self.model.structs.items()
-        ]
-        prototypes = [p for c in self.unit.calls if c.is_span for p in self.span_prototypes(c)]
-        prototypes += [
-            self.prototype("void", f"emit_{e.name}", params) for e, params in self.unit.instants
-        ]
-        return render(
-            "unit.h",
-            unit=self.unit.name,
-            index=self.index,
-            types=[
-                f"typedef {SCALARS[s][1]} {n};"
-                for n, s in self.model.types.items()
-                if n not in LIBC
-            ],
-            structs=structs,
-            constants=[
-                f"#define {c.name} ({c.value}{'LL' * (abs(c.value) >= 1 << 31)})"
-                for c in self.model.constants.values()
-                if c.value != -(1 << 63)
-            ],
-            helpers=[self.pointer_to(function) for function in self.helpers()],
-            prototypes=[f"{prototype};" for prototype in prototypes],
-        )
-
-    def table_row(self, call: Call) -> str:
-        name = call.function.name
-        flags = ["HT_BOOKKEEPING"] * (call.notes.get("bookkeeping") == "yes")
-        flags += ["HT_HOOKED"] * call.hooked
-        flags += ["HT_RETURNS_FLOAT"] * (self.model.scalar(call.function.result) == "f64")
-        wrapper = "NULL" if call.is_span else f"(void *)wrap_{name}"
-        klass = f"HT_CLASS_{call.notes['class'].upper()}"
-        return f'{{"{name}", {wrapper}, {self.index}, {klass}, {" | ".join(flags) or 0}}},'
-
-    def source(self) -> str:
-        unit = self.unit
-        bodies = [
-            self.span(c, i) if c.is_span else self.wrapper(c) for i, c in enumerate(unit.calls)
-        ]
-        for event, params in unit.instants:
-            prototype = self.prototype("void", f"emit_{event.name}", params)
-            bodies.append(render("instant.c", prototype=prototype, event=[self.event(event, "")]))
-        fortran = any(call.is_span and call.function.name == "fortran" for call in unit.calls)
-        symbols = {c.symbol: c.value for c in self.model.constants.values() if c.symbol}
-        backend = unit.setting("backend")
-        return render(
-            "unit.c",
-            unit=unit.name,
-            includes=[f'#include "{header}"' for header in unit.setting("include").split()],
-            bodies=bodies,
-            function_count=len(unit.calls),
-            functions=[self.table_row(call) for call in unit.calls],
-            metadata=[c_string(line) for line in metadata(unit).splitlines(keepends=True)],
-            symbolics=[f'{{"{symbol}", {number}}},' for symbol, number in symbols.items()],
-            helper_names=[f'"{unit.setting("alias")}{f.name}",' for f in self.helpers()],
-            optional=[f".backend = &{backend},"] * bool(backend)
-            + [".fortran_entry = put_fortran_entry,", ".fortran_exit = put_fortran_exit,"]
-            * fortran,
-        )
-
-
-# Types that a model may use and the C library already defines.
-LIBC = ("size_t", "ssize_t", "intptr_t", "uintptr_t", "ptrdiff_t", "wchar_t", "off_t", "pid_t")

@@ -41,11 +41,13 @@ static void report(const struct ht_opencl_queue *queue, const struct ht_opencl_p
         return;
     if (pending->is_kernel)
         ht_opencl_emit_kernel(pending->name, times.begin, times.end, pending->launch.correlation,
-                              queue->device->number, queue->handle, pending->global,
-                              pending->local[0] ? pending->local : NULL, pending->dimensions);
+                              pending->launch.range, queue->device->number, queue->handle,
+                              pending->global, pending->local[0] ? pending->local : NULL,
+                              pending->dimensions);
     else
         ht_opencl_emit_transfer(pending->name, times.begin, times.end, pending->launch.correlation,
-                                queue->device->number, queue->handle, pending->bytes);
+                                pending->launch.range, queue->device->number, queue->handle,
+                                pending->bytes);
 }
 
 /* Whether the command is over. One that failed did no work, and is not reported. */
@@ -60,7 +62,7 @@ static bool settle(const struct ht_opencl_queue *queue, const struct ht_opencl_p
     if (status == CL_COMPLETE)
         report(queue, pending);
     ht_opencl_real.clReleaseEvent(pending->event);
-    ht_device_settled();
+    ht_device_settled(&pending->launch);
     return true;
 }
 
@@ -166,7 +168,7 @@ static void hold(const struct ht_opencl_command *command, struct ht_opencl_pendi
     if (!queue || !queue->timed || !filled->name || !append(queue, filled, &due)) {
         ht_opencl_real.clReleaseEvent(filled->event);
         ht_device_lost();
-        ht_device_settled();
+        ht_device_settled(&filled->launch);
     } else if (due) {
         poll_queue(queue, patience_for(queue));
     }

@@ -59,7 +59,8 @@ static enum span innermost(void)
 /* Ends the innermost spans while they are of a kind that may lack an end, from `first` on. */
 static void end_dangling(enum span first, enum span spare)
 {
-    for (enum span span; (span = innermost()) >= first && span != spare; stack.depth--)
+    for (enum span span; (span = innermost()) >= first && span != spare && exits[span];
+         stack.depth--)
         exits[span]();
 }
 

@@ -5,7 +5,8 @@
  */
 #include "backends/openmp/ompt.h"
 #include "capture/modules.h"
-#include "capture/table.h"
+#include "capture/range.h"
+#include "generated/core.h"
 #include "session/text.h"
 
 #include <inttypes.h>
@@ -81,7 +82,9 @@ static void on_submit(int endpoint, ht_ompt_data *target, uint64_t *operation, u
     if (is_timed(current.device)) {
         ht_with_modules(name_kernel, name);
         ht_ompt_emit_kernel(name, ht_trace_ns(current.operation.entry_ticks), ht_trace_ns(end),
-                            current.operation.correlation, (uint32_t)current.device);
+                            current.operation.correlation, ht_range_current(),
+                            (uint32_t)current.device);
+        ht_core_emit_retire(current.operation.correlation);
     }
 }
 
@@ -105,10 +108,13 @@ static void copy(int endpoint, const struct data_operation *op, bool inward, con
 
     uint64_t end = ht_now();
     (inward ? ht_ompt_target_copy_to_device_exit : ht_ompt_target_copy_from_device_exit)(op->bytes);
-    if (is_timed(device))
+    if (is_timed(device)) {
         ht_ompt_emit_transfer(inward ? "copy host to device" : "copy device to host",
                               ht_trace_ns(current.operation.entry_ticks), ht_trace_ns(end),
-                              current.operation.correlation, (uint32_t)device, op->bytes);
+                              current.operation.correlation, ht_range_current(), (uint32_t)device,
+                              op->bytes);
+        ht_core_emit_retire(current.operation.correlation);
+    }
 }
 
 static void on_data_operation(int endpoint, ht_ompt_data *target_task, ht_ompt_data *target,

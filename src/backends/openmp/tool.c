@@ -59,7 +59,7 @@ void *ht_tool_ompt_start_tool(unsigned version, const char *runtime)
 
     /* A runtime takes one tool. Under ThreadSanitizer it loads one that prevents false reports. */
     void *theirs = found.next_tool ? found.next_tool(version, runtime) : NULL;
-    if (!ht_process_traces(ht_unit_infos[HT_UNIT_ompt].api))
+    if (!ht_process_traces_unit(HT_UNIT_ompt))
         return theirs;
     if (!theirs && !(libraries && libraries[0]) && !found.thread_sanitizer)
         return &tool;
