@@ -89,6 +89,16 @@ class Bench:
             self.samples["true"].append(seconds_for("/bin/true") * 1e3)
             self.samples["hetrace true"].append(seconds_for(self.hetrace, "--", "/bin/true") * 1e3)
 
+    def measure_loading(self) -> None:
+        """Processes that use no API, started from inside a traced one."""
+        loop = "lambda: os.system('/bin/true;' * 200)"
+        script = f"import os, timeit; print(timeit.timeit({loop}, number=1))"
+        timer = (sys.executable, "-c", script)
+        alone = float(output_of(*timer))
+        traced = float(output_of(self.hetrace, "record", "--force", "-o", self.ours, "--", *timer))
+        self.samples["unloaded"].append(alone * 1e3 / 200)
+        self.samples["loaded"].append(traced * 1e3 / 200)
+
     def measure_memory(self) -> None:
         for scale in (1, 10):
             self.record(self.calls * scale, 1)
@@ -119,6 +129,7 @@ class Bench:
             title = f"{command}, MiB at ten times the events"
             self.line(title, f"{command} memory 10", f"{command} memory 1", "itself at one time")
         self.line("hetrace -- true, ms", "hetrace true", "true", "true")
+        self.line("A process that uses no API, ms", "loaded", "unloaded", "itself untraced")
 
 
 def main() -> None:
@@ -136,6 +147,7 @@ def main() -> None:
                 bench.measure_writing(threads, check_peer=index == 0)
             bench.measure_reading()
             bench.measure_start()
+            bench.measure_loading()
         bench.measure_memory()
     bench.report(thread_counts)
 

@@ -52,6 +52,12 @@ foreach(api ${HETRACE_APIS})
 endforeach()
 set_target_properties(${parts} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
 
+add_library(hetrace-ctl SHARED ctl/inert.c)
+target_include_directories(hetrace-ctl PUBLIC ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(hetrace-ctl PROPERTIES C_VISIBILITY_PRESET default SOVERSION 1)
+install(TARGETS hetrace-ctl)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
+
 # Outside it.
 hetrace_objects(tools util reader analysis launch)
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -10,7 +10,7 @@
 #define MAX_WORKERS 64
 
 const char *const ht_section_names[] = {"host", "device", "memory"};
-const char *const ht_by_names[] = {"", "rank", "process", "thread", "device"};
+const char *const ht_by_names[] = {"", "rank", "process", "thread", "device", "range"};
 
 struct worker {
     pthread_t thread;
@@ -45,6 +45,9 @@ void ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row)
     memset(&fresh, 0, sizeof fresh);
     fresh.section = row->section;
     fresh.group = row->group;
+    if (row->group.range)
+        fresh.group.range =
+            ht_map_intern(&tally->strings, row->group.range, strlen(row->group.range));
     fresh.api = ht_map_intern(&tally->strings, row->api, strlen(row->api));
     fresh.name = ht_map_intern(&tally->strings, row->name, strlen(row->name));
 
@@ -101,6 +104,7 @@ static int compare_places(const struct ht_row *a, const struct ht_row *b)
     const struct ht_group *g = &a->group, *h = &b->group;
     int order = strverscmp(g->host ? g->host->folder : "", h->host ? h->host->folder : "");
 
+    order = order ? order : strverscmp(g->range ? g->range : "", h->range ? h->range : "");
     order = order ? order : HT_ORDER(g->pid, h->pid);
     order = order ? order : HT_ORDER(g->process, h->process);
     order = order ? order : HT_ORDER(g->value, h->value);

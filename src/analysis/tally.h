@@ -6,10 +6,10 @@
 #include "util/out.h"
 
 enum ht_section { HT_SECTION_HOST, HT_SECTION_DEVICE, HT_SECTION_MEMORY };
-enum ht_by { HT_BY_NOTHING, HT_BY_RANK, HT_BY_PROCESS, HT_BY_THREAD, HT_BY_DEVICE };
+enum ht_by { HT_BY_NOTHING, HT_BY_RANK, HT_BY_PROCESS, HT_BY_THREAD, HT_BY_DEVICE, HT_BY_RANGE };
 
 extern const char *const ht_section_names[3];
-extern const char *const ht_by_names[5];
+extern const char *const ht_by_names[6];
 
 struct ht_totals {
     uint64_t calls;
@@ -24,7 +24,8 @@ struct ht_group {
     const struct ht_host *host; /* NULL for a rank */
     uint32_t process;           /* tells a reused pid apart */
     int32_t pid;
-    int64_t value; /* the rank, pid, tid or device; -1 where there is none */
+    int64_t value;     /* the rank, pid, tid or device; -1 where there is none */
+    const char *range; /* in place of a value */
 };
 
 struct ht_row {

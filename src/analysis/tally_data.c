@@ -57,13 +57,13 @@ static void write_row(struct ht_out *out, enum form form, enum ht_by by, const s
     number_field(&writer, "max_ns", row->totals.max);
     number_field(&writer, "bytes", row->totals.bytes);
     number_field(&writer, "unfinished", row->totals.calls - row->totals.returned);
-    if (by != HT_BY_NOTHING && group->value < 0)
-        text_field(&writer, ht_by_names[by], NULL);
+    if (by == HT_BY_RANGE || (by != HT_BY_NOTHING && group->value < 0))
+        text_field(&writer, ht_by_names[by], group->range);
     else if (by != HT_BY_NOTHING)
         number_field(&writer, ht_by_names[by], (uint64_t)group->value);
     if (by == HT_BY_THREAD)
         number_field(&writer, "process", (uint64_t)group->pid);
-    if (by != HT_BY_NOTHING && by != HT_BY_RANK)
+    if (by == HT_BY_PROCESS || by == HT_BY_THREAD || by == HT_BY_DEVICE)
         text_field(&writer, "host", group->host ? group->host->preamble.hostname : NULL);
 }
 

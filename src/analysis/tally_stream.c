@@ -6,12 +6,13 @@
 #define MAX_DEPTH 65536
 #define NO_COUNTER UINT32_MAX
 
-/* A row of the current thread. A host row's times are in ticks until it is handed over. */
+/* A row of the current thread. A call's times are in ticks until it is handed over. */
 struct counter {
     struct ht_totals totals;
     const struct ht_event_class *class;
     const char *name;
     int64_t device;
+    const char *range;
 };
 
 struct frame {
@@ -35,27 +36,44 @@ struct walk {
 static uint32_t add_counter(struct walk *walk, const struct ht_event_class *class, const char *name,
                             int64_t device)
 {
-    HT_PUSH(walk->counters, (struct counter){{.min = UINT64_MAX}, class, name, device});
+    HT_PUSH(walk->counters, (struct counter){{.min = UINT64_MAX}, class, name, device, NULL});
     return (uint32_t)walk->counters.count - 1;
+}
+
+/* Adds a text field and a NUL to the key. Returns where it starts. */
+static size_t extend_key(struct walk *walk, const struct ht_record *record,
+                         const struct ht_field *field)
+{
+    size_t start = walk->key.count, length;
+    const uint8_t *text = ht_record_sequence(&walk->cursor, record, field, &length);
+
+    walk->key.count += length + 1;
+    while (walk->key.capacity < walk->key.count)
+        walk->key.items = ht_vector_grow(walk->key.items, &walk->key.capacity, 1);
+    *(char *)mempcpy(walk->key.items + start, text, length) = '\0';
+    return start;
 }
 
 /* For an event whose row is named by one of its fields. */
 static uint32_t named_counter(struct walk *walk, const struct ht_record *record, int64_t device)
 {
-    int64_t prefix[2] = {record->class->id, device};
-    size_t length;
-    const uint8_t *name =
-        ht_record_sequence(&walk->cursor, record, record->class->named_by, &length);
+    const struct ht_event_class *class = record->class;
+    int64_t prefix[2] = {class->id, device};
+    bool by_range = class->range && walk->tally->options.by == HT_BY_RANGE;
 
-    while (walk->key.capacity < sizeof prefix + length)
-        walk->key.items = ht_vector_grow(walk->key.items, &walk->key.capacity, 1);
-    memcpy(mempcpy(walk->key.items, prefix, sizeof prefix), name, length);
+    walk->key.count = sizeof prefix;
+    extend_key(walk, record, class->named_by);
 
-    size_t number = ht_map_add(&walk->names, walk->key.items, sizeof prefix + length);
-    if (number == walk->by_name.count)
-        HT_PUSH(walk->by_name,
-                add_counter(walk, record->class,
-                            walk->names.keys.items[number].bytes + sizeof prefix, device));
+    size_t range = by_range ? extend_key(walk, record, class->range) : walk->key.count;
+    memcpy(walk->key.items, prefix, sizeof prefix);
+
+    size_t number = ht_map_add(&walk->names, walk->key.items, walk->key.count);
+    if (number == walk->by_name.count) {
+        const char *kept = walk->names.keys.items[number].bytes;
+
+        HT_PUSH(walk->by_name, add_counter(walk, class, kept + sizeof prefix, device));
+        walk->counters.items[walk->counters.count - 1].range = kept[range] ? kept + range : NULL;
+    }
     return walk->by_name.items[number];
 }
 
@@ -133,6 +151,16 @@ static void add_device_work(struct walk *walk, const struct ht_record *record)
     add_bytes(totals, record);
 }
 
+/* It overlaps other rows in no orderly way, so none of it is self time. */
+static void add_interval(struct walk *walk, const struct ht_record *record)
+{
+    uint32_t counter = named_counter(walk, record, -1);
+    struct ht_totals *totals = &walk->counters.items[counter].totals;
+
+    totals->calls++;
+    add_time(totals, ht_record_integer(record, record->class->duration), 0);
+}
+
 static struct ht_group group_of(const struct walk *walk, const struct counter *counter)
 {
     const struct ht_host *host = walk->cursor.stream->host;
@@ -142,14 +170,16 @@ static struct ht_group group_of(const struct walk *walk, const struct counter *c
     case HT_BY_RANK:
         return (struct ht_group){.value = HT_MAX(thread->rank, -1)};
     case HT_BY_PROCESS:
-        return (struct ht_group){host, thread->process, thread->pid, thread->pid};
+        return (struct ht_group){host, thread->process, thread->pid, thread->pid, NULL};
     case HT_BY_THREAD:
         /* Device work is written by whichever thread saw it finish, which means nothing. */
         return (struct ht_group){host, thread->process, thread->pid,
-                                 counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid};
+                                 counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid, NULL};
     case HT_BY_DEVICE:
         return (struct ht_group){.host = counter->device < 0 ? NULL : host,
                                  .value = counter->device};
+    case HT_BY_RANGE:
+        return (struct ht_group){.value = counter->range ? 0 : -1, .range = counter->range};
     default:
         return (struct ht_group){0};
     }
@@ -161,8 +191,9 @@ static void hand_over(struct walk *walk, const struct counter *counter)
     struct ht_row row = {HT_SECTION_DEVICE, group_of(walk, counter), counter->class->api,
                          counter->name, counter->totals};
 
-    if (counter->class->kind != HT_EVENT_DEVICE) {
+    if (counter->class->kind != HT_EVENT_DEVICE)
         row.section = HT_SECTION_HOST;
+    if (counter->class->kind == HT_EVENT_ENTRY) {
         row.totals.total = ht_host_duration(host, row.totals.total);
         row.totals.self = ht_host_duration(host, row.totals.self);
         row.totals.min = ht_host_duration(host, row.totals.min);
@@ -202,6 +233,8 @@ static void add_packet(struct walk *walk)
             leave(walk, &record);
         else if (record.class->kind == HT_EVENT_DEVICE)
             add_device_work(walk, &record);
+        else if (record.class->duration)
+            add_interval(walk, &record);
     }
     walk->tally->events += walk->cursor.index - walk->cursor.packet->first_event;
 }

@@ -98,6 +98,8 @@ static void write_group(enum ht_by by, const struct ht_group *group, struct ht_o
     ht_out_text(out, "\n== ");
     if (group->value < 0)
         ht_out_format(out, "no %s", ht_by_names[by]);
+    else if (group->range)
+        ht_out_quoted(out, group->range, strlen(group->range));
     else
         ht_out_format(out, "%s %" PRId64, ht_by_names[by], group->value);
     if (by == HT_BY_THREAD)

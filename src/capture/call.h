@@ -75,6 +75,9 @@ void ht_span_begin(struct ht_call *call, const struct ht_route *route, const voi
 void ht_span_begun(const struct ht_call *call);
 void ht_span_end(struct ht_call *call);
 
+/* Whether a span would be recorded now. */
+bool ht_span_wanted(const struct ht_function *function);
+
 /* Whether the mode, the filters and the switch chose this call, and it is in the trace. */
 static inline bool ht_call_selected(const struct ht_call *call)
 {

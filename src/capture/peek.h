@@ -60,6 +60,15 @@ struct ht_peek_strings ht_peek_strings(const void *strings, int64_t count, const
 /* Copies one value, or zeroes `to`. Returns its mark. */
 uint32_t ht_put_value(void *to, const void *from, uint32_t size);
 
+/* A copy of what a pointer points at, or zeros if that cannot be read. */
+#define HT_PEEKED(pointer)                                                                         \
+    ({                                                                                             \
+        __typeof__((void)0, *(pointer)) peeked;                                                    \
+                                                                                                   \
+        ht_put_value(&peeked, pointer, sizeof peeked);                                             \
+        peeked;                                                                                    \
+    })
+
 /* 0 if it cannot be read. */
 static inline int32_t ht_peek_int32(const void *from)
 {

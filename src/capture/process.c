@@ -31,7 +31,7 @@ struct incarnation {
 
 static const _Atomic uint32_t never;
 static _Atomic int phase;
-static _Atomic bool runtimes_ending;
+static _Atomic bool exiting, runtimes_ending;
 static struct incarnation fallback, *incarnation = &fallback;
 static struct stat first_stderr;
 
@@ -238,6 +238,7 @@ void ht_process_drain(void)
 static void drain_for_the_last_time(void *unused)
 {
     (void)unused;
+    exiting = true;
     HT_KEEPING_ERRNO(ht_process_drain());
     runtimes_ending = true;
 }
@@ -245,6 +246,11 @@ static void drain_for_the_last_time(void *unused)
 void ht_process_drain_at_exit(void)
 {
     __cxa_atexit(drain_for_the_last_time, NULL, NULL);
+}
+
+bool ht_process_is_exiting(void)
+{
+    return exiting;
 }
 
 void ht_process_pause(bool paused)

@@ -30,6 +30,9 @@ void ht_process_drain(void);
  */
 void ht_process_drain_at_exit(void);
 
+/* Whether this is that last drain. */
+bool ht_process_is_exiting(void);
+
 /* Whether any of these APIs, one bit each, is traced here. */
 bool ht_process_traces(uint64_t apis);
 bool ht_process_traces_unit(unsigned unit);

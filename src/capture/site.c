@@ -131,6 +131,11 @@ static bool is_selected(const struct ht_function *function)
     return function->class != HT_CLASS_OTHER || config->mode != HT_MODE_MINIMAL;
 }
 
+bool ht_span_wanted(const struct ht_function *function)
+{
+    return ht_process_traces_unit(function->unit) && *ht_process.tracing && is_selected(function);
+}
+
 static uint32_t make_ticket(const struct lookup *lookup, uint32_t number, bool tracing)
 {
     const struct ht_function *function = lookup->route->function;

@@ -68,8 +68,10 @@ static int run(const struct ht_arguments *arguments)
                ht_clock_counter_usable() ? "the processor's counter"
                                          : "clock_gettime, which is slower");
     write_spool(&out);
-    for (unsigned unit = 1; unit < ht_unit_count; unit++)
-        write_unit(&out, &ht_unit_infos[unit]);
+    for (unsigned unit = 0; unit < ht_unit_count; unit++) {
+        if (ht_unit_infos[unit].proven[0])
+            write_unit(&out, &ht_unit_infos[unit]);
+    }
     return ht_out_finish(&out) ? 0 : HT_EXIT_USAGE;
 }
 

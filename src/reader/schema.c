@@ -77,7 +77,10 @@ static void assign_roles(struct ht_event_class *class, struct ht_type *payload, 
         class->end = integer_named(payload, "end_ns");
         class->correlation = integer_named(payload, "correlation_id");
         class->device = integer_named(payload, "device");
+        class->range = text_named(payload, "range");
     }
+    if (class->named_by)
+        class->duration = integer_named(payload, role(uri, "duration"));
 }
 
 /* An event of a kind from a later release reads as an instant. */

@@ -63,7 +63,8 @@ struct ht_event_class {
 
     /* Fields with a role, or NULL. */
     const struct ht_field *status, *bytes, *named_by, *marks;
-    const struct ht_field *begin, *end, *correlation, *device;
+    const struct ht_field *begin, *end, *correlation, *device, *range;
+    const struct ht_field *duration; /* of the named stretch of time that an instant ends */
 
     /* The values of `status` that mean success; or, if `codes_fail`, failure. */
     uint64_t codes[HT_MAX_CODES];

@@ -19,10 +19,10 @@ long ht_syscall(long number, long a, long b, long c, long d, long e, long f);
     ht_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define HT_SYS(name, ...) HT_SYS_(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
-#define HT_KEEPING_ERRNO(statement)                                                                \
+#define HT_KEEPING_ERRNO(...)                                                                      \
     do {                                                                                           \
         int saved_errno = errno;                                                                   \
-        statement;                                                                                 \
+        __VA_ARGS__;                                                                               \
         errno = saved_errno;                                                                       \
     } while (0)
 

@@ -120,10 +120,7 @@ static inline void ht_mpi_plan(uintptr_t request, uint64_t bytes)
 
 static inline void ht_mpi_unplan(const MPI_Request *request)
 {
-    MPI_Request handle;
-
-    ht_put_value(&handle, request, sizeof handle);
-    ht_mpi_plan((uintptr_t)handle, 0);
+    ht_mpi_plan((uintptr_t)HT_PEEKED(request), 0);
 }
 
 static inline uint64_t ht_mpi_planned(const MPI_Request *requests, int count)

@@ -3,8 +3,8 @@
 #define HT_BACKENDS_OPENCL_QUEUE_H
 
 #include "backends/opencl/opencl.h"
+#include "capture/backlog.h"
 #include "capture/device.h"
-#include "capture/table.h"
 
 #define HT_OPENCL_PROPERTIES 32
 
@@ -25,12 +25,7 @@ struct ht_opencl_queue {
     size_t property_count;
     cl_queue_properties properties[HT_OPENCL_PROPERTIES];
 
-    /* Commands not yet reported. Any thread appends; only the one that set `polling` removes. */
-    struct ht_lock lock;
-    struct ht_opencl_pending *_Atomic first, *last, *unused;
-    uint32_t appended;
-    _Atomic bool polling;
-
+    struct ht_backlog backlog;
     struct ht_opencl_queue *next;
 };
 

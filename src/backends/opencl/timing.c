@@ -5,10 +5,11 @@
  */
 #include "backends/opencl/queue.h"
 
-#define BATCH 64
+/* How far to look past unfinished commands, on a queue that runs them in any order. */
+#define PATIENCE 64
 
 struct ht_opencl_pending {
-    struct ht_opencl_pending *_Atomic next;
+    struct ht_pending link;
     cl_event event;
     struct ht_launch launch;
     const char *name;
@@ -51,8 +52,9 @@ static void report(const struct ht_opencl_queue *queue, const struct ht_opencl_p
 }
 
 /* Whether the command is over. One that failed did no work, and is not reported. */
-static bool settle(const struct ht_opencl_queue *queue, const struct ht_opencl_pending *pending)
+static bool settle(void *record, void *queue)
 {
+    const struct ht_opencl_pending *pending = record;
     cl_int status = -1;
 
     ht_opencl_real.clGetEventInfo(pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
@@ -66,48 +68,15 @@ static bool settle(const struct ht_opencl_queue *queue, const struct ht_opencl_p
     return true;
 }
 
-static void recycle(struct ht_opencl_queue *queue, struct ht_opencl_pending *before,
-                    struct ht_opencl_pending *pending)
-{
-    *(before ? &before->next : &queue->first) = pending->next;
-    if (queue->last == pending)
-        queue->last = before;
-    pending->next = queue->unused;
-    queue->unused = pending;
-}
-
-/* Gives up after `patience` commands in a row that have not finished. */
 static void poll_queue(struct ht_opencl_queue *queue, size_t patience)
 {
-    struct ht_opencl_pending *before = NULL;
-
-    /* Taking the lock once shows that no signal handler has interrupted its holder. */
-    if (!queue->first || !ht_opencl_usable() || !ht_lock(&queue->lock))
-        return;
-    ht_unlock(&queue->lock);
-    if (atomic_exchange(&queue->polling, true))
-        return;
-    for (size_t misses = 0; misses < patience;) {
-        struct ht_opencl_pending *pending = before ? before->next : queue->first;
-
-        if (!pending)
-            break;
-        if (settle(queue, pending)) {
-            ht_lock(&queue->lock);
-            recycle(queue, before, pending);
-            ht_unlock(&queue->lock);
-            misses = 0;
-        } else {
-            before = pending;
-            misses++;
-        }
-    }
-    queue->polling = false;
+    if (queue->backlog.first && ht_opencl_usable())
+        ht_backlog_poll(&queue->backlog, patience, settle, queue);
 }
 
 static size_t patience_for(const struct ht_opencl_queue *queue)
 {
-    return queue->out_of_order ? BATCH : 1;
+    return queue->out_of_order ? PATIENCE : 1;
 }
 
 void ht_opencl_collect(void)
@@ -135,27 +104,9 @@ void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *ca
     command->event = *event;
 }
 
-static bool append(struct ht_opencl_queue *queue, const struct ht_opencl_pending *filled, bool *due)
-{
-    if (!ht_lock(&queue->lock))
-        return false;
-
-    struct ht_opencl_pending *pending = queue->unused ? queue->unused : ht_keep(sizeof *pending);
-    if (pending) {
-        queue->unused = pending->next;
-        *pending = *filled;
-        *(queue->last ? &queue->last->next : &queue->first) = pending;
-        queue->last = pending;
-        *due = ++queue->appended % BATCH == 0;
-    }
-    ht_unlock(&queue->lock);
-    return pending;
-}
-
 static void hold(const struct ht_opencl_command *command, struct ht_opencl_pending *filled)
 {
     struct ht_opencl_queue *queue = command->queue;
-    bool due = false;
 
     filled->event = *command->event;
     if (!filled->event)
@@ -165,11 +116,15 @@ static void hold(const struct ht_opencl_command *command, struct ht_opencl_pendi
     if (queue == &not_yet_known)
         queue = ht_opencl_queue_of(filled->event);
     filled->launch = ht_device_launched(command->call);
-    if (!queue || !queue->timed || !filled->name || !append(queue, filled, &due)) {
+
+    struct ht_opencl_pending *pending = queue && queue->timed && filled->name
+                                            ? ht_backlog_take(&queue->backlog, sizeof *pending)
+                                            : NULL;
+    if (!pending) {
         ht_opencl_real.clReleaseEvent(filled->event);
         ht_device_lost();
         ht_device_settled(&filled->launch);
-    } else if (due) {
+    } else if (ht_backlog_add(&queue->backlog, memcpy(pending, filled, sizeof *pending))) {
         poll_queue(queue, patience_for(queue));
     }
 }
@@ -225,10 +180,10 @@ static bool is_held(cl_event event)
     struct ht_opencl_queue *queue = ht_opencl_queue_of(event);
     bool held = false;
 
-    if (queue && ht_lock(&queue->lock)) {
-        for (const struct ht_opencl_pending *p = queue->first; p && !held; p = p->next)
-            held = p->event == event;
-        ht_unlock(&queue->lock);
+    if (queue && ht_lock(&queue->backlog.lock)) {
+        for (const struct ht_pending *p = queue->backlog.first; p && !held; p = p->next)
+            held = ((const struct ht_opencl_pending *)p)->event == event;
+        ht_unlock(&queue->backlog.lock);
     }
     return held;
 }

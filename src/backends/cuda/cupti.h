@@ -1,0 +1,37 @@
+/*
+ * CUPTI, loaded at run time. It gives true device times, of graph nodes and page migrations too,
+ * and is the only way to see the calls of a statically linked CUDA runtime.
+ */
+#ifndef HT_BACKENDS_CUDA_CUPTI_H
+#define HT_BACKENDS_CUDA_CUPTI_H
+
+#include "backends/gpu/pairs.h"
+
+/* Call once the driver is initialised. */
+void ht_cupti_start(void);
+
+/* CUPTI takes one user. The program wants it, so event pairs take over. */
+void ht_cupti_yield(void);
+
+bool ht_cupti_times_device(void);
+void ht_cupti_finish(void);
+void ht_cupti_forked(void);
+
+/* Bracket a driver call that launches work. `certain` says that exactly one record will come. */
+void ht_cupti_launching(const struct ht_call *call, uintptr_t stream);
+void ht_cupti_launched(bool ok, bool certain);
+
+/* Bracket a call into the shared CUDA runtime, which CUPTI then need not report. */
+void ht_cupti_runtime_wrapped(bool inside);
+
+void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
+                    const struct ht_launch *launch, const struct ht_device_times *times);
+
+/* Between the files of this back end. */
+struct CUpti_CallbackData;
+void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data);
+void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id);
+void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns));
+void ht_cupti_retire_all(void);
+
+#endif

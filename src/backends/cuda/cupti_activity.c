@@ -1,0 +1,204 @@
+/* Matching CUPTI's records with the calls that launched them. */
+#include "backends/cuda/cupti.h"
+#include "capture/table.h"
+#include "generated/cupti.h"
+
+/* Nothing says when a graph's last record has come, so it retires after this many more launches. */
+#define REMEMBERED 65536
+
+struct remembered {
+    struct ht_launch launch;
+    uintptr_t stream;
+    uint32_t ids[2]; /* CUPTI's, for the driver call and for the runtime call around it */
+    bool wanted, certain, seen;
+};
+
+static struct ht_lock lock;
+static struct remembered *ring;
+static size_t next;
+static struct ht_table by_id;
+
+static __thread struct {
+    const struct ht_call *call;
+    uintptr_t stream;
+    struct remembered *entry;
+} current __attribute__((tls_model("initial-exec")));
+
+/* With the lock held. Returns what is to be retired, once the lock is let go. */
+static struct remembered release(struct remembered *entry)
+{
+    struct remembered released = *entry;
+
+    for (size_t i = 0; i < HT_COUNT(entry->ids); i++) {
+        if (ht_table_get(&by_id, entry->ids[i]) == (uintptr_t)entry)
+            ht_table_put(&by_id, entry->ids[i], 0);
+    }
+    *entry = (struct remembered){0};
+    return released;
+}
+
+/* A kernel whose record never came stays counted as in flight, which gives a warning. */
+static void retire(struct remembered released)
+{
+    if (released.wanted && (released.seen || !released.certain))
+        ht_device_settled(&released.launch);
+}
+
+void ht_cupti_launching(const struct ht_call *call, uintptr_t stream)
+{
+    current.call = call;
+    current.stream = stream;
+}
+
+void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id)
+{
+    const struct ht_call *call = current.call;
+
+    if (!call)
+        return;
+    current.call = NULL;
+
+    struct remembered fresh = {.stream = current.stream, .ids = {id, runtime_id}};
+    if (!ht_lock(&lock))
+        return;
+    ring = ring ? ring : ht_map_memory(REMEMBERED * sizeof *ring);
+    current.entry = ring ? &ring[next++ % REMEMBERED] : NULL;
+
+    struct remembered oldest = current.entry ? release(current.entry) : fresh;
+    if (current.entry) {
+        fresh.wanted = ht_call_selected(call);
+        if (fresh.wanted)
+            fresh.launch = ht_device_launched(call);
+        *current.entry = fresh;
+        ht_table_put(&by_id, id, (uintptr_t)current.entry);
+        ht_table_put(&by_id, runtime_id, (uintptr_t)current.entry);
+    }
+    ht_unlock(&lock);
+    retire(oldest);
+}
+
+void ht_cupti_launched(bool ok, bool certain)
+{
+    struct remembered *entry = current.entry, released = {0};
+
+    current.call = NULL;
+    current.entry = NULL;
+    if (!entry || !ht_lock(&lock))
+        return;
+    entry->certain = ok && certain;
+    if (!ok || (certain && entry->seen))
+        released = release(entry);
+    ht_unlock(&lock);
+    retire(released);
+}
+
+struct activity {
+    struct ht_gpu_work work;
+    uint64_t start, end;
+    uint32_t device, id;
+};
+
+#define TRANSFER(record, what)                                                                     \
+    ((struct activity){{.name = (what), .bytes = (record)->bytes},                                 \
+                       (record)->start,                                                            \
+                       (record)->end,                                                              \
+                       (record)->deviceId,                                                         \
+                       (record)->correlationId})
+
+static const char *copy_name(uint8_t kind)
+{
+    switch (kind) {
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
+        return HT_COPY_IN;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
+        return HT_COPY_OUT;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
+        return HT_COPY_HOST;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN:
+        return "copy";
+    default:
+        return HT_COPY_WITHIN;
+    }
+}
+
+static struct activity from_kernel(const struct CUpti_ActivityKernel4 *k)
+{
+    const uint32_t sizes[] = {k->gridX, k->gridY, k->gridZ, k->blockX, k->blockY, k->blockZ};
+    uint64_t shared = (uint64_t)k->staticSharedMemory + (uint64_t)k->dynamicSharedMemory;
+
+    return (struct activity){
+        ht_gpu_kernel(k->name ? (const char *)k->name : "unnamed kernel", sizes, shared), k->start,
+        k->end, k->deviceId, k->correlationId};
+}
+
+static struct activity from_migration(const struct CUpti_ActivityUnifiedMemoryCounter2 *moved)
+{
+    bool inward =
+        moved->counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
+    const char *name = inward ? "page migration host to device" : "page migration device to host";
+
+    return (struct activity){{.name = name, .bytes = moved->value},
+                             moved->start,
+                             moved->end,
+                             inward ? moved->dstId : moved->srcId,
+                             0};
+}
+
+static struct activity decode(const void *record)
+{
+    const struct CUpti_ActivityMemcpy *copy = record;
+
+    switch (copy->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return from_kernel(record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        return TRANSFER(copy, copy_name(copy->copyKind));
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        return TRANSFER((const struct CUpti_ActivityMemcpyPtoP *)record, HT_COPY_WITHIN);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        return TRANSFER((const struct CUpti_ActivityMemset *)record, "fill");
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+        return from_migration(record);
+    default:
+        return (struct activity){0};
+    }
+}
+
+void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns))
+{
+    struct activity activity = decode(record);
+
+    /* A forced flush also gives up the records of work that has not ended. */
+    if (!activity.work.name || !activity.start || activity.end < activity.start || !ht_lock(&lock))
+        return;
+
+    /* Work that no traced call launched, such as a page migration, has no correlation id. */
+    struct remembered *entry = (struct remembered *)ht_table_get(&by_id, activity.id);
+    struct remembered cause = entry ? *entry : (struct remembered){.wanted = *ht_process.tracing};
+    struct remembered released = {0};
+    if (entry) {
+        entry->seen = true;
+        released = entry->certain ? release(entry) : released;
+    }
+    ht_unlock(&lock);
+
+    uint64_t ticks = to_ticks(activity.start);
+    uint64_t begin = ht_trace_ns(HT_MAX(ticks, cause.launch.entry_ticks));
+    if (cause.wanted)
+        ht_cuda_report(&activity.work, &(struct ht_gpu_place){0, cause.stream, activity.device},
+                       &cause.launch,
+                       &(struct ht_device_times){0, begin, begin + activity.end - activity.start});
+    retire(released);
+}
+
+void ht_cupti_retire_all(void)
+{
+    for (size_t i = 0; i < HT_MIN(next, REMEMBERED) && ht_lock(&lock); i++) {
+        struct remembered released = release(&ring[i]);
+
+        ht_unlock(&lock);
+        retire(released);
+    }
+}

@@ -1,0 +1,71 @@
+/* Recording the calls of a statically linked CUDA runtime, as CUPTI reports them. */
+#include "backends/cuda/cupti.h"
+#include "capture/table.h"
+#include "generated/cupti.h"
+
+#include <stdio.h>
+
+#define MAX_DEPTH 4
+
+extern const struct ht_unit ht_cudart_unit;
+
+static __thread struct {
+    unsigned wrapped, depth;
+    struct ht_call calls[MAX_DEPTH];
+} thread __attribute__((tls_model("initial-exec")));
+
+void ht_cupti_runtime_wrapped(bool inside)
+{
+    thread.wrapped += inside ? 1 : -1;
+}
+
+/* Some versions of CUPTI add the CUDA version to the name: cudaMalloc_v3020. */
+static const struct ht_function *function_named(const char *name)
+{
+    const char *suffix = strrchr(name, '_');
+    bool versioned = suffix && suffix[1] == 'v' && strlen(suffix) > strlen("_v99");
+    char plain[128];
+
+    snprintf(plain, sizeof plain, "%.*s", (int)(versioned ? (size_t)(suffix - name) : strlen(name)),
+             name);
+    return ht_unit_function(ht_cudart_unit.functions->unit, plain);
+}
+
+static const struct ht_route *route_to(const struct ht_function *function)
+{
+    static struct ht_route *_Atomic routes;
+
+    if (!routes)
+        atomic_compare_exchange_strong(
+            &routes, &(struct ht_route *){NULL},
+            ht_keep(ht_cudart_unit.function_count * sizeof(struct ht_route)));
+
+    struct ht_route *route = routes ? &routes[function - ht_cudart_unit.functions] : NULL;
+    if (route)
+        route->function = function;
+    return route;
+}
+
+void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data)
+{
+    const struct ht_function *function = thread.wrapped || !data->functionName
+                                             ? NULL
+                                             : function_named((const char *)data->functionName);
+    const struct ht_route *route = function ? route_to(function) : NULL;
+
+    if (!route)
+        return;
+
+    const struct ht_reporter *reporter =
+        &ht_cudart_unit.reporters[function - ht_cudart_unit.functions];
+    if (data->callbackSite == CUPTI_API_ENTER && thread.depth++ < MAX_DEPTH) {
+        struct ht_call *call = &thread.calls[thread.depth - 1];
+
+        ht_span_begin(call, route, NULL);
+        reporter->entry(call, (const void *)data->functionParams);
+    } else if (data->callbackSite == CUPTI_API_EXIT && thread.depth && --thread.depth < MAX_DEPTH) {
+        /* The call during which we subscribed has an exit and no entry, and does not come here. */
+        reporter->exit(&thread.calls[thread.depth], (const void *)data->functionParams,
+                       (const void *)data->functionReturnValue);
+    }
+}

@@ -1,0 +1,178 @@
+/* CUDA's side of event pairs, and the choice between them and CUPTI. */
+#include "backends/cuda/cuda.h"
+#include "capture/table.h"
+
+#define cu ht_cuda_real
+
+static struct ht_table names;
+
+/* While any thread captures in the global mode, our queries would break its capture. */
+static int enter(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    if (cu.cuThreadExchangeStreamCaptureMode)
+        cu.cuThreadExchangeStreamCaptureMode(&mode);
+    return (int)mode;
+}
+
+static void leave(int state)
+{
+    if (cu.cuThreadExchangeStreamCaptureMode)
+        cu.cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){(CUstreamCaptureMode)state});
+}
+
+static bool may_poll(int state)
+{
+    (void)state;
+    return cu.cuEventQuery;
+}
+
+static bool runs_now(uintptr_t stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+
+    return cu.cuStreamIsCapturing && cu.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+           status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static bool locate(struct ht_gpu_place *place)
+{
+    CUdevice device = 0;
+
+    if (!runs_now(place->stream))
+        return false;
+    cu.cuCtxGetCurrent(&place->context);
+    cu.cuCtxGetDevice(&device);
+    place->device = (uint32_t)device;
+    return place->context;
+}
+
+static uintptr_t create(void)
+{
+    CUevent event = 0;
+
+    return cu.cuEventCreate(&event, CU_EVENT_DEFAULT) == CUDA_SUCCESS ? event : 0;
+}
+
+static bool record(uintptr_t event, uintptr_t stream)
+{
+    return cu.cuEventRecord(event, stream) == CUDA_SUCCESS;
+}
+
+static enum ht_gpu_progress query(uintptr_t event)
+{
+    CUresult result = cu.cuEventQuery(event);
+
+    return result == CUDA_SUCCESS           ? HT_GPU_DONE
+           : result == CUDA_ERROR_NOT_READY ? HT_GPU_NOT_YET
+                                            : HT_GPU_FAILED;
+}
+
+static bool elapsed(float *ms, uintptr_t from, uintptr_t to)
+{
+    return cu.cuEventElapsedTime(ms, from, to) == CUDA_SUCCESS;
+}
+
+void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
+                    const struct ht_launch *launch, const struct ht_device_times *times)
+{
+    HT_GPU_EMIT(cuda, work, place, launch, times);
+}
+
+static struct ht_gpu_driver driver = {
+    enter, leave, may_poll, locate, create, record, query, elapsed, ht_cuda_report, NULL,
+};
+
+void ht_cuda_name_function(CUfunction function, const char *name)
+{
+    ht_table_put(&names, function, (uintptr_t)ht_keep_string(name));
+}
+
+void ht_cuda_alias_function(CUfunction function, CUkernel kernel)
+{
+    ht_table_put(&names, function, ht_table_get(&names, kernel));
+}
+
+/* A launch takes either kind of handle. */
+static const char *name_of(CUfunction function)
+{
+    const char *name = (const char *)ht_table_get(&names, function);
+
+    if (name)
+        return name;
+    if ((cu.cuFuncGetName && cu.cuFuncGetName(&name, function) == CUDA_SUCCESS) ||
+        (cu.cuKernelGetName && cu.cuKernelGetName(&name, function) == CUDA_SUCCESS))
+        name = name ? ht_keep_string(name) : NULL;
+    return name ? name : "unnamed kernel";
+}
+
+void ht_cuda_begin(struct ht_gpu_pair *pair, const struct ht_call *call, uintptr_t stream)
+{
+    *pair = (struct ht_gpu_pair){0};
+    if (!ht_cupti_times_device())
+        ht_gpu_begin(pair, &driver, call, stream);
+    else if (runs_now(stream))
+        ht_cupti_launching(call, stream);
+}
+
+void ht_cuda_kernel(const struct ht_gpu_pair *pair, bool ok, CUfunction function,
+                    const uint32_t sizes[6], uint64_t shared_bytes)
+{
+    struct ht_gpu_work work =
+        ht_gpu_kernel(ok && pair->timing ? name_of(function) : NULL, sizes, shared_bytes);
+
+    ht_cupti_launched(ok, true);
+    ht_gpu_end(pair, ok ? &work : NULL);
+}
+
+void ht_cuda_graph(const struct ht_gpu_pair *pair, bool ok)
+{
+    ht_cupti_launched(ok, false);
+    ht_gpu_end(pair, ok ? &HT_GPU_GRAPH : NULL);
+}
+
+void ht_cuda_transfer(const struct ht_gpu_pair *pair, bool ok, const char *name, uint64_t bytes)
+{
+    ht_cupti_launched(ok, false);
+    ht_gpu_transfer(pair, ok, name, bytes);
+}
+
+void ht_cuda_collect(bool thoroughly)
+{
+    ht_gpu_collect(&driver, thoroughly);
+}
+
+void ht_cuda_context_gone(CUcontext context)
+{
+    if (context)
+        ht_gpu_forget(&driver, context, 0);
+}
+
+void ht_cuda_primary_released(CUdevice device, bool reset)
+{
+    unsigned flags;
+    int active = 0;
+
+    if (!reset && cu.cuDevicePrimaryCtxGetState)
+        cu.cuDevicePrimaryCtxGetState(device, &flags, &active);
+    if (!active)
+        ht_gpu_forget(&driver, 0, (uint32_t)device);
+}
+
+static void drain(void)
+{
+    ht_cuda_collect(true);
+    if (ht_process_is_exiting())
+        ht_cupti_finish();
+}
+
+/* CUDA cannot be used in a forked child, so there is nothing more to time. */
+static void forked(void)
+{
+    names = (struct ht_table){0};
+    driver.contexts = NULL;
+    ht_cupti_forked();
+}
+
+const struct ht_backend ht_cuda_backend = {.drain = drain, .forked = forked};

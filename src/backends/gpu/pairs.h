@@ -1,0 +1,96 @@
+/* Timing work on a stream by recording an event on either side of it, for CUDA and HIP. */
+#ifndef HT_BACKENDS_GPU_PAIRS_H
+#define HT_BACKENDS_GPU_PAIRS_H
+
+#include "capture/device.h"
+
+/* Both runtimes give the per-thread default stream this handle. */
+#define HT_PER_THREAD(stream) ((stream) ? (uintptr_t)(stream) : 2)
+
+#define HT_COPY_IN "copy host to device"
+#define HT_COPY_OUT "copy device to host"
+#define HT_COPY_WITHIN "copy device to device"
+#define HT_COPY_HOST "copy host to host"
+
+struct ht_gpu_work {
+    const char *name; /* it lasts */
+    bool is_kernel;
+    uint32_t grid[3], block[3];
+    uint64_t bytes; /* moved; for a kernel, of shared memory */
+};
+
+#define HT_GPU_GRAPH ((struct ht_gpu_work){.name = "graph", .is_kernel = true})
+
+/* A grid and a block as six numbers, from names that end in X, Y and Z, or from two dim3. */
+#define HT_SIZES(grid, block)                                                                      \
+    ((uint32_t[]){grid##X, grid##Y, grid##Z, block##X, block##Y, block##Z})
+#define HT_DIMS(a, b) ((uint32_t[]){(a).x, (a).y, (a).z, (b).x, (b).y, (b).z})
+
+static inline struct ht_gpu_work ht_gpu_kernel(const char *name, const uint32_t sizes[6],
+                                               uint64_t shared_bytes)
+{
+    return (struct ht_gpu_work){
+        name, true, {sizes[0], sizes[1], sizes[2]}, {sizes[3], sizes[4], sizes[5]}, shared_bytes};
+}
+
+/* Writes the event that api/streams.notes declares for a unit. */
+#define HT_GPU_EMIT(unit, work, place, launch, times)                                              \
+    ((work)->is_kernel                                                                             \
+         ? ht_##unit##_emit_kernel((work)->name, (times)->begin, (times)->end,                     \
+                                   (launch)->correlation, (launch)->range, (place)->device,        \
+                                   (place)->stream, (work)->grid, (work)->block, (work)->bytes)    \
+         : ht_##unit##_emit_transfer((work)->name, (times)->begin, (times)->end,                   \
+                                     (launch)->correlation, (launch)->range, (place)->device,      \
+                                     (place)->stream, (work)->bytes))
+
+/* Where work goes. Events can be used only in the context that they were made in. */
+struct ht_gpu_place {
+    uintptr_t context, stream;
+    uint32_t device;
+};
+
+enum ht_gpu_progress { HT_GPU_DONE, HT_GPU_NOT_YET, HT_GPU_FAILED };
+
+struct ht_gpu_driver {
+    /* Bracket our calls, so that the program sees no error or broken capture of our making. */
+    int (*enter)(void);
+    void (*leave)(int state);
+    bool (*may_poll)(int state);
+
+    /* Fills in the place. Returns false if the stream is capturing, and so runs nothing now. */
+    bool (*locate)(struct ht_gpu_place *place);
+    uintptr_t (*create)(void);
+    bool (*record)(uintptr_t event, uintptr_t stream);
+    enum ht_gpu_progress (*query)(uintptr_t event);
+    bool (*elapsed)(float *ms, uintptr_t from, uintptr_t to);
+    void (*report)(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
+                   const struct ht_launch *launch, const struct ht_device_times *times);
+
+    struct ht_gpu_context *_Atomic contexts;
+};
+
+/* One launch, between the hooks before and after it. */
+struct ht_gpu_pair {
+    struct ht_gpu_timing *timing; /* NULL if it is not timed */
+    const struct ht_call *call;
+};
+
+void ht_gpu_begin(struct ht_gpu_pair *pair, struct ht_gpu_driver *driver,
+                  const struct ht_call *call, uintptr_t stream);
+
+/* `work` is NULL if the launch failed. */
+void ht_gpu_end(const struct ht_gpu_pair *pair, const struct ht_gpu_work *work);
+
+static inline void ht_gpu_transfer(const struct ht_gpu_pair *pair, bool ok, const char *name,
+                                   uint64_t bytes)
+{
+    ht_gpu_end(pair, ok ? &(struct ht_gpu_work){.name = name, .bytes = bytes} : NULL);
+}
+
+/* Reports what has finished. It never waits. */
+void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly);
+
+/* Drops the events of a destroyed context, or with a `context` of 0, of all on the device. */
+void ht_gpu_forget(struct ht_gpu_driver *driver, uintptr_t context, uint32_t device);
+
+#endif

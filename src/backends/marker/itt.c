@@ -1,0 +1,106 @@
+/* ITT's collector interface. Each library with ITT linked in asks us to fill its own table. */
+#include "backends/marker/marker.h"
+#include "capture/table.h"
+#include "session/text.h"
+
+#include <pthread.h>
+
+/* __itt_api_info, and __itt_global as far as its list of them. */
+struct entry {
+    const char *name;
+    void **function;
+    void *initial, *inert;
+    int group;
+};
+
+struct global {
+    uint8_t magic[8];
+    unsigned long version[3];
+    long counters[3];
+    pthread_mutex_t mutex;
+    void *library, *error_handler, *paths;
+    struct entry *entries;
+};
+
+/* __itt_domain and __itt_string_handle. Programs read their first members. */
+struct domain {
+    int enabled;
+    const char *name;
+    void *rest[4];
+};
+
+struct string {
+    const char *text;
+    void *rest[4];
+};
+
+struct id {
+    uint64_t parts[3];
+};
+
+/* By the address of the kept name, and one more for a domain: each is made once. */
+static struct ht_table objects;
+
+static void *object_for(const char *kept, size_t size, bool is_domain)
+{
+    void *object = (void *)ht_table_get(&objects, (uintptr_t)kept + is_domain);
+
+    if (object || !(object = ht_keep(size)))
+        return object;
+    if (is_domain)
+        *(struct domain *)object = (struct domain){.enabled = 1, .name = kept};
+    else
+        ((struct string *)object)->text = kept;
+    ht_table_put(&objects, (uintptr_t)kept + is_domain, (uintptr_t)object);
+    return object;
+}
+
+static void *create_domain(const char *name)
+{
+    return name ? object_for(ht_keep_string(name), sizeof(struct domain), true) : NULL;
+}
+
+static void *create_string(const char *text)
+{
+    return text ? object_for(ht_keep_string(text), sizeof(struct string), false) : NULL;
+}
+
+static void begin_task(const struct domain *domain, struct id task, struct id parent,
+                       const struct string *name)
+{
+    (void)task, (void)parent;
+    ht_marker_push(__builtin_return_address(0), name ? name->text : NULL,
+                   domain ? domain->name : NULL);
+}
+
+static void mark(const struct domain *domain, struct id id, const struct string *name)
+{
+    (void)id;
+    ht_marker_mark(__builtin_return_address(0), name ? name->text : NULL,
+                   domain ? domain->name : NULL);
+}
+
+void ht_tool___itt_api_init(void *global)
+{
+    static const struct {
+        const char *name;
+        void *function;
+    } ours[] = {
+        {"__itt_domain_create", create_domain},
+        {"__itt_string_handle_create", create_string},
+        {"__itt_task_begin", begin_task},
+        {"__itt_task_end", ht_marker_pop},
+        {"__itt_marker", mark},
+        {"__itt_thread_set_name", ht_marker_name_thread},
+        {"__itt_pause", ht_tool_hetrace_stop},
+        {"__itt_resume", ht_tool_hetrace_start},
+    };
+
+    for (struct entry *entry = ((struct global *)global)->entries; entry->name; entry++) {
+        *entry->function = entry->inert;
+        for (size_t i = 0; i < HT_COUNT(ours); i++) {
+            if (ht_compare(entry->name, ours[i].name) == 0)
+                *entry->function = ours[i].function;
+        }
+    }
+}

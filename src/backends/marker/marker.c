@@ -1,0 +1,96 @@
+/* Recording ranges and marks, and our own API for them. */
+#include "backends/marker/marker.h"
+
+#include "capture/range.h"
+#include "capture/table.h"
+
+#define LONGEST_NAME 1024
+
+static struct started {
+    struct ht_table names, times;
+} started;
+
+static _Atomic uint64_t last_id;
+
+int ht_marker_push(const void *caller, const char *name, const char *domain)
+{
+    ht_marker_range_entry(caller, name, domain);
+    return ht_range_push(name);
+}
+
+int ht_marker_pop(void)
+{
+    int depth = ht_range_pop();
+
+    if (depth >= 0)
+        ht_marker_range_exit();
+    return depth;
+}
+
+void ht_marker_mark(const void *caller, const char *name, const char *domain)
+{
+    ht_marker_mark_entry(caller, name, domain);
+    ht_marker_mark_exit();
+}
+
+uint64_t ht_marker_start(uint64_t id, const char *name, const char *domain)
+{
+    char copy[LONGEST_NAME + 1];
+
+    id = id ? id : ++last_id;
+    if (!ht_span_wanted(ht_unit_function(HT_UNIT_marker, "range")))
+        return id;
+    ht_marker_emit_range_start(name, domain, id);
+    *ht_put((uint8_t *)copy, ht_peek_string(name, -1, LONGEST_NAME)) = '\0';
+    ht_table_put(&started.names, id, (uintptr_t)ht_keep_string(copy));
+    ht_table_put(&started.times, id, ht_monotonic_ns());
+    return id;
+}
+
+void ht_marker_end(uint64_t id)
+{
+    uint64_t now = ht_monotonic_ns(), start = ht_table_get(&started.times, id);
+
+    if (start) {
+        ht_marker_emit_range_end((const char *)ht_table_get(&started.names, id), id, now - start);
+        ht_table_put(&started.names, id, 0);
+        ht_table_put(&started.times, id, 0);
+    }
+}
+
+void ht_marker_name_thread(const char *name)
+{
+    ht_marker_emit_name("thread", (uint64_t)HT_SYS(gettid, 0), name);
+}
+
+void ht_tool_hetrace_start(void)
+{
+    ht_process_pause(false);
+}
+
+void ht_tool_hetrace_stop(void)
+{
+    ht_process_pause(true);
+}
+
+void ht_tool_hetrace_range_push(const char *name)
+{
+    ht_marker_push(__builtin_return_address(0), name, NULL);
+}
+
+void ht_tool_hetrace_range_pop(void)
+{
+    ht_marker_pop();
+}
+
+void ht_tool_hetrace_mark(const char *name)
+{
+    ht_marker_mark(__builtin_return_address(0), name, NULL);
+}
+
+static void forked(void)
+{
+    started = (struct started){0};
+}
+
+const struct ht_backend ht_marker_backend = {.forked = forked};

@@ -1,0 +1,26 @@
+# Stand-ins for CUDA, CUPTI, HIP and small libraries, and the programs that run on them.
+set(cuda ${PROJECT_BINARY_DIR}/deps/cuda/nvidia)
+find_library(amdhip64 amdhip64 REQUIRED)
+include_directories(SYSTEM ${cuda}/cu13/include ${cuda}/nccl/include)
+add_compile_definitions(__HIP_PLATFORM_AMD__)
+
+# A stand-in takes the real library's name, in a folder of its own.
+function(stand_in target name version)
+    add_library(${target} SHARED ${ARGN})
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
+        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stand-ins)
+endfunction()
+
+stand_in(stand_in_cuda cuda 1 cuda_driver.c device.c)
+stand_in(stand_in_cupti cupti 13 cupti.c)
+target_link_libraries(stand_in_cupti PRIVATE stand_in_cuda)
+stand_in(stand_in_hip amdhip64 5 hip_runtime.c device.c)
+stand_in(stand_in_rccl rccl 1 small_libraries.c)
+
+test_program(cuda_program cuda_program.c stand_in_cuda hetrace-ctl)
+test_program(hip_program hip_program.c stand_in_hip)
+test_program(markers markers.c hetrace-ctl stand_in_rccl)
+test_program(no_device no_device.c
+    ${cuda}/cu13/lib/libcudart.so.13 ${cuda}/nccl/lib/libnccl.so.2 ${amdhip64})
+target_sources(no_device PRIVATE no_device_hip.c)

@@ -1,0 +1,165 @@
+/* A program of CUDA's driver API. */
+#include "cuda_tool.h"
+#include "scenario.h"
+
+#include <cuda.h>
+#include <cupti.h>
+#include <dlfcn.h>
+#include <hetrace/hetrace.h>
+
+#define OK(call) CHECK((call) == CUDA_SUCCESS)
+
+static CUcontext context;
+static CUfunction scale;
+static CUstream streams[2];
+
+static void set_up(void)
+{
+    OK(cuInit(0));
+    OK(cuCtxCreate(&context, NULL, 0, 1));
+    OK(cuModuleGetFunction(&scale, NULL, "_Z5scalePfi"));
+    for (int i = 0; i < 2; i++)
+        OK(cuStreamCreate(&streams[i], 0));
+}
+
+static CUresult launch(unsigned blocks, CUstream stream)
+{
+    return cuLaunchKernel(scale, blocks, 1, 1, 128, 1, 1, 4096, stream, NULL, NULL);
+}
+
+static void work(void)
+{
+    CUlaunchConfig config = {.gridDimX = 2, .gridDimY = 1, .gridDimZ = 1, .blockDimX = 128};
+    CUdeviceptr buffer;
+    char name[32];
+
+    set_up();
+    config.blockDimY = config.blockDimZ = 1;
+    config.sharedMemBytes = 4096;
+    OK(cuDeviceGetName(name, sizeof name, 1));
+    OK(cuMemAlloc(&buffer, 8000));
+    hetrace_range_push("upload");
+    OK(cuMemcpyHtoDAsync(buffer, name, 8000, streams[0]));
+    hetrace_range_pop();
+    hetrace_range_push("step");
+    for (int i = 0; i < 1500; i++) {
+        OK(launch(2, streams[i % 2]));
+        if (i % 100 == 0)
+            OK(cuCtxSynchronize());
+    }
+    hetrace_range_pop();
+    CHECK(launch(0, NULL) == CUDA_ERROR_INVALID_VALUE);
+    OK(cuLaunchKernelEx(&config, scale, NULL, NULL));
+    OK(cuMemsetD32Async(buffer, 0, 250, streams[1]));
+    OK(cuMemcpyDtoH(name, buffer, 3000));
+}
+
+static void graph(void)
+{
+    CUgraph captured;
+
+    set_up();
+    OK(cuStreamBeginCapture(streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch(1, streams[0]));
+    OK(launch(3, streams[0]));
+
+    /* Enough on another stream that the tracer polls during the capture. */
+    for (int i = 0; i < 100; i++)
+        OK(cuMemsetD32Async(0, 0, 1, streams[1]));
+    OK(cuStreamEndCapture(streams[0], &captured));
+    for (int i = 0; i < 5; i++)
+        OK(cuGraphLaunch(NULL, streams[0]));
+    OK(cuMemPrefetchAsync(0, 65536, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 1}, 0, NULL));
+    OK(cuCtxSynchronize());
+}
+
+static void contexts(void)
+{
+    for (int round = 0; round < 3; round++) {
+        set_up();
+        for (int i = 0; i < 4; i++)
+            OK(launch(1, NULL));
+        OK(cuCtxSynchronize());
+        OK(cuCtxDestroy(context));
+    }
+}
+
+static void endless(void)
+{
+    set_up();
+    OK(launch(1000000000, NULL));
+}
+
+static void *look_up(__typeof__(&cuGetProcAddress) ask, const char *name, int version, int flags)
+{
+    void *address;
+
+    ask(name, &address, version, (cuuint64_t)flags, NULL);
+    return address;
+}
+
+/* As the CUDA runtime does it. */
+static void addresses(void)
+{
+    __typeof__(&cuGetProcAddress) ask =
+        dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2");
+    CUdeviceptr modern;
+    unsigned old;
+    double later = 0;
+
+    set_up();
+    ask = look_up(ask, "cuGetProcAddress", 12000, 0);
+    CHECK(!look_up(ask, "", 12000, 0));
+    for (int flags = 0; flags <= 2; flags++) {
+        __typeof__(&cuLaunchKernel) launcher = look_up(ask, "cuLaunchKernel", 4000, flags);
+
+        OK(launcher(scale, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    }
+    OK(((CUresult(*)(unsigned *, unsigned))look_up(ask, "cuMemAlloc", 2000, 0))(&old, 10));
+    OK(((__typeof__(&cuMemAlloc))look_up(ask, "cuMemAlloc", 13050, 2))(&modern, 20));
+    OK(((CUresult(*)(double *))look_up(ask, "cuMemAlloc", 99000, 0))(&later));
+    OK(((CUresult(*)(double *))look_up(ask, "cuNotYetInvented", 13000, 0))(&later));
+    OK(cuCtxSynchronize());
+    printf("%u %llx %g\n", old, modern, later);
+}
+
+/* What a statically linked runtime tells CUPTI around its driver calls. */
+static void static_runtime(void)
+{
+    cudaLaunchKernel_v7000_params launching = {.gridDim = {5, 1, 1}, .blockDim = {64, 1, 1}};
+    CUdeviceptr buffer;
+    cudaMalloc_v3020_params allocating = {(void **)&buffer, 1234};
+
+    set_up();
+    stand_in_tool.runtime_call("cudaMalloc", &allocating, NULL);
+    OK(cuMemAlloc(&buffer, 1234));
+    stand_in_tool.runtime_call("cudaMalloc", &allocating, &(cudaError_t){cudaSuccess});
+    stand_in_tool.runtime_call("cudaLaunchKernel_v7000", &launching, NULL);
+    OK(launch(5, NULL));
+    stand_in_tool.runtime_call("cudaLaunchKernel_v7000", &launching, &(cudaError_t){cudaSuccess});
+    stand_in_tool.runtime_call("cudaDeviceSynchronize", NULL, NULL);
+    OK(cuCtxSynchronize());
+    stand_in_tool.runtime_call("cudaDeviceSynchronize", NULL,
+                               &(cudaError_t){cudaErrorLaunchFailure});
+}
+
+static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *more)
+{
+    (void)data, (void)domain, (void)id, (void)more;
+}
+
+static void own_profiler(void)
+{
+    __typeof__(&cuptiSubscribe) subscribe = dlsym(dlopen(arguments[2], RTLD_NOW), "cuptiSubscribe");
+    CUpti_SubscriberHandle handle;
+
+    set_up();
+    for (int i = 0; i < 2; i++) {
+        OK(launch(1, NULL));
+        OK(cuCtxSynchronize());
+        CHECK(i || subscribe(&handle, ignore, NULL) == CUPTI_SUCCESS);
+    }
+}
+
+MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCENARIO(addresses),
+     SCENARIO(static_runtime), SCENARIO(own_profiler))

@@ -1,0 +1,23 @@
+/* How the stand-in driver tells the stand-in CUPTI what it does. */
+#ifndef TESTS_GPU_CUDA_TOOL_H
+#define TESTS_GPU_CUDA_TOOL_H
+
+#include "device.h"
+
+#include <stddef.h>
+
+struct operation {
+    const char *kernel; /* NULL for a copy or a fill */
+    unsigned grid, block, shared;
+    int copy_kind; /* a CUpti_ActivityMemcpyKind; 0 for a fill, and -1 for a page migration */
+    size_t bytes;
+    struct span span;
+};
+
+extern struct tool {
+    void (*driver_call)(void);
+    void (*runtime_call)(const char *name, const void *arguments, void *result);
+    void (*operation)(const struct operation *operation);
+} stand_in_tool;
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * A pretend GPU with streams and events. Work is not run: each stream only knows when it will be
+ * free, on a clock that starts elsewhere and runs fast. Misuse that a vendor forbids aborts.
+ */
+#ifndef TESTS_GPU_DEVICE_H
+#define TESTS_GPU_DEVICE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_A_BLOCK 100000
+#define NS_A_BYTE 10
+
+struct span {
+    uint64_t start, end; /* on the host's monotonic clock */
+};
+
+struct stream {
+    uint64_t free_at;
+    bool capturing;
+};
+
+struct event {
+    bool live, recorded;
+    uint64_t at;
+};
+
+void device_require(bool condition, const char *rule);
+uint64_t device_now(void);
+
+/* Handle 0 is the default stream, and 2 the thread's own. */
+struct stream *device_stream(void *handle);
+struct stream *device_new_stream(void);
+
+/* Nothing runs on a capturing stream, and the span is then zero. */
+struct span device_run(void *stream, uint64_t ns);
+void device_wait(uint64_t until);
+void device_wait_for_all(void);
+void device_capture(void *stream, bool on);
+
+/* Exchanges this thread's capture mode; 2 is relaxed in both runtimes. */
+void device_exchange_mode(void *mode);
+
+/* NULL when STAND_IN_NO_EVENTS is set. Handles are reused. */
+struct event *device_new_event(void);
+void device_record(struct event *event, void *stream);
+bool device_event_done(const struct event *event);
+bool device_elapsed(float *ms, const struct event *from, const struct event *to);
+
+/* Destroys every event, as the end of a context does. */
+void device_reset(void);
+
+#endif
