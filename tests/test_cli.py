@@ -220,6 +220,19 @@ def test_a_slurm_step_on_two_hosts_gives_one_tally(output):
         assert [(row["rank"], row["calls"]) for row in rows] == [(0, 1), (1, 2), (2, 3), (3, 4)]
 
 
+def test_a_rank_that_comes_again_is_of_another_run():
+    def job(calls, **more):
+        variables = {"TORCHELASTIC_RUN_ID": "none", "WORLD_SIZE": 2, **preloaded(), **more}
+        ranks = (run(LIFECYCLE, "calls", calls, env={**variables, "RANK": rank}) for rank in (0, 1))
+        return "".join(done.stderr for done in ranks)
+
+    assert job(3) == ""
+    assert job(4).count("another run's trace") == 2
+    assert Trace().calls() == {"clSetKernelArg": 6}
+    assert job(5, HETRACE_FORCE=1) == ""
+    assert Trace().assert_whole().calls() == {"clSetKernelArg": 10}
+
+
 def test_doctor_finds_the_runtimes_and_help_lists_every_command():
     report = hetrace("doctor").stdout
     for library in ("libOpenCL", "libmpi.so", "libmpich", "libgomp", "libomp"):

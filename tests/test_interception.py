@@ -1,12 +1,15 @@
 """Every route to a runtime is traced once, and the loader answers as it would without us."""
 
+import re
 import shutil
+import sys
 
 import pytest
 
 from harness import BIN, BUILD, hetrace, record, record_unnoticed, run
 
 LOADER = BIN / "loader"
+WEAK_FROM_THE_START = {"LD_PRELOAD": BIN / "libweak.so"}
 
 
 @pytest.mark.parametrize("options", [[], ["--api", "OpenCL"]])
@@ -19,12 +22,21 @@ def test_a_runtime_that_is_absent_stays_absent():
     assert record_unnoticed(LOADER, "absent").calls() == {}
 
 
-def test_a_weak_reference_hears_that_there_is_no_runtime():
-    assert record(LOADER, "weak").stdout == "OpenCL says -1001\nMPI says 0\n"
+def test_a_weak_reference_to_an_absent_runtime_stays_null():
+    assert (
+        record_unnoticed(LOADER, "plugin", "libweak.so", env=WEAK_FROM_THE_START).stdout == "0\n0\n"
+    )
+
+
+def test_in_a_plugin_it_hears_that_there_is_no_runtime():
+    assert record(LOADER, "plugin", "libweak.so").stdout == "OpenCL says -1001\nMPI says 0\n0\n" * 2
 
 
 def test_an_api_that_is_left_out_exports_nothing():
-    assert record(LOADER, "weak", options=["--api", "openmp, MPI"]).stdout == "MPI says 0\n"
+    assert (
+        record(LOADER, "plugin", "libweak.so", options=["--api", "openmp, MPI"]).stdout
+        == "MPI says 0\n0\n" * 2
+    )
     assert record(LOADER, "by_name", options=["--api=mpi"], output="other").calls() == {}
 
 
@@ -69,6 +81,16 @@ def test_a_program_built_with_addresssanitizer_starts_and_finds_no_fault_in_us()
 
 def test_a_static_program_runs_with_a_warning():
     assert "statically linked" in hetrace("--", BIN / "static").stderr
+
+
+def test_the_loader_itself_is_not_taken_for_a_static_program():
+    (loader,) = re.findall(r"/\S+/ld-\S+", run("ldd", BIN / "lifecycle").stdout)
+    assert record_unnoticed(loader, BIN / "lifecycle", "calls", 2).calls() == {"clSetKernelArg": 2}
+
+
+def test_a_child_that_becomes_another_user_says_that_it_is_not_traced():
+    script = "import os; os.setuid(65534); os.execlp('true', 'true')"
+    assert "not traced" in record(sys.executable, "-c", script).stderr
 
 
 def test_a_setuid_program_runs_with_a_warning():

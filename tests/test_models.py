@@ -33,11 +33,11 @@ UNITS = {
 
 # What the vendor changed between the packaged header and the model's.
 CHANGED = {
-    "hip/hip": """HIP_MEMCPY3D hipArrayMapInfo hipExternalMemory{Buffer,Handle}Desc hipMipmappedArray
+    "hip/hip": """HIP_MEMCPY3D hipArrayMapInfo hipExternalMemory{Buffer,Handle}Desc
         hipExternalSemaphore{HandleDesc,SignalParams,WaitParams} hipMem{AllocationProp,PoolProps}
         hipGraphNodeType{Count,Empty,EventRecord,Graph,Host,Kernel,Memset,WaitEvent}
         hipGraphNodeTypeMemcpy{,FromSymbol,ToSymbol} hipMemoryType{Array,Device,Host,Unified}
-        hipPointerAttribute_t""",
+        hipPointerAttribute_t hipMipmappedArray""",
     "hsa/hsa": "HSA_AMD_LAST_EXTENSION",
     "ze/ze": "ZE_API_VERSION_CURRENT",
     "opencl/opencl": """clCommand{BarrierWithWaitList,FillBuffer,FillImage}KHR

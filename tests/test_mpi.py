@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BIN, HETRACE, LIBRARY, MPIRUN, Trace, hetrace, record, run
+from harness import BIN, HETRACE, LIBRARY, MPIRUN, Trace, hetrace, record, run, wait_until
 
 pytestmark = pytest.mark.parametrize("mpi", MPIRUN)
 
@@ -95,7 +95,7 @@ def test_collectives_count_each_ranks_share(mpi):
         "MPI_Alltoall": [12, 12],
         "MPI_Alltoallw": [16, 16],
         "MPI_Reduce_scatter": [64, 64],
-        "MPI_Neighbor_alltoallv": [16, 16],
+        "MPI_Neighbor_alltoallv": [8, 8],
     }
     counts = {e["rank"]: e["fields"]["recvcounts"] for e in trace.events("MPI_Gatherv", "exit")}
     assert counts == {0: [3, 5], 1: None}
@@ -122,7 +122,7 @@ def test_the_runtimes_own_calls_are_not_the_programs(mpi, io):
     assert sorted(modes) == ["MPI_MODE_CREATE", "MPI_MODE_RDWR"]
 
 
-@pytest.mark.parametrize("binding", ["f90", "f08"])
+@pytest.mark.parametrize("binding", ["f90", "f08", "pmpi"])
 def test_fortran_calls_are_counted_once_with_their_arguments(mpi, binding):
     command = job(mpi, 2, BIN / f"mpi_{binding}_{mpi}")
     trace = record(*command).assert_whole()
@@ -153,6 +153,7 @@ def test_after_an_abort_the_open_calls_show(mpi, where):
     assert run(
         *(outside if where == "outside" else job(mpi, 2, *recorder, *program)), status=None
     ).returncode
+    wait_until(lambda: Trace().tally()["complete"])
     rows = Trace().tally("--by", "rank")["rows"]
     still_open = {(r["rank"], r["name"]) for r in rows if r["unfinished"]}
     assert still_open == {(0, "MPI_Abort"), (1, "MPI_Recv")}

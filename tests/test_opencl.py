@@ -111,7 +111,7 @@ def test_device_times_survive_an_exit_with_no_wait_and_no_teardown():
 
 def test_a_kernel_that_never_ends_does_not_block_exit_and_is_mentioned():
     trace = record(WORK, "endless_kernel")
-    assert "1 device operation" in trace.stderr
+    assert "1 device operation" in trace.stderr and not trace.tally()["complete"]
     assert trace.calls("device") == {}
 
 

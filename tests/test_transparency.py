@@ -51,9 +51,12 @@ def test_descriptors_signal_masks_and_ignored_signals_are_inherited_as_they_were
     assert record("ls", "/proc/self/fd", output="other").stdout == run("ls", "/proc/self/fd").stdout
 
 
-def test_a_closed_stdout_is_seen_at_once_by_its_reader():
-    process = start(HETRACE, "--", "sh", "-c", "exec >&-; read line")
-    assert process.stdout.read() == ""
+def test_a_pipe_that_the_program_closes_is_seen_to_close():
+    reader, writer = os.pipe()
+    script = f"exec >&- {writer}>&-; read line"
+    process = start(HETRACE, "--", "bash", "-c", script, pass_fds=[writer])
+    os.close(writer)
+    assert (process.stdout.read(), os.read(reader, 1)) == ("", b"")
     process.communicate("\n")
     assert process.returncode == 0
 
@@ -135,6 +138,11 @@ def test_nothing_that_the_program_does_to_itself_loses_a_call(scenario, calls, l
     else:
         assert run(LIFECYCLE, scenario, env=preloaded()).stderr == ""
     assert pings(Trace().assert_whole()) == calls
+
+
+def test_with_no_launcher_a_parent_finishes_what_its_children_left():
+    done = run(LIFECYCLE, "forks", env=preloaded())
+    assert pings(Trace().assert_whole()) == int(done.stdout)
 
 
 def test_calls_from_a_fast_timers_handler_are_all_kept():

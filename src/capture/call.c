@@ -70,7 +70,11 @@ struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size)
     if (HT_LIKELY(writer && call->recorded)) {
         /* In a forked child the entry is the parent's, in another stream. */
         if (HT_LIKELY(call->correlation >> HT_CORRELATION_SHIFT == writer->stream))
-            return (struct ht_event){ht_reserve(writer, id, size, ht_now()), writer};
+            return (struct ht_event){ht_reserve(writer, id, size,
+                                                HT_UNLIKELY(call->ticket & HT_TICKET_BACKDATED)
+                                                    ? writer->last_ticks
+                                                    : ht_now()),
+                                     writer};
     } else if (call->ticket & HT_TICKET_RECORD) {
         ht_stream_lose(writer, 1);
     }
@@ -119,8 +123,15 @@ void ht_span_end(struct ht_call *call)
 
     uint32_t bit = HT_MIN(writer->span_depth, SPAN_BITS - 1);
     call->recorded = writer->span_recorded[bit / 64] >> bit % 64 & 1;
-    call->ticket = call->recorded ? HT_TICKET_RECORD : 0;
+    if (call->recorded)
+        call->ticket = HT_TICKET_RECORD | (writer->backdating ? HT_TICKET_BACKDATED : 0);
+    writer->backdating = false;
     call->correlation = (uint64_t)writer->stream << HT_CORRELATION_SHIFT;
+}
+
+void ht_span_backdate(void)
+{
+    ht_self->backdating = ht_self->span_depth > 0;
 }
 
 uint64_t ht_trace_ns(uint64_t ticks)

@@ -10,6 +10,7 @@
  */
 #define HT_TICKET_RECORD 0x10000U
 #define HT_TICKET_HOOKS 0x20000U
+#define HT_TICKET_BACKDATED 0x1000000U
 #define HT_TICKET_ASK 0x40000U /* not known in advance: go to the slow path */
 
 struct ht_target {
@@ -74,6 +75,9 @@ bool ht_writer_prepare(struct ht_writer *writer, unsigned unit, uint64_t events)
 void ht_span_begin(struct ht_call *call, const struct ht_route *route, const void *caller);
 void ht_span_begun(const struct ht_call *call);
 void ht_span_end(struct ht_call *call);
+
+/* The next span to end did so at no known time, and gets that of the last event on its thread. */
+void ht_span_backdate(void);
 
 /* Whether a span would be recorded now. */
 bool ht_span_wanted(const struct ht_function *function);

@@ -133,6 +133,19 @@ bool ht_elf_each_import(const struct link_map *module, ht_import_visitor *visit,
     return false;
 }
 
+void ht_elf_each_weak(const struct link_map *module,
+                      void (*visit)(const struct link_map *module, const char *name))
+{
+    const ElfW(Sym) *symbols = table(module, DT_SYMTAB);
+    const uint32_t *gnu = table(module, DT_GNU_HASH), *sysv = table(module, DT_HASH);
+
+    /* The second word of either counts symbols: those that are not hashed, or all. */
+    for (uint32_t i = 1; (gnu || sysv) && i < (gnu ? gnu : sysv)[1]; i++) {
+        if (symbols[i].st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbols[i].st_info) == STB_WEAK)
+            visit(module, (const char *)table(module, DT_STRTAB) + symbols[i].st_name);
+    }
+}
+
 static bool is_named(const char *name, void **word, void *wanted)
 {
     (void)word;

@@ -22,6 +22,10 @@ bool ht_elf_needs(const struct link_map *module, const struct link_map *library)
 typedef bool ht_import_visitor(const char *name, void **word, void *context);
 bool ht_elf_each_import(const struct link_map *module, ht_import_visitor *visit, void *context);
 
+/* Calls `visit` with each name that the module refers to weakly and does not define. */
+void ht_elf_each_weak(const struct link_map *module,
+                      void (*visit)(const struct link_map *module, const char *name));
+
 bool ht_elf_imports(const struct link_map *module, const char *name);
 
 #endif

@@ -29,6 +29,15 @@ uint32_t ht_fortran_claim(const struct ht_function *function)
     return waiting.ticket;
 }
 
+static const struct ht_function *function_of(double route)
+{
+    const struct ht_route *address;
+
+    memcpy(&address, &route, sizeof route);
+    return address->function;
+}
+
+/* A call that is waiting already has come on through another tool, under its profiling name. */
 #define WRAPPER(name, type)                                                                        \
     static type name(WORDS(DECLARE), double f0, double f1, double f2, double f3, double f4,        \
                      double f5, double f6, double route)                                           \
@@ -37,7 +46,7 @@ uint32_t ht_fortran_claim(const struct ht_function *function)
         type (*real)(WORDS(DECLARE)) = (type(*)(WORDS(DECLARE)))target.real;                       \
                                                                                                    \
         (void)f0, (void)f1, (void)f2, (void)f3, (void)f4, (void)f5, (void)f6;                      \
-        if (!target.ticket)                                                                        \
+        if (!target.ticket || waiting.function == function_of(route))                              \
             return real ? real(WORDS(PASS)) : 0;                                                   \
                                                                                                    \
         struct waiting outer = waiting;                                                            \
@@ -49,11 +58,8 @@ uint32_t ht_fortran_claim(const struct ht_function *function)
 
 static struct ht_call begin(double route, uintptr_t ticket)
 {
-    const struct ht_route *address;
-
-    memcpy(&address, &route, sizeof route);
     waiting.ticket = (uint32_t)ticket;
-    waiting.function = address->function;
+    waiting.function = function_of(route);
     return (struct ht_call){.ticket = (uint32_t)ticket, .entry_ticks = ht_now()};
 }
 

@@ -4,10 +4,12 @@
 #include "capture/exec.h"
 #include "capture/loader.h"
 #include "capture/modules.h"
+#include "capture/rebind.h"
 #include "capture/stream.h"
 #include "capture/table.h"
 #include "capture/unit.h"
 #include "session/job.h"
+#include "session/sweep.h"
 #include "session/text.h"
 
 #include <errno.h>
@@ -104,9 +106,11 @@ static void join_parent(const char *value)
     int error = *trace == ':' ? attach(trace + 1, job) : 0;
 
     /* A trace that is gone or replaced belonged to a run that is over. */
-    if (error && ht_job_owns(trace + 1, job))
+    if (error == -EACCES || (error && ht_job_owns(trace + 1, job))) {
         ht_warn("cannot join the trace in %s: %s; this process is not traced", trace + 1,
                 error == -ESTALE ? "another build of hetrace made it" : strerror(-error));
+        HT_NEXT(setenv)(HT_SESSION_VARIABLE, "", 1);
+    }
 }
 
 /* With no launcher, the first process makes the trace and tells its children. */
@@ -122,9 +126,11 @@ static void start_trace(void)
     else
         ht_path(trace, "%s%s%s", output[0] == '/' ? "" : here, output[0] == '/' ? "" : "/", output);
 
-    int error = ht_job_claim(trace, job.id, ht_process.config.force);
+    int error = ht_job_claim(trace, &job, ht_process.config.force);
     if (!error)
         error = attach(trace, job.id);
+    if (!error)
+        ht_session_add_rank(ht_process.session.page, job.rank);
     if (error == -EEXIST)
         ht_warn("%s holds another run's trace, so this run is not traced; "
                 "HETRACE_FORCE=1 replaces it",
@@ -151,6 +157,10 @@ static void at_exit(void *unused)
 
     (void)unused;
     ht_loader_settle();
+
+    /* With no launcher, no one else finishes the rings of children that left by _exit or exec. */
+    if (!has_launcher())
+        ht_sweep_rings(&ht_process.session, false);
     if (incarnation->phase == RUNNING && !has_launcher() && ht_threads_finish()) {
         char text[480];
 
@@ -190,12 +200,15 @@ static void start(void)
         start_trace();
     }
     ht_exec_start();
-
-    /* mpirun asks OpenCL and others about the host's devices, which is no part of the job. */
-    if (ht_is_job_launcher(program_invocation_name))
-        ht_process.config.apis = 0;
+    ht_with_modules(ht_unbind_weak, NULL);
     if (!ht_process.session.page)
         return;
+
+    /* mpirun asks OpenCL and others about the host's devices, which is no part of the job. */
+    if (ht_is_job_launcher(program_invocation_name)) {
+        ht_process.config.apis = 0;
+        ht_process.session.page->has_job_launcher = 1;
+    }
     ht_process.uses_counter = ht_process.session.page->uses_counter;
     ht_process.tracing = &ht_process.session.page->tracing;
 

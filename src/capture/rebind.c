@@ -73,3 +73,32 @@ bool ht_rebind(const struct link_map *module)
     ht_elf_each_import(module, rebind_word, &rebinding);
     return rebinding.changed;
 }
+
+struct weak {
+    const struct link_map *module;
+    const char *name;
+};
+
+static bool unbind_word(const char *name, void **word, void *pointer)
+{
+    const struct weak *weak = pointer;
+
+    if (name == weak->name && ht_module_is_ours(ht_module_at((uintptr_t)*word, NULL)))
+        store(weak->module, word, NULL);
+    return false;
+}
+
+static void unbind_if_absent(const struct link_map *module, const char *name)
+{
+    const struct ht_symbol *symbol = ht_symbol_find(name);
+
+    if (symbol && symbol->kind != HT_SYMBOL_TOOL && !ht_find_from(ht_first_module(), name).address)
+        ht_elf_each_import(module, unbind_word, &(struct weak){module, name});
+}
+
+void ht_unbind_weak(void *unused)
+{
+    (void)unused;
+    HT_EACH_MODULE (module, ht_first_module())
+        ht_elf_each_weak(module, unbind_if_absent);
+}

@@ -1,4 +1,4 @@
-/* Hooking a module that the loader bound straight to a runtime. */
+/* Changing what the loader has bound. */
 #ifndef HT_CAPTURE_REBIND_H
 #define HT_CAPTURE_REBIND_H
 
@@ -7,5 +7,8 @@
 /* Points its imports of traced functions at our stubs. Says if it had any. Needs ht_with_modules.
  */
 bool ht_rebind(const struct link_map *module);
+
+/* Makes null the weak references that would have been, but for our exports. For ht_with_modules. */
+void ht_unbind_weak(void *unused);
 
 #endif

@@ -52,6 +52,7 @@ struct ht_writer {
     uint32_t range_depth, ranges_kept, range_bytes;
     char range_names[2048];
 
+    bool backdating;
     uint32_t span_depth;
     uint64_t span_recorded[16];    /* a bit for each open span: whether its entry was written */
     _Atomic uintptr_t modules[16]; /* those already described in this stream */

@@ -17,6 +17,14 @@
 #define WITNESS_WAIT_MS 40
 #define WITNESS_PATIENCE_MS 1000
 
+typedef HT_VECTOR(int) descriptors;
+
+static void note_descriptor(const char *folder, const char *name, void *open_ones)
+{
+    (void)folder;
+    HT_PUSH(*(descriptors *)open_ones, (int)strtol(name, NULL, 10));
+}
+
 static sigset_t held, inherited_mask;
 static struct sigaction inherited_sigchld;
 
@@ -45,14 +53,6 @@ void ht_signals_release(void)
     sigaddset(&interrupt, SIGINT);
     sigaddset(&interrupt, SIGQUIT);
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
-}
-
-typedef HT_VECTOR(int) descriptors;
-
-static void note_descriptor(const char *folder, const char *name, void *open_ones)
-{
-    (void)folder;
-    HT_PUSH(*(descriptors *)open_ones, (int)strtol(name, NULL, 10));
 }
 
 pid_t ht_helper_fork(int keep, bool detached)
@@ -173,11 +173,24 @@ static pid_t start_program(const char *path, char **argv)
     return error ? -error : pid;
 }
 
-/* The other end of a pipe must see it close when the program closes it. */
+/*
+ * The other end of a pipe must see it close when the program closes it. Hydra's socket stays, as
+ * it takes its closing for the end of the rank. Our own descriptors are those that close on exec.
+ */
 static void let_go_of_streams(void)
 {
-    int null = ht_open("/dev/null", O_RDWR);
+    const char *hydra = getenv("PMI_FD");
+    descriptors open_ones = {0};
 
+    ht_list("/proc/self/fd", note_descriptor, &open_ones);
+    HT_EACH (fd, open_ones) {
+        if (*fd > STDERR_FILENO && fcntl(*fd, F_GETFD) == 0 &&
+            !(hydra && *fd == strtol(hydra, NULL, 10)))
+            close(*fd);
+    }
+    free(open_ones.items);
+
+    int null = ht_open("/dev/null", O_RDWR);
     if (null >= 0) {
         dup2(null, STDIN_FILENO);
         dup2(null, STDOUT_FILENO);
@@ -201,7 +214,7 @@ int ht_child_run(const char *path, char **argv, const struct ht_session *session
             if (info.si_signo != SIGCHLD)
                 pass_on(program, &witness, &info);
         } else if (drainer) {
-            ht_drain_sweep(session, false);
+            ht_sweep_rings(session, false);
         } else if (session->page->streams) {
             drainer = start_drainer(session);
         }

@@ -2,20 +2,10 @@
 #ifndef HT_LAUNCH_DRAIN_H
 #define HT_LAUNCH_DRAIN_H
 
-#include "session/session.h"
+#include "session/sweep.h"
 
 /* Writes out sealed packets as they come, for ever. It may be killed at any moment. */
 _Noreturn void ht_drain_continuously(const struct ht_session *session);
-
-struct ht_sweep {
-    size_t finished, live;
-};
-
-/*
- * Finishes and removes each ring whose process is gone. What cannot be written is counted as lost
- * if `discard` is set; otherwise its ring stays, and counts as live.
- */
-struct ht_sweep ht_drain_sweep(const struct ht_session *session, bool discard);
 
 /* Sweeps and, if no ring is live, moves the page into the trace and removes the spool. */
 bool ht_drain_close(const struct ht_session *session, bool discard);

@@ -8,10 +8,13 @@
 #include "util/report.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -65,7 +68,7 @@ static void remove_if_abandoned(const char *base, const char *name, void *unused
 /* Hosts share no /tmp, so a job that may span them meets in the folder that it runs in. */
 static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
 {
-    const struct ht_job *job = &meeting->job;
+    struct ht_job *job = &meeting->job;
     const char *base = getenv("TMPDIR");
     bool here = (starts_remote_ranks || job->local_size != job->size) && access(".", W_OK) == 0;
     char folder[PATH_MAX];
@@ -75,11 +78,11 @@ static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
     if (!realpath(here ? "." : base && base[0] ? base : "/tmp", folder))
         strcpy(folder, "/tmp");
     for (int attempt = 0; attempt < 100 && error == -EEXIST; attempt++) {
-        ht_path(meeting->trace, "%s/%shetrace-%016" PRIx64 "-%d", folder, here ? "." : "", job->id,
-                attempt);
+        ht_path(meeting->trace, "%s/%shetrace-%012" PRIx64 "-%d", folder, here ? "." : "",
+                job->id >> 16, attempt);
         error = ht_mkdir(meeting->trace);
         if (!error || (error == -EEXIST && is_our_own(meeting->trace, &status)))
-            error = ht_job_claim(meeting->trace, job->id, false);
+            error = ht_job_claim(meeting->trace, job, false);
     }
     return error;
 }
@@ -110,6 +113,28 @@ static int attend(struct ht_meeting *meeting)
     return error;
 }
 
+/* Hydra ends a failed job by killing each rank's process group. This then leaves in our place. */
+static void appoint_heir(struct ht_meeting *meeting)
+{
+    pid_t launcher = getpid();
+
+    meeting->heir = ht_helper_fork(meeting->presence, true);
+    if (meeting->heir != 0)
+        return;
+    prctl(PR_SET_NAME, "trace-finisher");
+
+    sigset_t bereaved;
+    sigemptyset(&bereaved);
+    sigaddset(&bereaved, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &bereaved, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGUSR1);
+    while (getppid() == launcher)
+        sigwaitinfo(&bereaved, NULL);
+    if (ht_meeting_leave(meeting) && meeting->temporary)
+        ht_meeting_discard(meeting);
+    _exit(0);
+}
+
 bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options *options)
 {
     const char *output = options->output;
@@ -119,7 +144,7 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
     meeting->temporary = !output;
     ht_list(ht_spool_base(), remove_if_abandoned, NULL);
 
-    int error = output ? ht_job_claim(output, meeting->job.id, options->force)
+    int error = output ? ht_job_claim(output, &meeting->job, options->force)
                        : claim_temporary(meeting, options->starts_remote_ranks);
     if (error == -EEXIST && output)
         return HT_FAIL("%s holds another run's trace; --force replaces it", output);
@@ -131,10 +156,13 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
         return HT_FAIL("cannot write %s: %s", output ? output : meeting->trace, strerror(-error));
 
     meeting->session.page->finished = 0;
+    ht_session_add_rank(meeting->session.page, meeting->job.rank);
     meeting->session.page->launchers++;
     if (meeting->temporary && meeting->session.spool[0])
         HT_SYS(symlinkat, meeting->trace, AT_FDCWD,
                ht_path(link, "%s/" TEMPORARY_LINK, meeting->session.spool));
+    if (meeting->job.size > 1)
+        appoint_heir(meeting);
     return true;
 }
 
@@ -216,7 +244,7 @@ bool ht_meeting_leave(struct ht_meeting *meeting)
 {
     uint64_t deadline = ht_monotonic_ns() + GRACE;
 
-    ht_drain_sweep(&meeting->session, true);
+    ht_sweep_rings(&meeting->session, true);
 
     bool last = is_last_on_host(meeting, deadline);
     if (last)
@@ -232,6 +260,8 @@ bool ht_meeting_leave(struct ht_meeting *meeting)
             continue;
         break;
     }
+    if (meeting->heir > 0 && kill(meeting->heir, SIGKILL) == 0)
+        waitpid(meeting->heir, NULL, 0);
     close(meeting->presence);
     return last;
 }

@@ -8,11 +8,14 @@
 #include "session/job.h"
 #include "session/session.h"
 
+#include <sys/types.h>
+
 struct ht_meeting {
     struct ht_job job;
     char trace[PATH_MAX]; /* absolute */
     bool temporary;
     struct ht_session session;
+    pid_t heir;
     int presence; /* a shared lock that says this launcher is still here */
 };
 

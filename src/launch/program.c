@@ -123,7 +123,9 @@ void ht_program_inspect(const char *path, char *warning, size_t size)
     struct image image = {fd < 0 ? NULL : ht_map_file(fd, (size_t)status.st_size, false),
                           (size_t)status.st_size};
     if (image.bytes) {
-        found = found ? found : obstacle(image);
+        /* The loader has no loader, but is not static. */
+        if (!found && !ht_list_matches("ld-* ld.so*", ht_base_name(path)))
+            found = obstacle(image);
         ht_unmap((void *)image.bytes, image.size);
     }
     if (fd >= 0)

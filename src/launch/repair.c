@@ -41,6 +41,17 @@ static int set_aside(const char *folder, const char *name)
     return ht_rename(ht_path(from, "%s/%s", folder, name), to);
 }
 
+/* Takes the lock, allowing a moment for a job that has just been killed. */
+static bool is_in_use(int presence)
+{
+    for (int tries = 0; flock(presence, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++) {
+        if (tries == 100)
+            return true;
+        ht_sleep(10 * HT_MILLISECOND);
+    }
+    return false;
+}
+
 /* Returns false if the host is still being recorded. */
 static bool finish_rings(struct repair *repair, const char *folder)
 {
@@ -52,9 +63,9 @@ static bool finish_rings(struct repair *repair, const char *folder)
         ht_path(session.folder, "%s", folder);
 
     int presence = ht_presence_open(&session);
-    bool running = presence >= 0 && flock(presence, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    bool running = presence >= 0 && is_in_use(presence);
     if (!running) {
-        struct ht_sweep sweep = ht_drain_sweep(&session, false);
+        struct ht_sweep sweep = ht_sweep_rings(&session, false);
 
         if (sweep.finished || (session.spool[0] && !sweep.live))
             tell(repair, folder, "wrote out what was still in memory");

@@ -28,7 +28,7 @@ bool ht_session_report(const struct ht_session_page *page, const char *folder)
             ht_report("%.*s", (int)sizeof page->warnings[i].text, page->warnings[i].text);
     }
     if (page->device_pending > 0)
-        ht_report("%s: %s device operations have no times, as their process ended before it had "
+        ht_report("%s: no times for %s device operations, as their process ended before it had "
                   "seen them finish",
                   folder, ht_count((uint64_t)page->device_pending).text);
     if (page->lost && page->loss_errno == ENODATA)
@@ -37,7 +37,7 @@ bool ht_session_report(const struct ht_session_page *page, const char *folder)
     else if (page->lost)
         ht_report("cannot write %s: %s; %s events lost", folder, strerror((int)page->loss_errno),
                   ht_count(page->lost).text);
-    return page->lost || page->truncated;
+    return page->lost || page->truncated || page->device_pending > 0;
 }
 
 uint64_t ht_trace_conclude(struct ht_trace *trace)

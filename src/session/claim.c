@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define JOB_FILE ".job"
@@ -77,28 +78,55 @@ void ht_job_release(const char *trace)
     ht_list(trace, remove_host, NULL);
 }
 
-bool ht_job_owns(const char *trace, uint64_t job)
+static uint64_t owner(const char *trace)
 {
-    char path[PATH_MAX], expected[32], found[32];
+    char path[PATH_MAX], text[32];
 
-    snprintf(expected, sizeof expected, "%016" PRIx64 "\n", job);
-    ht_read_file(ht_path(path, "%s/" JOB_FILE, trace), found, sizeof found);
-    return strcmp(found, expected) == 0;
+    ht_read_file(ht_path(path, "%s/" JOB_FILE, trace), text, sizeof text);
+    return strchr(text, '\n') ? strtoull(text, NULL, 16) : 0;
 }
 
-static bool is_running(const char *trace, uint64_t job)
+bool ht_job_owns(const char *trace, uint64_t job)
 {
-    return ht_job_owns(trace, job) && !has(trace, FINISHED_FILE);
+    return owner(trace) == job;
+}
+
+/* The runs of one job differ in these bits of the id. */
+#define RUN_BITS UINT64_C(0xFFFE)
+
+static bool is_of_job(uint64_t run, const struct ht_job *job)
+{
+    return (run | RUN_BITS) == (job->id | RUN_BITS);
+}
+
+/* Takes the id of the run in the folder, if that is the one that this rank is part of. */
+static bool join(const char *trace, struct ht_job *job)
+{
+    char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
+    struct ht_session_page page;
+    uint64_t run = owner(trace);
+
+    ht_host_name(host);
+    if (!is_of_job(run, job) || has(trace, FINISHED_FILE) ||
+        (ht_session_read(ht_path(folder, "%s/%s", trace, host), &page) &&
+         ht_session_has_rank(&page, job->rank)) ||
+        owner(trace) != run)
+        return false;
+    job->id = run;
+    return true;
 }
 
 /* Called by one rank of the job at a time. Different jobs are settled by O_EXCL. */
-static int take(const char *trace, uint64_t job, bool force)
+static int take(const char *trace, struct ht_job *job, bool force)
 {
     char path[PATH_MAX], text[32];
     bool occupied = has(trace, JOB_FILE);
+    uint64_t earlier = owner(trace);
 
-    if (is_running(trace, job))
+    if (join(trace, job))
         return 0;
+    if (is_of_job(earlier, job))
+        job->id = (job->id & ~RUN_BITS) | ((earlier + 2) & RUN_BITS);
     ht_list(trace, find_host, &occupied);
     if (occupied && !force)
         return -EEXIST;
@@ -109,21 +137,21 @@ static int take(const char *trace, uint64_t job, bool force)
     int fd = ht_open(ht_path(path, "%s/" JOB_FILE, trace), O_WRONLY | O_CREAT | O_EXCL);
     if (fd < 0)
         return fd;
-    int error = ht_write_at(fd, text, (size_t)sprintf(text, "%016" PRIx64 "\n", job), 0);
+    int error = ht_write_at(fd, text, (size_t)sprintf(text, "%016" PRIx64 "\n", job->id), 0);
     ht_close(fd);
     if (error)
         ht_unlink(path);
     return error;
 }
 
-int ht_job_claim(const char *trace, uint64_t job, bool force)
+int ht_job_claim(const char *trace, struct ht_job *job, bool force)
 {
     uint64_t deadline = ht_monotonic_ns() + WAIT_FOR_OTHER_RANK;
     char turn[PATH_MAX];
     int error = make_folders(trace);
 
-    ht_path(turn, "%s/.claim-%016" PRIx64, trace, job);
-    while (!error && !is_running(trace, job)) {
+    ht_path(turn, "%s/.claim-%016" PRIx64, trace, job->id | RUN_BITS);
+    while (!error && !join(trace, job)) {
         error = ht_mkdir(turn);
         if (!error) {
             error = take(trace, job, force);

@@ -24,8 +24,11 @@ uint64_t ht_random(void);
 /*
  * Makes the folder `trace`, with its parents, and claims it for a job. Gives -EEXIST if it holds
  * another run's trace; with `force` that trace is removed, and the user's own files are not.
+ *
+ * One job may run hetrace twice, and two jobs may look alike. A rank that has been here before is
+ * of a new run, which `job` gets a new id for.
  */
-int ht_job_claim(const char *trace, uint64_t job, bool force);
+int ht_job_claim(const char *trace, struct ht_job *job, bool force);
 
 /* Removes the trace from a folder, and leaves the user's own files. */
 void ht_job_release(const char *trace);

@@ -158,6 +158,23 @@ char *ht_session_ring_path(char path[PATH_MAX], const char *folder, bool spooled
                    spooled ? "" : HT_RINGS_FOLDER "/", stream);
 }
 
+void ht_session_add_rank(struct ht_session_page *page, int rank)
+{
+    for (size_t i = 0; i < HT_COUNT(page->ranks) && rank >= 0; i++) {
+        if (atomic_compare_exchange_strong(&page->ranks[i], &(uint32_t){0}, (uint32_t)rank + 1))
+            return;
+    }
+}
+
+bool ht_session_has_rank(const struct ht_session_page *page, int rank)
+{
+    for (size_t i = 0; i < HT_COUNT(page->ranks) && rank >= 0; i++) {
+        if (page->ranks[i] == (uint32_t)rank + 1)
+            return true;
+    }
+    return false;
+}
+
 void ht_session_end_stream(const char *folder, uint32_t stream, uint64_t events)
 {
     char path[PATH_MAX];

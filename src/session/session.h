@@ -49,11 +49,15 @@ struct ht_session_page {
     _Atomic uint32_t finished;  /* the last of them has left */
     _Atomic uint64_t lost;
     _Atomic uint32_t loss_errno;
-    _Atomic uint32_t truncated; /* rings were lost, with an unknown number of events */
+    _Atomic uint32_t truncated;        /* rings were lost, with an unknown number of events */
+    _Atomic uint32_t has_job_launcher; /* mpirun itself is traced, so all that it starts is */
     _Atomic int64_t device_pending;
 
     /* One more than each unit's index, in the order of their blocks in the metadata. */
     _Atomic uint8_t blocks[64];
+
+    /* One more than each rank that has come to this host, as far as there is room. */
+    _Atomic uint32_t ranks[160];
 
     struct {
         _Atomic uint64_t hash;
@@ -87,6 +91,9 @@ bool ht_session_read(const char *folder, struct ht_session_page *page);
 
 /* The path of a ring, in the spool or in the host's folder. */
 char *ht_session_ring_path(char path[PATH_MAX], const char *folder, bool spooled, uint32_t stream);
+
+void ht_session_add_rank(struct ht_session_page *page, int rank);
+bool ht_session_has_rank(const struct ht_session_page *page, int rank);
 
 void ht_session_end_stream(const char *folder, uint32_t stream, uint64_t events);
 

@@ -4,9 +4,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-__attribute__((weak)) int clGetPlatformIDs(unsigned entries, void *platforms, unsigned *count);
-__attribute__((weak)) int MPI_Initialized(int *flag);
-
 typedef int call(void *);
 
 static void by_name(void)
@@ -45,16 +42,6 @@ static void absent(void)
         CHECK(!dlsym(dlopen(NULL, RTLD_NOW), names[i]) && dlerror());
     }
     CHECK(dlsym(dlopen("libmpich.so.12", RTLD_NOW), "MPI_UNWEIGHTED"));
-}
-
-static void weak(void)
-{
-    int started = 1;
-
-    if (clGetPlatformIDs)
-        printf("OpenCL says %d\n", clGetPlatformIDs(0, NULL, &(unsigned){0}));
-    if (MPI_Initialized && MPI_Initialized(&started) == 0)
-        printf("MPI says %d\n", started);
 }
 
 static void run_plugin(void *handle)
@@ -96,5 +83,5 @@ static void process_group(void)
     printf("%d\n", getpgrp());
 }
 
-MAIN(SCENARIO(by_name), SCENARIO(absent), SCENARIO(weak), SCENARIO(plugin), SCENARIO(deep_plugin),
+MAIN(SCENARIO(by_name), SCENARIO(absent), SCENARIO(plugin), SCENARIO(deep_plugin),
      SCENARIO(other_namespace), SCENARIO(two_plugins), SCENARIO(process_group))

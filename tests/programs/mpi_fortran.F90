@@ -12,7 +12,11 @@ program ring
     double precision :: time
 
     call MPI_Init(ierror)
+#ifdef PROFILING_NAME
+    call PMPI_Comm_rank(MPI_COMM_WORLD, rank, ierror)
+#else
     call MPI_Comm_rank(MPI_COMM_WORLD, rank, ierror)
+#endif
     data = rank + 1
     do i = 1, 3
         if (rank == 0) then

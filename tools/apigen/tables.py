@@ -37,7 +37,8 @@ def symbols_of(units: list[Unit]) -> list[Symbol]:
             if unit.setting("alias"):
                 symbols.append(Symbol(unit.setting("alias") + name, api, "ALIAS", name))
             for spelled in fortran_names(name, notes.get("fortran", "")):
-                symbols.append(Symbol(spelled, api, "FORTRAN", name))
+                prefixes = {"", unit.setting("alias").lower() * (spelled == f"{name.lower()}_")}
+                symbols += [Symbol(prefix + spelled, api, "FORTRAN", name) for prefix in prefixes]
         for name in unit.setting("tools").split():
             symbols.append(Symbol(name, api, "TOOL", f"ht_tool_{name}"))
         for symbol in symbols:

@@ -99,10 +99,36 @@ static inline int ht_mpi_neighbors(MPI_Comm comm, bool outward)
     return outward ? out : in;
 }
 
+/* A grid lists two neighbours in each dimension, of which those past an edge get nothing. */
+static inline bool ht_mpi_is_neighbor(MPI_Comm comm, int index)
+{
+    int ranks[2] = {0};
+
+    if (ht_mpi_topology(comm) == MPI_CART)
+        HT_MPI_ASK(MPI_Cart_shift, comm, index / 2, 1, &ranks[0], &ranks[1]);
+    return ranks[index % 2] != MPI_PROC_NULL;
+}
+
+/* Adds up `bytes`, an expression in `i`, over the neighbours that this rank sends to. */
+#define HT_MPI_TO_NEIGHBORS(comm, bytes)                                                           \
+    ({                                                                                             \
+        uint64_t sum = 0;                                                                          \
+                                                                                                   \
+        for (int i = ht_mpi_neighbors(comm, true); i-- > 0;)                                       \
+            sum += ht_mpi_is_neighbor(comm, i) ? (bytes) : 0;                                      \
+        sum;                                                                                       \
+    })
+
 static inline void ht_mpi_learn_rank(bool ok)
 {
     if (ok)
         ht_process_set_rank(ht_mpi_rank(ht_mpi_world()));
+}
+
+static inline void ht_mpi_spawned(bool ok)
+{
+    if (ok && !ht_process.session.page->has_job_launcher)
+        ht_warn("ranks that MPI_Comm_spawn starts are traced only with hetrace outside mpirun");
 }
 
 /* What a program that probes through a weak reference should hear when there is no MPI. */

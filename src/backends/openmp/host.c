@@ -60,8 +60,11 @@ static enum span innermost(void)
 static void end_dangling(enum span first, enum span spare)
 {
     for (enum span span; (span = innermost()) >= first && span != spare && exits[span];
-         stack.depth--)
+         stack.depth--) {
+        if (span >= CRITICAL)
+            ht_span_backdate();
         exits[span]();
+    }
 }
 
 /* Call before the span's entry. A barrier, or other shared work, means that earlier work is over.
@@ -259,7 +262,8 @@ static void on_mutex_acquire(ompt_mutex_t kind, unsigned hint, unsigned implemen
 
 static void on_mutex_acquired(void)
 {
-    end_dangling(CRITICAL, NOTHING);
+    if (innermost() >= CRITICAL)
+        end(innermost());
 }
 
 static void on_mutex_released(ompt_mutex_t kind, uint64_t wait_id, const void *caller)
