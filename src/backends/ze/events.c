@@ -1,0 +1,104 @@
+/*
+ * The program's own events. One with no timestamps is plain: a barrier can signal it just as well
+ * as the command can. One with timestamps must stay on its command, so we borrow its times. Any
+ * other, such as one from a vendor's extension, is left alone.
+ */
+#include "backends/ze/state.h"
+
+/* In the tables, beside the addresses of loans. 0 is any other. */
+enum { PLAIN = 1, BORROWABLE = 2 };
+
+static uintptr_t kind_of(bool timestamps, bool host_visible)
+{
+    if (!timestamps)
+        return PLAIN;
+    return host_visible ? BORROWABLE : 0;
+}
+
+bool ht_ze_event_is_plain(ze_event_handle_t handle)
+{
+    return ht_table_get(&ht_ze.events, handle) == PLAIN;
+}
+
+struct ht_ze_loan *ht_ze_loan(ze_event_handle_t handle)
+{
+    uintptr_t value = ht_table_get(&ht_ze.events, handle);
+
+    return value == PLAIN ? NULL : (struct ht_ze_loan *)value;
+}
+
+void ht_ze_loan_recall(struct ht_ze_loan *loan)
+{
+    if (loan->reader && !ht_ze_pending_try(loan->reader)) {
+        HT_ZE_WARN("a timestamp event of the program's was reused before it could be read; "
+                   "the commands that share it are not timed");
+        ht_ze_pending_lose(loan->reader);
+        loan->contested = true;
+    }
+}
+
+static void set_kind(ze_event_handle_t handle, uintptr_t kind)
+{
+    struct ht_ze_loan *old = ht_ze_loan(handle);
+
+    if (old && old->reader)
+        ht_ze_pending_lose(old->reader);
+    ht_ze_free(&ht_ze.spare.loans, old);
+    if (kind == BORROWABLE)
+        kind = (uintptr_t)ht_ze_new(&ht_ze.spare.loans, sizeof *old);
+    ht_table_put(&ht_ze.events, handle, kind);
+}
+
+void ht_ze_pool_created(ze_event_pool_flags_t flags, ze_event_pool_handle_t handle)
+{
+    const uint32_t timestamps =
+        ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
+
+    ht_table_put(&ht_ze.pools, handle,
+                 kind_of(flags & timestamps, flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE));
+}
+
+void ht_ze_pool_destroying(ze_event_pool_handle_t handle)
+{
+    /* A program may leave out destroying the pool's events. */
+    ht_ze_collect();
+    ht_table_put(&ht_ze.pools, handle, 0);
+}
+
+void ht_ze_event_created(ze_event_pool_handle_t pool, ze_event_handle_t handle)
+{
+    if (ht_ze_enter()) {
+        set_kind(handle, ht_table_get(&ht_ze.pools, pool));
+        ht_ze_leave();
+    }
+}
+
+void ht_ze_counter_event_created(ze_event_counter_based_flags_t flags, ze_event_handle_t handle)
+{
+    bool visible = flags & ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE;
+
+    /* Timestamps in the host's time are not in the device's ticks. */
+    bool foreign = flags & ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
+    if (ht_ze_enter()) {
+        set_kind(handle, kind_of(foreign || flags & ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP,
+                                 visible && !foreign));
+        ht_ze_leave();
+    }
+}
+
+void ht_ze_event_changing(ze_event_handle_t handle, enum ht_ze_event_change change)
+{
+    if (!handle || !ht_ze_enter())
+        return;
+
+    struct ht_ze_loan *loan = ht_ze_loan(handle);
+    if (loan && loan->reader)
+        ht_ze_pending_try(loan->reader);
+    if (loan && change == HT_ZE_RESET) {
+        loan->contested = false;
+        ht_ze_loan_recall(loan);
+    }
+    if (change == HT_ZE_DESTROYED)
+        set_kind(handle, 0);
+    ht_ze_leave();
+}

@@ -1,0 +1,204 @@
+/*
+ * What the files of the back end share. Everything here needs ht_ze_enter. Its lock is held across
+ * our own calls into the driver, none of which waits for a device, since an event must not be reset
+ * or destroyed while another thread reads it. It is never held across one of the program's calls.
+ */
+#ifndef HT_BACKENDS_ZE_STATE_H
+#define HT_BACKENDS_ZE_STATE_H
+
+#include "backends/ze/ze.h"
+#include "capture/device.h"
+#include "capture/table.h"
+
+/* A device's counter and the trace's clock at one moment. `ns` is 0 if the driver will not say. */
+struct ht_ze_anchor {
+    uint64_t ticks, ns;
+};
+
+struct ht_ze_device {
+    ze_device_handle_t handle;
+    uint32_t number;
+    uint64_t ticks_per_second, mask;
+    struct ht_ze_anchor anchor;
+    struct ht_device_clock clock; /* for want of an anchor */
+};
+
+/* A command's first and last tick. */
+struct ht_ze_stamp {
+    uint64_t start, end;
+};
+
+/* An event of ours. */
+struct ht_ze_event {
+    struct ht_ze_event *next_unused, *next_made;
+    ze_event_handle_t handle;
+    ze_event_pool_handle_t pool; /* set in the first event of each pool, which owns it */
+};
+
+/* Our events for one device in one context, and the lists that draw on them. */
+struct ht_ze_supply {
+    struct ht_ze_supply *next;
+    ze_context_handle_t context;
+    struct ht_ze_device *device;
+    struct ht_ze_event *unused, *made;
+    size_t made_count;
+    ze_event_pool_handle_t pool; /* the latest */
+    struct ht_ze_list *lists;
+};
+
+/* What a device event says of a command. */
+struct ht_ze_work {
+    const char *name;
+    bool is_kernel;
+    uint32_t grid[3], block[3];
+    uint64_t bytes; /* moved; for a kernel, its shared memory */
+};
+
+struct ht_ze_command {
+    struct ht_ze_command *next;
+    struct ht_ze_work work;
+    ze_event_handle_t event;  /* where its times appear */
+    struct ht_ze_event *own;  /* NULL if that is one of the program's */
+    bool forwards;            /* a barrier waits for `own`, to signal the program's event */
+    struct ht_ze_stamp stale; /* what the event held before the command was submitted */
+    uint64_t index;           /* among the list's commands that have an event of ours */
+};
+
+struct ht_ze_list {
+    struct ht_ze_list *next, **link; /* in its supply */
+    struct ht_ze_list *next_busy;
+    ze_command_list_handle_t handle;
+    struct ht_ze_supply *supply;
+    bool immediate, busy;
+    uint64_t own_count;
+    struct ht_ze_pending *first, *last;
+
+    /* An immediate list's. */
+    uint64_t finished;          /* the highest index seen to finish */
+    struct ht_ze_event *parked; /* that command's event, if a barrier may still be waiting for it */
+
+    /* A regular list's. */
+    uint32_t ordinal;
+    bool hands_off; /* nothing of ours may go into it */
+    bool confused;  /* its runs can no longer be told apart */
+    struct ht_ze_command *commands, *last_command;
+    uint64_t untimed;
+    uintptr_t queue;             /* of the latest run */
+    uint64_t execution;          /* which call made that run */
+    struct ht_ze_rescue *rescue; /* what was submitted just ahead of the coming run */
+};
+
+/* One call that submitted work. It is retired when the last holder lets go. */
+struct ht_ze_run {
+    struct ht_launch launch;
+    uintptr_t queue;
+    size_t holders;
+    bool wanted; /* else it is followed only to tell its times from the next run's */
+};
+
+/* One run of one command. */
+struct ht_ze_pending {
+    struct ht_ze_pending *next;
+    struct ht_ze_command command;
+    struct ht_ze_anchor anchor;
+    struct ht_ze_list *list;
+    struct ht_ze_run *run;               /* NULL once it is settled */
+    struct ht_ze_loan *loan;             /* set if it reads one of the program's events */
+    struct ht_ze_rescue *before, *after; /* those submitted on either side of its run */
+};
+
+/* One of the program's events that has timestamps. */
+struct ht_ze_loan {
+    struct ht_ze_pending *reader;
+    bool contested; /* several commands may write it, until the program resets it */
+};
+
+/* A list of ours that copies out one run's times before the next run overwrites them. */
+struct ht_ze_rescue {
+    struct ht_ze_supply *supply;
+    ze_command_list_handle_t list;
+    struct ht_ze_event *done;
+    struct ze_kernel_timestamp_result_t *times;
+    size_t holders;
+};
+
+/* Records of one size that are not in use. */
+struct ht_ze_spares {
+    void *first;
+};
+
+extern struct ht_ze_state {
+    struct ht_lock lock;
+    struct ht_table devices, lists, kernels, pools, events;
+    struct ht_ze_supply *supplies;
+    struct ht_ze_list *busy;
+    uint64_t submitted, executions;
+    int captures;
+    struct {
+        struct ht_ze_spares supplies, events, lists, commands, runs, pendings, loans, rescues,
+            kernels;
+    } spare;
+} ht_ze;
+
+/* state.c. False if devices are not timed, or if this thread is already inside. */
+bool ht_ze_enter(void);
+void ht_ze_leave(void);
+void *ht_ze_new(struct ht_ze_spares *spares, size_t size); /* zeroed, or NULL */
+void ht_ze_free(struct ht_ze_spares *spares, void *record);
+
+/* clock.c. NULL for a device whose times cannot be read. */
+struct ht_ze_device *ht_ze_device(ze_device_handle_t handle);
+void ht_ze_anchor_refresh(struct ht_ze_device *device);
+bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
+                   const struct ht_launch *launch, struct ht_ze_stamp stamp,
+                   struct ht_device_times *times);
+
+/* supply.c. An event comes unsignalled, and goes back once no device refers to it. */
+struct ht_ze_supply *ht_ze_supply(ze_context_handle_t context, ze_device_handle_t device);
+struct ht_ze_event *ht_ze_event_take(struct ht_ze_supply *supply);
+void ht_ze_event_give(struct ht_ze_supply *supply, struct ht_ze_event *event);
+ze_result_t ht_ze_event_read(ze_event_handle_t event, struct ht_ze_stamp *stamp);
+
+/* events.c */
+bool ht_ze_event_is_plain(ze_event_handle_t handle);
+struct ht_ze_loan *ht_ze_loan(ze_event_handle_t handle);
+
+/* Settles the loan's reader, as lost if need be, since another command is to write the event. */
+void ht_ze_loan_recall(struct ht_ze_loan *loan);
+
+/* lists.c */
+struct ht_ze_list *ht_ze_list(ze_command_list_handle_t handle);
+void ht_ze_list_free(struct ht_ze_list *list);
+
+/* append.c, which enters by itself. */
+void ht_ze_append_end(struct ht_ze_append *append, bool ok, const struct ht_ze_work *work);
+
+/* pending.c. The caller of ht_ze_run_open is the first holder. Both accept running out of memory.
+ */
+struct ht_ze_run *ht_ze_run_open(const struct ht_call *call, uintptr_t queue);
+void ht_ze_run_close(struct ht_ze_run *run);
+void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
+                       const struct ht_ze_command *command);
+bool ht_ze_pending_try(struct ht_ze_pending *pending); /* whether it is now settled */
+void ht_ze_pending_lose(struct ht_ze_pending *pending);
+void ht_ze_list_poll(struct ht_ze_list *list, size_t patience);
+bool ht_ze_list_give_up(struct ht_ze_list *list); /* whether anything was unfinished */
+void ht_ze_poll(size_t patience);
+
+/* rescue.c. The caller of ht_ze_rescue_submit is the first holder. A null one is ignored. */
+struct ht_ze_rescue *ht_ze_rescue_submit(const struct ht_ze_list *list);
+struct ht_ze_rescue *ht_ze_rescue_hold(struct ht_ze_rescue *rescue);
+void ht_ze_rescue_release(struct ht_ze_rescue *rescue);
+ze_result_t ht_ze_rescue_read(const struct ht_ze_rescue *rescue, uint64_t index,
+                              struct ht_ze_stamp *stamp);
+
+/* Each place warns once, as ht_warn itself is too slow for every command. */
+#define HT_ZE_WARN(...)                                                                            \
+    do {                                                                                           \
+        static _Atomic bool warned;                                                                \
+                                                                                                   \
+        if (!atomic_exchange(&warned, true))                                                       \
+            ht_warn("Level Zero: " __VA_ARGS__);                                                   \
+    } while (0)
+
+#endif
