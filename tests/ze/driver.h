@@ -1,0 +1,92 @@
+/*
+ * A stand-in Level Zero driver. Each queue and immediate list has a thread for an engine. What the
+ * specification forbids ends the process. The environment sets what goes wrong:
+ *
+ *   STAND_IN_FAIL     a function that fails, by its name here
+ *   STAND_IN_SPARE    how many calls of that function succeed first
+ *   STAND_IN_WRAP_MS  how long after its first use the 32-bit kernel clock wraps
+ *   STAND_IN_NO_TIMES if set, timestamps are zero
+ */
+#ifndef TESTS_ZE_DRIVER_H
+#define TESTS_ZE_DRIVER_H
+
+#include <level_zero/ze_ddi.h>
+#include <level_zero/zes_ddi.h>
+#include <level_zero/zet_ddi.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TICKS_PER_SECOND 19200000
+#define COPY_GROUP 1
+
+enum kind { FREED, CONTEXT, QUEUE, LIST, POOL, EVENT, MODULE, KERNEL, MEMORY };
+
+enum action { LAUNCH, COPY, FILL, BARRIER, RESET, QUERY };
+
+struct command {
+    struct command *next;
+    enum action action;
+    struct object *signal, *wait, *subject; /* events; the subject is reset or queried */
+    struct object *list;
+    void *to;
+    const void *from;
+    size_t size;
+    uint64_t ticks;
+    uint8_t pattern;
+};
+
+struct commands {
+    struct command *first, *last;
+};
+
+/* One type for every handle, so that a freed one comes back as any other kind. */
+struct object {
+    struct object *next; /* among those that are free, or among allocations */
+    enum kind kind;
+    struct object *context, *parent;
+    size_t children;
+    size_t uses, waits; /* by commands that have been submitted and are not over */
+    uint32_t flags, count, ordinal;
+    bool *taken; /* a pool's places */
+    bool signalled, immediate, closed, stopping;
+    ze_kernel_timestamp_result_t times;
+    struct commands recorded, queued;
+    pthread_t engine;
+    ze_memory_type_t type;
+    char *data;
+    size_t size;
+    uint64_t ticks;
+};
+
+/* One lock covers everything, and one condition stands for every change. */
+extern pthread_mutex_t lock;
+extern pthread_cond_t changed;
+
+int enter(void);
+void leave(int *unused);
+bool fails(const char *function);
+void require(bool condition, const char *rule);
+
+#define ENTER                                                                                      \
+    __attribute__((cleanup(leave), unused)) int entered = enter();                                 \
+    if (fails(__func__))                                                                           \
+    return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+
+struct object *as(enum kind kind, const void *handle);
+void *create(enum kind kind, struct object *parent);
+ze_result_t destroy(struct object *object);
+
+uint64_t device_ticks(void);
+void engine_start(struct object *owner);
+void engine_stop(struct object *owner);
+void engine_submit(struct object *owner, const struct command *command);
+void commands_add(struct commands *commands, const struct command *command);
+
+/* driver.c and driver_lists.c each fill their part of the loader's tables. */
+void fill_objects(ze_dditable_t *core, zes_dditable_t *sysman);
+void fill_lists(ze_dditable_t *core);
+void *list_extension(const char *name);
+
+#endif
