@@ -152,6 +152,16 @@ def test_the_programs_event_is_signalled_and_may_be_reused_with_or_without_a_res
     assert distinct_times(trace) == len(causes(trace)) == 140
 
 
+def test_the_times_left_in_an_event_are_not_taken_for_the_next_commands():
+    events = record_unnoticed(WORK, "old_times").events()
+    story = [
+        e["name"]
+        for e in events
+        if e["name"] in ("add", "zeEventHostSignal") and e["kind"] != "exit"
+    ]
+    assert story == ["zeEventHostSignal", "add", "add"] * 3
+
+
 def test_commands_in_flight_may_share_a_plain_event():
     assert record_unnoticed(WORK, "shared_in_flight", "plain").calls("device") == {"add": 2201}
 

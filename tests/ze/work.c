@@ -178,6 +178,31 @@ static void shared_in_flight(void)
     end(list, NULL);
 }
 
+/* While the gate is shut, events are still signalled from the round before, and we are polled. */
+static void old_times(void)
+{
+    set_up();
+
+    ze_command_list_handle_t list = make_immediate(), again = make_regular(0);
+    ze_command_queue_handle_t queue = make_queue(0);
+    ze_event_handle_t event = make_event(TIMESTAMPS), gate = make_event(PLAIN);
+    ze_event_handle_t done = make_event(PLAIN);
+    OK(zeCommandListAppendWaitOnEvents(again, 1, &gate));
+    launch(again, add, NULL, NULL);
+    OK(zeCommandListClose(again));
+    for (int i = 0; i < 3; i++) {
+        launch(list, add, event, gate);
+        execute(queue, again, false);
+        CHECK(zeEventQueryStatus(event) == (i ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY));
+        OK(zeEventHostSignal(gate));
+        finish(list, done);
+        OK(zeCommandQueueSynchronize(queue, FOREVER));
+        OK(zeEventHostReset(gate));
+    }
+    OK(zeCommandListDestroy(again));
+    end(list, queue);
+}
+
 static void own_timing(void)
 {
     ze_kernel_timestamp_result_t times;
@@ -368,4 +393,4 @@ static void structs(void)
 MAIN(SCENARIO(immediate), SCENARIO(regular), SCENARIO(resubmitted), SCENARIO(listed_twice),
      SCENARIO(reuse), SCENARIO(shared_in_flight), SCENARIO(own_timing), SCENARIO(long_kernel),
      SCENARIO(never_waiting), SCENARIO(endless_kernel), SCENARIO(recycled), SCENARIO(threads),
-     SCENARIO(extensions), SCENARIO(special), SCENARIO(structs))
+     SCENARIO(extensions), SCENARIO(special), SCENARIO(old_times), SCENARIO(structs))
