@@ -50,6 +50,11 @@ foreach(api ${HETRACE_APIS})
     set_target_properties(hetrace-${api} PROPERTIES LINKER_LANGUAGE C)
     list(APPEND parts hetrace-${api})
 endforeach()
+
+# What HSA loads as a tool. The names that it must export are too common to preload.
+add_library(hetrace-hsa-tool MODULE backends/hsa/entry/entry.c)
+target_include_directories(hetrace-hsa-tool PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+list(APPEND parts hetrace-hsa-tool)
 set_target_properties(${parts} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
 
 add_library(hetrace-ctl SHARED ctl/inert.c)
