@@ -204,6 +204,12 @@ def test_nothing_is_rewritten_unless_asked_for(env, options):
     assert "HSA_TOOLS" not in shown
 
 
+def test_work_has_the_range_that_launched_it_and_is_left_out_while_paused():
+    work = [event["fields"] for event in timed("marked").events(kind="device")]
+    seen = Counter((w["range"], (w["end_ns"] - w["begin_ns"]) // TICK_NS) for w in work)
+    assert seen == {("step", 1): 2, (None, 3): 2}
+
+
 def test_skipped_dispatches_are_not_timed():
     trace = timed("kernels", 50, options=["--skip", "kernel_dispatch"])
     assert trace.calls("device") == {}

@@ -30,7 +30,7 @@ foreach(rocm 5 6)
     target_include_directories(hsa_standin_${rocm} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${rocm})
     set_target_properties(hsa_standin_${rocm} PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/rocm-${rocm})
-    test_program(hsa_work_${rocm} work.c hsa_standin_${rocm})
+    test_program(hsa_work_${rocm} work.c hsa_standin_${rocm} hetrace-ctl)
 endforeach()
 
 test_library(hsa_other_tool other_tool.c)

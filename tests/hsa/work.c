@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <dlfcn.h>
+#include <hetrace/hetrace.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -216,6 +217,30 @@ static void one_copy(void)
     printf("%" PRId64 "\n", wait_for(done));
 }
 
+static void kernel_and_copy(hsa_queue_t *queue, size_t size)
+{
+    hsa_signal_t done = new_signal(2);
+    struct kernel_arguments kernel = {.ticks = size};
+
+    launch(queue, &kernel, done);
+    copy(1, 0, size, done);
+    CHECK(wait_for(done) == 0);
+}
+
+static void marked(void)
+{
+    start();
+
+    hsa_queue_t *queue = new_queue(0, HSA_QUEUE_TYPE_SINGLE);
+    hetrace_range_push("step");
+    kernel_and_copy(queue, 1);
+    hetrace_range_pop();
+    hetrace_stop();
+    kernel_and_copy(queue, 2);
+    hetrace_start();
+    kernel_and_copy(queue, 3);
+}
+
 static void refused(void)
 {
     hsa_queue_t *queue;
@@ -379,4 +404,4 @@ static void idle(void)
 MAIN(SCENARIO(kernels), SCENARIO(restart), SCENARIO(threads), SCENARIO(names), SCENARIO(copies),
      SCENARIO(one_copy), SCENARIO(refused), SCENARIO(own_timing), SCENARIO(polls), SCENARIO(killed),
      SCENARIO(stuck), SCENARIO(cooperative), SCENARIO(scratch), SCENARIO(migration),
-     SCENARIO(descriptors), SCENARIO(idle))
+     SCENARIO(descriptors), SCENARIO(marked), SCENARIO(idle))
