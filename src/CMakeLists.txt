@@ -73,5 +73,15 @@ add_executable(hetrace ${commands})
 target_compile_definitions(hetrace PRIVATE HT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hetrace PRIVATE tools shared Threads::Threads ${CMAKE_DL_LIBS})
 
+# The sampler of --telemetry, which the launcher runs. It writes events as a traced process does.
+file(GLOB sampler CONFIGURE_DEPENDS telemetry/*.c)
+add_executable(hetrace-telemetry ${sampler} util/memory.c util/report.c util/escape.c util/out.c)
+target_link_libraries(hetrace-telemetry PRIVATE capture shared Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(hetrace-telemetry PRIVATE
+    LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/telemetry/exports.map)
+set_target_properties(hetrace-telemetry PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
+list(APPEND parts hetrace-telemetry)
+
 install(TARGETS hetrace libhetrace)
 install(TARGETS ${parts} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetrace)

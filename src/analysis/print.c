@@ -165,7 +165,8 @@ static bool is_clutter(const struct line *line)
     const struct ht_event_class *class = line->head->record.class;
 
     return line->call.unselected ||
-           (class->kind == HT_EVENT_INSTANT && strcmp(class->api, "hetrace") == 0);
+           (class->kind == HT_EVENT_INSTANT && strcmp(class->api, "hetrace") == 0 &&
+            strncmp(class->name, "counter", strlen("counter")) != 0);
 }
 
 void ht_print(struct ht_trace *trace, const struct ht_print_options *options, struct ht_out *out)

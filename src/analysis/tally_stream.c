@@ -210,7 +210,8 @@ static void end_thread(struct walk *walk)
 {
     int64_t key[] = {(intptr_t)walk->cursor.stream->host, walk->thread.process, walk->thread.tid};
 
-    if (walk->thread.magic) {
+    /* Process 0 is the telemetry sampler, which is no part of the program. */
+    if (walk->thread.magic && walk->thread.process) {
         ht_map_add(&walk->tally->seen_processes, key, 2 * sizeof *key);
         ht_map_add(&walk->tally->seen_threads, key, sizeof key);
     }

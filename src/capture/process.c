@@ -137,6 +137,8 @@ static void start_trace(void)
                 trace);
     else if (error)
         ht_warn("cannot write %s: %s; this run is not traced", trace, strerror(-error));
+    else if (ht_process.config.telemetry)
+        ht_warn("this run has no telemetry, which needs the launcher: hetrace --telemetry");
 
     /* libc's own setenv, since bash defines another that works only once bash has started. */
     ht_path(value, "%016" PRIx64 ":%s", job.id, trace);

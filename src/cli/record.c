@@ -20,6 +20,10 @@ static const struct ht_option options[] = {
     {"ranks", "LIST", "Trace only these ranks, such as 0,4-7", 0, true},
     {"no-device", NULL, "Do not time kernels and copies", 0, false},
     {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},
+    {"telemetry", NULL, "Sample CPU, memory, and devices' power, clocks and use", 0, false},
+    {"dump", "LIST", "Keep OpenCL sources, buffers or both in the trace; needs -o", 0, true},
+    {"dump-kernels", "GLOB", "Keep the buffers of only the kernels that match", 0, true},
+    {"dump-launches", "LIST", "Which launches of each: 1 (the default), 2,5-9 or all", 0, true},
 };
 
 /* The library knows only variables, so that it works the same with no launcher. */
@@ -55,6 +59,8 @@ static bool prepare(struct ht_meeting *meeting, const char *path, const char *ou
 
     if (!ht_config_read(&config, text))
         return HT_FAIL("%s", text);
+    if ((config.dump_sources || config.dump_buffers) && !output)
+        return HT_FAIL("--dump needs a folder to keep its files in: -o DIR");
 
     struct ht_meeting_options wanted = {output, config.force, ht_is_job_launcher(path)};
     if (!ht_preload_set(&config) || !ht_meeting_join(meeting, &wanted))

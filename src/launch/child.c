@@ -2,6 +2,7 @@
 #include "launch/child.h"
 
 #include "launch/drain.h"
+#include "launch/sampler.h"
 #include "util/memory.h"
 
 #include <poll.h>
@@ -202,6 +203,7 @@ int ht_child_run(const char *path, char **argv, const struct ht_session *session
 {
     struct helper witness = start_witness();
     pid_t program = start_program(path, argv), drainer = 0;
+    struct ht_sampler sampler = ht_sampler_start(session, program);
     uint64_t pause = 2 * HT_MILLISECOND;
     int status = 0;
 
@@ -220,6 +222,7 @@ int ht_child_run(const char *path, char **argv, const struct ht_session *session
         }
         pause = drainer ? HT_SECOND : HT_MIN(pause * 2, 50 * HT_MILLISECOND);
     }
+    ht_sampler_stop(&sampler, session);
     if (drainer > 0)
         kill(drainer, SIGKILL);
     if (witness.pid > 0) {

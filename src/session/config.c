@@ -90,8 +90,8 @@ bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONF
     return true;
 }
 
-/* 1 if `rank` is in a list such as "0,4-7", 0 if not, and -1 if that is no list of ranks. */
-static int find_rank(const char *list, long rank)
+/* 1 if `number` is in a list such as "0,4-7", 0 if not, and -1 if that is no list of numbers. */
+static int find_number(const char *list, long number)
 {
     const char *item;
     size_t length;
@@ -104,14 +104,60 @@ static int find_rank(const char *list, long rank)
 
         if (end != item + length || first < 0 || last < first)
             return -1;
-        found |= rank >= first && rank <= last;
+        found |= number >= first && number <= last;
     }
     return found;
 }
 
 bool ht_config_selects_rank(const struct ht_config *config, int rank)
 {
-    return rank < 0 || !config->ranks[0] || find_rank(config->ranks, rank) > 0;
+    return rank < 0 || !config->ranks[0] || find_number(config->ranks, rank) > 0;
+}
+
+static bool is_all(const char *list)
+{
+    return choose(list, (const char *const[]){"all"}, 1) == 0;
+}
+
+bool ht_config_dumps_launch(const struct ht_config *config, const char *kernel, uint64_t launch)
+{
+    const char *launches = config->dump_launches[0] ? config->dump_launches : "1";
+
+    return (!config->dump_kernels[0] || ht_list_matches(config->dump_kernels, kernel)) &&
+           (is_all(launches) || find_number(launches, (long)launch) > 0);
+}
+
+static bool read_dump(struct ht_config *config, char *problem)
+{
+    const char *list = variable("HETRACE_DUMP"), *item;
+    size_t length;
+
+    config->dump_sources = config->dump_buffers = false;
+    while (ht_next_item(&list, &item, &length)) {
+        if (ht_item_is(item, length, "sources")) {
+            config->dump_sources = true;
+        } else if (ht_item_is(item, length, "buffers")) {
+            config->dump_buffers = true;
+        } else {
+            snprintf(problem, HT_CONFIG_PROBLEM, "cannot dump '%.*s'; use sources, buffers or both",
+                     (int)HT_MIN(length, 40U), item);
+            return false;
+        }
+    }
+    if (!read_text("HETRACE_DUMP_KERNELS", config->dump_kernels, problem) ||
+        !read_text("HETRACE_DUMP_LAUNCHES", config->dump_launches, problem))
+        return false;
+    if (!config->dump_buffers && (config->dump_kernels[0] || config->dump_launches[0])) {
+        snprintf(problem, HT_CONFIG_PROBLEM, "--dump-%s needs --dump buffers",
+                 config->dump_kernels[0] ? "kernels" : "launches");
+        return false;
+    }
+    if (is_all(config->dump_launches) || find_number(config->dump_launches, 0) == 0)
+        return true;
+    snprintf(problem, HT_CONFIG_PROBLEM,
+             "'%.40s' is no list of launches; they count from 1, as in 1,4-7, or write all",
+             config->dump_launches);
+    return false;
 }
 
 bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
@@ -123,12 +169,13 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
         !read_switch("HETRACE_NO_DEVICE", &no_device, problem) ||
         !read_switch("HETRACE_FORCE", &config->force, problem) ||
         !read_switch("HETRACE_USE_LIBOMP", &config->use_libomp, problem) ||
-        !read_text("HETRACE_ONLY", config->only, problem) ||
+        !read_switch("HETRACE_TELEMETRY", &config->telemetry, problem) ||
+        !read_dump(config, problem) || !read_text("HETRACE_ONLY", config->only, problem) ||
         !read_text("HETRACE_SKIP", config->skip, problem) ||
         !read_text("HETRACE_RANKS", config->ranks, problem))
         return false;
     config->device = !no_device;
-    if (find_rank(config->ranks, 0) >= 0)
+    if (find_number(config->ranks, 0) >= 0)
         return true;
     snprintf(problem, HT_CONFIG_PROBLEM, "'%.40s' is no list of ranks; write it like 0,4-7",
              config->ranks);

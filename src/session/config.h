@@ -15,10 +15,14 @@ struct ht_config {
     bool device;
     bool force;
     bool use_libomp;
+    bool telemetry;
+    bool dump_sources, dump_buffers;
     /* Copies, since the program may rewrite its environment. Each is "" when not given. */
     char only[HT_CONFIG_TEXT];
     char skip[HT_CONFIG_TEXT];
     char ranks[HT_CONFIG_TEXT];
+    char dump_kernels[HT_CONFIG_TEXT];
+    char dump_launches[HT_CONFIG_TEXT];
 };
 
 /* Returns false, with the reason in `problem`, if a value makes no sense. */
@@ -29,5 +33,8 @@ bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONF
 
 /* A process with no rank is always selected. */
 bool ht_config_selects_rank(const struct ht_config *config, int rank);
+
+/* Whether to keep the buffers of a kernel's launch. Launches count from 1. */
+bool ht_config_dumps_launch(const struct ht_config *config, const char *kernel, uint64_t launch);
 
 #endif

@@ -3,6 +3,7 @@
  * the program enqueues, and whenever the program has itself waited. Completion callbacks would
  * cost a tenth of an empty kernel.
  */
+#include "backends/opencl/dump.h"
 #include "backends/opencl/queue.h"
 
 /* How far to look past unfinished commands, on a queue that runs them in any order. */
@@ -83,12 +84,14 @@ void ht_opencl_collect(void)
 {
     for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next)
         poll_queue(queue, patience_for(queue));
+    ht_opencl_dump_collect(false);
 }
 
 static void drain(void)
 {
     for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next)
         poll_queue(queue, SIZE_MAX);
+    ht_opencl_dump_collect(true);
 }
 
 void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *call,
@@ -129,7 +132,7 @@ static void hold(const struct ht_opencl_command *command, struct ht_opencl_pendi
     }
 }
 
-static const char *kernel_name(cl_kernel kernel)
+const char *ht_opencl_kernel_name(cl_kernel kernel)
 {
     char name[512];
     size_t size = 0;
@@ -151,7 +154,7 @@ void ht_opencl_kernel(struct ht_opencl_command *command, bool ok, cl_kernel kern
     if (!ok || !command->queue)
         return;
 
-    struct ht_opencl_pending filled = {.name = kernel_name(kernel), .is_kernel = true};
+    struct ht_opencl_pending filled = {.name = ht_opencl_kernel_name(kernel), .is_kernel = true};
     filled.dimensions = global ? HT_MIN(dimensions, HT_COUNT(filled.global)) : 0;
     for (cl_uint i = 0; i < filled.dimensions; i++) {
         filled.global[i] = global[i];
@@ -206,6 +209,7 @@ static void forked(void)
 {
     ht_opencl_queues_forked();
     ht_opencl_devices_forked();
+    ht_opencl_dump_forked();
 }
 
 const struct ht_backend ht_opencl_backend = {.drain = drain, .forked = forked};

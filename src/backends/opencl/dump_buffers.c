@@ -1,0 +1,348 @@
+/*
+ * --dump buffers: reading a kernel's buffers before and after a launch, without waiting for either.
+ *
+ *   the program's wait list -> reads -> the kernel -> reads -> the event that the program gets
+ *
+ * Each command waits for the one before it, so the order holds on any queue. The program gets the
+ * last read's event, or its next command, on whatever queue, could overtake that read.
+ */
+#include "backends/opencl/dump_parts.h"
+
+#include <stdio.h>
+
+/* A program may enqueue far ahead of its device, and each read in flight needs its own memory. */
+#define MAX_GIB_IN_FLIGHT 4
+
+struct snapshot {
+    cl_event arrival;
+    void *data;
+    size_t size;
+    cl_mem buffer;
+    cl_uint argument;
+    bool after;
+};
+
+struct launch {
+    struct launch *next;
+    size_t own_size, bytes;
+    const char *kernel;
+    uint64_t number, correlation;
+    bool refused; /* by the runtime, so that its snapshots are only waited for */
+    size_t count, settled;
+    struct snapshot snapshots[];
+};
+
+/* What the next command waits for: the program's list at first, and then `last`. */
+struct chain {
+    cl_command_queue queue;
+    cl_uint count;
+    const cl_event *waits;
+    cl_event last;
+};
+
+static struct {
+    struct ht_lock lock;
+    struct ht_table counts; /* by the kernel's kept name */
+    struct launch *_Atomic first, *last;
+    _Atomic uint64_t bytes;
+    _Atomic bool collecting, drains_at_exit;
+} flight;
+
+static void follow(struct chain *chain, cl_event event)
+{
+    *chain = (struct chain){chain->queue, 1, &chain->last, event};
+}
+
+static uint64_t info_of(cl_mem buffer, cl_mem_info name)
+{
+    uint64_t value = 0;
+
+    ht_opencl_real.clGetMemObjectInfo(buffer, name, sizeof value, &value, NULL);
+    return value;
+}
+
+static cl_int read_directly(const struct chain *chain, cl_mem buffer, struct snapshot *snapshot)
+{
+    return ht_opencl_real.clEnqueueReadBuffer(chain->queue, buffer, CL_FALSE, 0, snapshot->size,
+                                              snapshot->data, chain->count, chain->waits,
+                                              &snapshot->arrival);
+}
+
+/* The runtime keeps the copy and its event for as long as the commands need them. */
+static cl_int read_through_copy(const struct chain *chain, struct snapshot *snapshot)
+{
+    cl_int error = CL_SUCCESS;
+    cl_event copied = 0;
+    cl_mem copy = ht_opencl_real.clCreateBuffer(info_of(snapshot->buffer, CL_MEM_CONTEXT),
+                                                CL_MEM_READ_WRITE, snapshot->size, NULL, &error);
+
+    if (error)
+        return error;
+    error = ht_opencl_real.clEnqueueCopyBuffer(chain->queue, snapshot->buffer, copy, 0, 0,
+                                               snapshot->size, chain->count, chain->waits, &copied);
+    if (!error) {
+        error = read_directly(&(struct chain){chain->queue, 1, &copied, 0}, copy, snapshot);
+        ht_opencl_real.clReleaseEvent(copied);
+    }
+    ht_opencl_real.clReleaseMemObject(copy);
+    return error;
+}
+
+static cl_int start_read(const struct chain *chain, struct snapshot *snapshot)
+{
+    const uint64_t hidden = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY;
+
+    snapshot->size = info_of(snapshot->buffer, CL_MEM_SIZE);
+    snapshot->data = ht_map_memory(snapshot->size);
+    if (!snapshot->data)
+        return CL_OUT_OF_HOST_MEMORY;
+
+    cl_int error = info_of(snapshot->buffer, CL_MEM_FLAGS) & hidden
+                       ? read_through_copy(chain, snapshot)
+                       : read_directly(chain, snapshot->buffer, snapshot);
+    if (error)
+        ht_unmap(snapshot->data, snapshot->size);
+    return error;
+}
+
+/* Returns the last error, if a buffer had to be left out. */
+static cl_int read_all(struct launch *launch, struct chain *chain, cl_kernel kernel,
+                       cl_uint arguments, bool after)
+{
+    cl_int outcome = CL_SUCCESS;
+
+    for (cl_uint i = 0; i < arguments; i++) {
+        struct snapshot *snapshot = &launch->snapshots[launch->count];
+
+        *snapshot = (struct snapshot){
+            .buffer = ht_opencl_dump_buffer_at(kernel, i), .argument = i, .after = after};
+        if (!snapshot->buffer)
+            continue;
+
+        cl_int error = start_read(chain, snapshot);
+        if (error) {
+            outcome = error;
+            continue;
+        }
+        follow(chain, snapshot->arrival);
+        launch->count++;
+        launch->bytes += snapshot->size;
+    }
+    return outcome;
+}
+
+static void write_out(const struct launch *launch, const struct snapshot *snapshot)
+{
+    const char *moment = snapshot->after ? "after" : "before";
+    struct ht_dump_file file;
+    char ending[40];
+
+    snprintf(ending, sizeof ending, "arg%u-%s.bin", snapshot->argument, moment);
+    ht_dump_file_open(&file, ending);
+    ht_dump_file_add(&file, snapshot->data, snapshot->size);
+    if (ht_dump_file_close(&file))
+        ht_opencl_emit_dump_buffer(file.name, file.size, launch->kernel, launch->number,
+                                   launch->correlation, snapshot->argument, snapshot->buffer,
+                                   moment);
+}
+
+/* Whether all of a launch's reads are over. They end in order. */
+static bool settle(struct launch *launch)
+{
+    for (; launch->settled < launch->count; launch->settled++) {
+        const struct snapshot *snapshot = &launch->snapshots[launch->settled];
+        cl_int status = -1;
+
+        ht_opencl_real.clGetEventInfo(snapshot->arrival, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                      sizeof status, &status, NULL);
+        if (status > CL_COMPLETE)
+            return false;
+        if (status == CL_COMPLETE && !launch->refused)
+            write_out(launch, snapshot);
+        else if (!launch->refused)
+            ht_warn("some buffers were not dumped, as their launch or what it waited for failed");
+        ht_opencl_real.clReleaseEvent(snapshot->arrival);
+        ht_unmap(snapshot->data, snapshot->size);
+    }
+    return true;
+}
+
+static void forget(struct launch *before, struct launch *launch)
+{
+    ht_lock(&flight.lock);
+    if (before)
+        before->next = launch->next;
+    else
+        flight.first = launch->next;
+    if (flight.last == launch)
+        flight.last = before;
+    ht_unlock(&flight.lock);
+    flight.bytes -= launch->bytes;
+    ht_unmap(launch, launch->own_size);
+}
+
+static struct launch *launch_after(const struct launch *before)
+{
+    if (!ht_lock(&flight.lock))
+        return NULL;
+
+    struct launch *launch = before ? before->next : flight.first;
+    ht_unlock(&flight.lock);
+    return launch;
+}
+
+void ht_opencl_dump_collect(bool thoroughly)
+{
+    /* So that a long backlog is not walked at every launch. */
+    size_t patience = thoroughly ? SIZE_MAX : 64;
+    struct launch *before = NULL;
+
+    if (!flight.first || !ht_opencl_usable() || atomic_exchange(&flight.collecting, true))
+        return;
+    for (struct launch *launch; patience && (launch = launch_after(before));) {
+        if (settle(launch)) {
+            forget(before, launch);
+        } else {
+            before = launch;
+            patience--;
+        }
+    }
+    flight.collecting = false;
+}
+
+static void warn_of_unfinished(void *pid)
+{
+    /* What a forked child inherited is its parent's to report. */
+    if ((long)pid != HT_SYS(getpid, 0))
+        return;
+    for (const struct launch *launch = flight.first; launch; launch = launch->next) {
+        if (!launch->refused)
+            ht_warn("some buffers were not dumped, as their process ended before their launch");
+    }
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's name */
+int __cxa_atexit(void (*function)(void *), void *argument, void *module);
+
+static void append(struct launch *launch)
+{
+    /* Handlers run in reverse, so the warning comes after the last look. */
+    if (!atomic_exchange(&flight.drains_at_exit, true)) {
+        __cxa_atexit(warn_of_unfinished, (void *)HT_SYS(getpid, 0), NULL);
+        ht_process_drain_at_exit();
+    }
+    if (!ht_lock(&flight.lock))
+        return;
+    flight.bytes += launch->bytes;
+    if (flight.last)
+        flight.last->next = launch;
+    else
+        flight.first = launch;
+    flight.last = launch;
+    ht_unlock(&flight.lock);
+}
+
+/* Adds `change` to the count of a kernel's launches, and returns the sum. */
+static uint64_t count_launch(const char *name, int change)
+{
+    if (!name || !ht_lock(&flight.lock))
+        return 0;
+
+    uint64_t count = ht_table_get(&flight.counts, (uintptr_t)name) + (uint64_t)change;
+    ht_table_put(&flight.counts, (uintptr_t)name, count);
+    ht_unlock(&flight.lock);
+    return count;
+}
+
+static struct launch *make_launch(cl_uint arguments)
+{
+    size_t size = sizeof(struct launch) + 2 * (size_t)arguments * sizeof(struct snapshot);
+
+    if (flight.bytes >= (uint64_t)MAX_GIB_IN_FLIGHT << 30) {
+        ht_warn("some buffers were not dumped, as %d GiB of others were still waiting for the "
+                "device; choose fewer launches",
+                MAX_GIB_IN_FLIGHT);
+        return NULL;
+    }
+
+    struct launch *launch = ht_map_memory(size);
+    if (launch)
+        launch->own_size = size;
+    else
+        ht_warn("some dumps are missing: %s", strerror(ENOMEM));
+    return launch;
+}
+
+/* Timing wants the kernel's own event, and the program the chain's last. Each gets a reference. */
+static void hand_out(struct ht_opencl_command *command, cl_event *event, cl_event launched,
+                     cl_event last)
+{
+    if (event && event != &command->own) {
+        *event = last != launched && ht_opencl_dump_substitute(last, launched) ? last : launched;
+        ht_opencl_real.clRetainEvent(*event);
+    }
+    if (command->queue) {
+        command->own = launched;
+        command->event = &command->own;
+    } else {
+        ht_opencl_real.clReleaseEvent(launched);
+    }
+}
+
+static cl_int launch_between_reads(struct ht_opencl_command *command,
+                                   const struct ht_opencl_request *request, struct launch *launch,
+                                   cl_uint arguments, struct chain *chain, cl_event *event)
+{
+    cl_event launched = 0;
+    cl_int unread = read_all(launch, chain, request->kernel, arguments, false);
+    cl_int result = ht_opencl_submit(request, chain->count, chain->waits, &launched);
+
+    launch->refused = result != CL_SUCCESS;
+    if (!launch->refused) {
+        follow(chain, launched);
+
+        cl_int error = read_all(launch, chain, request->kernel, arguments, true);
+        if (unread || error)
+            ht_warn("some buffers were not dumped, as reading them gave OpenCL error %d",
+                    unread ? unread : error);
+        hand_out(command, event, launched, chain->last);
+    }
+    append(launch);
+    return result;
+}
+
+cl_int ht_opencl_dump_launch(struct ht_opencl_command *command,
+                             const struct ht_opencl_request *request, cl_uint wait_count,
+                             const cl_event *waits, cl_event *event)
+{
+    int saved = errno;
+    cl_uint arguments = ht_opencl_usable() ? ht_opencl_dump_argument_count(request->kernel) : 0;
+    const char *name = arguments ? ht_opencl_kernel_name(request->kernel) : NULL;
+    uint64_t number = count_launch(name, 1);
+    bool chosen = number && ht_call_selected(command->call) &&
+                  ht_config_dumps_launch(&ht_process.config, name, number);
+    cl_int result;
+
+    ht_opencl_dump_collect(false);
+
+    struct launch *launch = chosen ? make_launch(arguments) : NULL;
+    if (launch) {
+        launch->kernel = name;
+        launch->number = number;
+        launch->correlation = command->call->correlation;
+        result = launch_between_reads(command, request, launch, arguments,
+                                      &(struct chain){request->queue, wait_count, waits, 0}, event);
+    } else {
+        result = ht_opencl_submit(request, wait_count, waits, event);
+    }
+    if (result != CL_SUCCESS && number)
+        count_launch(name, -1);
+    errno = saved;
+    return result;
+}
+
+void ht_opencl_dump_forked(void)
+{
+    memset(&flight, 0, sizeof flight);
+    ht_opencl_dump_objects_forked();
+}

@@ -1,0 +1,34 @@
+/* Writing counters into the host's trace. */
+#include "generated/core.h"
+#include "telemetry/source.h"
+
+static const char *const names[] = {
+    [HT_COUNTER_CPU_TIME] = "cpu_time_ns", [HT_COUNTER_CPU_USE] = "cpu_percent",
+    [HT_COUNTER_MEMORY] = "memory_bytes",  [HT_COUNTER_POWER] = "power_milliwatts",
+    [HT_COUNTER_CLOCK] = "clock_mhz",      [HT_COUNTER_MEMORY_CLOCK] = "memory_clock_mhz",
+    [HT_COUNTER_BUSY] = "busy_percent",
+};
+
+/* A stream opened before the first event draws no process number, so it is not the program's. */
+static bool open_stream(void)
+{
+    struct ht_writer *writer = ht_writer();
+
+    if (writer && (writer->units || ht_stream_open(writer, HT_UNIT_core) == 0))
+        return true;
+    ht_stream_lose(writer, 1);
+    return false;
+}
+
+void ht_counter_record(const char *source, enum ht_counter counter, uint64_t value)
+{
+    if (*ht_process.tracing & 1 && open_stream())
+        ht_core_emit_counter(source, names[counter], value);
+}
+
+void ht_counter_describe(const char *source, const char *name, const char *address)
+{
+    if (open_stream())
+        ht_core_emit_counter_source(source, name[0] ? name : "unknown",
+                                    address[0] ? address : "unknown");
+}
