@@ -183,7 +183,7 @@ def test_work_that_was_waited_for_survives_a_kill():
 def test_a_kernel_that_never_ends_holds_up_nothing_and_is_mentioned():
     trace = record(WORK, "stuck", 0, env=TIMING)
     assert trace.calls("device") == {"add": 50}
-    assert "1 device operations have no times" in trace.stderr
+    assert "no times for 1 device operation" in trace.stderr
 
 
 def test_a_kernel_in_a_destroyed_queue_is_counted_as_lost():

@@ -109,6 +109,10 @@ def test_device_times_survive_an_exit_with_no_wait_and_no_teardown():
     assert record_unnoticed(WORK, "exit_without_waiting").calls("device")["add"] == 5
 
 
+def test_our_events_do_not_keep_a_context_from_its_destructor():
+    assert record_unnoticed(WORK, "wait_for_destructor").calls("device") == {"fill": 2}
+
+
 def test_a_kernel_that_never_ends_does_not_block_exit_and_is_mentioned():
     trace = record(WORK, "endless_kernel")
     assert "1 device operation" in trace.stderr and not trace.tally()["complete"]

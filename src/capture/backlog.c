@@ -41,17 +41,12 @@ bool ht_backlog_add(struct ht_backlog *backlog, void *record)
     return due;
 }
 
-void ht_backlog_poll(struct ht_backlog *backlog, size_t patience,
-                     bool (*settle)(void *record, void *context), void *context)
+static void poll_once(struct ht_backlog *backlog, size_t patience,
+                      bool (*settle)(void *record, void *context), void *context)
 {
     struct ht_pending *_Atomic *link = &backlog->first;
     struct ht_pending *before = NULL;
 
-    if (!backlog->first || !ht_lock(&backlog->lock))
-        return;
-    ht_unlock(&backlog->lock);
-    if (atomic_exchange(&backlog->polling, true))
-        return;
     for (size_t misses = 0; *link && misses < patience;) {
         struct ht_pending *record = *link;
 
@@ -69,5 +64,15 @@ void ht_backlog_poll(struct ht_backlog *backlog, size_t patience,
             misses++;
         }
     }
-    backlog->polling = false;
+}
+
+void ht_backlog_poll(struct ht_backlog *backlog, size_t patience,
+                     bool (*settle)(void *record, void *context), void *context)
+{
+    if (!backlog->first || !ht_lock(&backlog->lock))
+        return;
+    ht_unlock(&backlog->lock);
+    for (uint32_t asked = backlog->polls_asked++ ? 0 : 1; asked;
+         asked = backlog->polls_asked -= asked)
+        poll_once(backlog, patience, settle, context);
 }

@@ -173,6 +173,15 @@ static void at_exit(void *unused)
     errno = saved;
 }
 
+/* Unlike the others, Open MPI's mpirun does not pass its environment to other hosts. */
+static void warn_of_other_hosts(void)
+{
+    const char *here = getenv("OMPI_COMM_WORLD_LOCAL_SIZE"), *all = getenv("OMPI_COMM_WORLD_SIZE");
+
+    if (here && all && strcmp(here, all) != 0 && ht_process.session.page->has_job_launcher)
+        ht_warn("Open MPI's ranks on other hosts may not be traced; put hetrace inside mpirun");
+}
+
 static void start(void)
 {
     const char *parent = getenv(HT_SESSION_VARIABLE);
@@ -211,6 +220,7 @@ static void start(void)
         ht_process.config.apis = 0;
         ht_process.session.page->has_job_launcher = 1;
     }
+    warn_of_other_hosts();
     ht_process.uses_counter = ht_process.session.page->uses_counter;
     ht_process.tracing = &ht_process.session.page->tracing;
 

@@ -19,7 +19,7 @@ void ht_command_write_options(const struct ht_command *command, struct ht_out *o
             sprintf(letter, "-%c, ", option->letter);
         snprintf(spelled, sizeof spelled, "%s--%s %s", letter, option->name,
                  option->value ? option->value : "");
-        ht_out_format(out, "  %-20s %s\n", spelled, option->help);
+        ht_out_format(out, "  %-24s %s\n", spelled, option->help);
     }
 }
 

@@ -28,9 +28,9 @@ bool ht_session_report(const struct ht_session_page *page, const char *folder)
             ht_report("%.*s", (int)sizeof page->warnings[i].text, page->warnings[i].text);
     }
     if (page->device_pending > 0)
-        ht_report("%s: no times for %s device operations, as their process ended before it had "
-                  "seen them finish",
-                  folder, ht_count((uint64_t)page->device_pending).text);
+        ht_report("%s: no times for %s device operation%s that a process never saw finish", folder,
+                  ht_count((uint64_t)page->device_pending).text,
+                  page->device_pending > 1 ? "s" : "");
     if (page->lost && page->loss_errno == ENODATA)
         ht_report("%s: a device gave no usable times; %s events lost", folder,
                   ht_count(page->lost).text);

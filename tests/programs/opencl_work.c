@@ -187,6 +187,31 @@ static void reentry(void)
     usleep(50000);
 }
 
+static void CL_CALLBACK on_destroyed(cl_context context, void *unused)
+{
+    (void)context, (void)unused;
+    callbacks++;
+}
+
+static void wait_for_destructor(void)
+{
+    struct setup cl = set_up();
+    cl_mem buffer = clCreateBuffer(cl.context, 0, 64 << 20, NULL, NULL);
+
+    for (int i = 0; i < 2; i++) {
+        OK(clEnqueueFillBuffer(cl.queue, buffer, &i, sizeof i, 0, 64 << 20, 0, NULL, NULL));
+        if (i == 0)
+            OK(clSetContextDestructorCallback(cl.context, on_destroyed, NULL));
+    }
+    OK(clFlush(cl.queue));
+    OK(clReleaseMemObject(buffer));
+    OK(clReleaseCommandQueue(cl.queue));
+    OK(clReleaseContext(cl.context));
+    for (int ms = 0; ms < 20000 && !callbacks; ms++)
+        usleep(1000);
+    CHECK(callbacks);
+}
+
 static void exit_without_waiting(void)
 {
     struct setup cl = set_up();
@@ -277,5 +302,5 @@ static void command_buffer(void)
 }
 
 MAIN(SCENARIO(kernels), SCENARIO(images_and_maps), SCENARIO(observe), SCENARIO(own_timing),
-     SCENARIO(reentry), SCENARIO(exit_without_waiting), SCENARIO(endless_kernel), SCENARIO(blocked),
-     SCENARIO(two_devices), SCENARIO(command_buffer))
+     SCENARIO(reentry), SCENARIO(wait_for_destructor), SCENARIO(exit_without_waiting),
+     SCENARIO(endless_kernel), SCENARIO(blocked), SCENARIO(two_devices), SCENARIO(command_buffer))

@@ -1,5 +1,6 @@
 /* HIP's side of event pairs. */
 #include "backends/hip/hip.h"
+#include "backends/hsa/hsa.h"
 #include "capture/modules.h"
 #include "capture/table.h"
 
@@ -96,7 +97,10 @@ void ht_hip_name_function(uintptr_t function, const char *name)
 
 void ht_hip_begin(struct ht_gpu_pair *pair, const struct ht_call *call, uintptr_t stream)
 {
-    ht_gpu_begin(pair, &driver, call, stream);
+    /* HSA sees the same work, and more exactly. */
+    *pair = (struct ht_gpu_pair){0};
+    if (!ht_hsa_times_device())
+        ht_gpu_begin(pair, &driver, call, stream);
 }
 
 void ht_hip_kernel(const struct ht_gpu_pair *pair, bool ok, uintptr_t function,

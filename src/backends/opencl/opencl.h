@@ -26,6 +26,10 @@ void ht_opencl_transfer(struct ht_opencl_command *command, bool ok, const char *
 /* Reports the commands that have finished, and lets their events go. It never waits. */
 void ht_opencl_collect(void);
 
+/* From now on, lets each event go when it completes: the program may be waiting for its context to.
+ */
+void ht_opencl_let_go_promptly(void);
+
 cl_command_queue ht_opencl_create_queue(void *real, cl_context context, cl_device_id device,
                                         cl_command_queue_properties properties, cl_int *error);
 cl_command_queue ht_opencl_create_queue_with(void *real, cl_context context, cl_device_id device,

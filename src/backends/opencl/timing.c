@@ -14,7 +14,7 @@ struct ht_opencl_pending {
     cl_event event;
     struct ht_launch launch;
     const char *name;
-    bool is_kernel;
+    bool is_kernel, watched;
     uint64_t bytes;
     cl_uint dimensions;
     size_t global[3], local[3];
@@ -94,6 +94,39 @@ static void drain(void)
     ht_opencl_dump_collect(true);
 }
 
+static _Atomic bool prompt;
+
+static void on_complete(cl_event event, cl_int status, void *queue)
+{
+    (void)event, (void)status;
+    HT_KEEPING_ERRNO(poll_queue(queue, patience_for(queue)));
+}
+
+static void watch(cl_event event, struct ht_opencl_queue *queue)
+{
+    ht_opencl_real.clSetEventCallback(event, CL_COMPLETE, (uintptr_t)on_complete, queue);
+}
+
+static bool watch_held(void *record, void *queue)
+{
+    struct ht_opencl_pending *pending = record;
+
+    if (!pending->watched) {
+        pending->watched = true;
+        watch(pending->event, queue);
+    }
+    return false;
+}
+
+void ht_opencl_let_go_promptly(void)
+{
+    prompt = true;
+    for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next) {
+        ht_backlog_poll(&queue->backlog, SIZE_MAX, watch_held, queue);
+        poll_queue(queue, SIZE_MAX);
+    }
+}
+
 void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *call,
                      cl_command_queue queue, cl_event **event)
 {
@@ -127,9 +160,16 @@ static void hold(const struct ht_opencl_command *command, struct ht_opencl_pendi
         ht_opencl_real.clReleaseEvent(filled->event);
         ht_device_lost();
         ht_device_settled(&filled->launch);
-    } else if (ht_backlog_add(&queue->backlog, memcpy(pending, filled, sizeof *pending))) {
-        poll_queue(queue, patience_for(queue));
+        return;
     }
+
+    /* Set first, while no one else can let the event go. The poll makes up for an early call. */
+    filled->watched = prompt;
+    if (filled->watched)
+        watch(filled->event, queue);
+    if (ht_backlog_add(&queue->backlog, memcpy(pending, filled, sizeof *pending)) ||
+        filled->watched)
+        poll_queue(queue, patience_for(queue));
 }
 
 const char *ht_opencl_kernel_name(cl_kernel kernel)
