@@ -56,6 +56,8 @@ static inline void *ht_reserve(struct ht_writer *writer, uint16_t id, size_t siz
     uint64_t header = far | (uint64_t)id << 1 | now << 16;
     uint8_t *fields = writer->cursor + HT_EVENT_NEAR_SIZE * (1 + far);
 
+    /* Whoever wrote this slot out last time still has its lines in another core's cache. */
+    ht_prefetch_to_write(fields + 1024);
     memcpy(writer->cursor, &header, sizeof header);
     writer->last_ticks = now;
     writer->cursor = fields + size;

@@ -13,6 +13,12 @@ static inline uint64_t ht_counter(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* The compiler's builtin would only fetch the line for reading. */
+static inline void ht_prefetch_to_write(const void *address)
+{
+    __asm__("prefetchw (%0)" : : "r"(address));
+}
+
 #elif defined(__aarch64__)
 
 #define HT_COUNTER_CLOCKSOURCE "arch_sys_counter"
@@ -23,6 +29,11 @@ static inline uint64_t ht_counter(void)
 
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(value));
     return value;
+}
+
+static inline void ht_prefetch_to_write(const void *address)
+{
+    __builtin_prefetch(address, 1);
 }
 
 #else
