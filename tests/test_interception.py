@@ -113,7 +113,8 @@ def test_only_intended_symbols_are_exported():
         execvpe fexecve posix_spawn posix_spawnp system popen getenv secure_getenv
         __asan_default_options"""
     exported = {line.split()[-1] for line in listing.splitlines()}
-    assert exported == {*interposed.split(), "hetrace_private_enter"}
+    private = {f"hetrace_private_{name}" for name in ("enter", "hsa_load", "hsa_unload")}
+    assert exported == {*interposed.split(), *private}
 
 
 def test_the_library_needs_libc_alone():
