@@ -124,7 +124,7 @@ class Extractor:
         variadic = node.type.kind == Kind.FUNCTIONPROTO and node.type.is_function_variadic()
         result = self.type(node.result_type)
         self.model.functions[node.spelling] = Function(
-            node.spelling, result, params, variadic, hints=annotations(node)
+            node.spelling, result, params, variadic, hints=header_hints(node)
         )
 
     def enum(self, node: Any) -> None:
@@ -219,7 +219,7 @@ def heading(macro: Any, typedefs: set[str]) -> str:
     return ""
 
 
-def annotations(function: Any) -> dict[str, str]:
+def header_hints(function: Any) -> dict[str, str]:
     """Level Zero marks each parameter like `///< [in,out][optional][range(0, *pCount)]`."""
     hints = {}
     for argument in function.get_arguments():

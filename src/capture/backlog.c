@@ -72,7 +72,10 @@ void ht_backlog_poll(struct ht_backlog *backlog, size_t patience,
     if (!backlog->first || !ht_lock(&backlog->lock))
         return;
     ht_unlock(&backlog->lock);
-    for (uint32_t asked = backlog->polls_asked++ ? 0 : 1; asked;
-         asked = backlog->polls_asked -= asked)
+    if (atomic_fetch_add(&backlog->polls_asked, 1) > 0)
+        return;
+    for (uint32_t asked = 1; asked;) {
         poll_once(backlog, patience, settle, context);
+        asked = atomic_fetch_sub(&backlog->polls_asked, asked) - asked;
+    }
 }

@@ -59,11 +59,13 @@ static enum span innermost(void)
 /* Ends the innermost spans while they are of a kind that may lack an end, from `first` on. */
 static void end_dangling(enum span first, enum span spare)
 {
-    for (enum span span; (span = innermost()) >= first && span != spare && exits[span];
-         stack.depth--) {
+    for (enum span span; (span = innermost()) >= first && span != spare; stack.depth--) {
+        void (*record_exit)(void) = exits[span];
+
         if (span >= CRITICAL)
             ht_span_backdate();
-        exits[span]();
+        if (record_exit)
+            record_exit();
     }
 }
 
