@@ -56,16 +56,22 @@ static enum span innermost(void)
     return stack.depth && stack.depth <= TRACKED_DEPTH ? stack.spans[stack.depth - 1] : NOTHING;
 }
 
+/* A task's exit has a field, and is written apart. */
+static void record_exit(enum span span)
+{
+    void (*emit)(void) = exits[span];
+
+    if (emit)
+        emit();
+}
+
 /* Ends the innermost spans while they are of a kind that may lack an end, from `first` on. */
 static void end_dangling(enum span first, enum span spare)
 {
     for (enum span span; (span = innermost()) >= first && span != spare; stack.depth--) {
-        void (*record_exit)(void) = exits[span];
-
         if (span >= CRITICAL)
             ht_span_backdate();
-        if (record_exit)
-            record_exit();
+        record_exit(span);
     }
 }
 
@@ -94,7 +100,7 @@ static bool leave(enum span span)
 static void end(enum span span)
 {
     if (leave(span))
-        exits[span]();
+        record_exit(span);
 }
 
 static void on_parallel_begin(ht_ompt_data *task, const void *frame, ht_ompt_data *parallel,
