@@ -1,10 +1,11 @@
 """CUDA and HIP: device timing on stand-ins, and the real libraries with no device."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from harness import BIN, BUILD, record, record_unnoticed
+from harness import BIN, BUILD, HETRACE, Trace, record, record_unnoticed, start, wait_until
 
 CUDA = BIN / "cuda_program"
 CUPTI = BIN / "stand-ins/libcupti.so.13"
@@ -161,6 +162,22 @@ def test_hip_kernels_copies_and_graphs_leave_the_last_error_as_it_was():
     assert (kernel["grid"], kernel["block"], kernel["shared_bytes"]) == ([2, 2, 3], [64, 4, 1], 512)
     assert trace.calls()["__hipRegisterFunction"] == 1
     check_correlation(trace)
+
+
+def test_hip_events_are_not_queried_on_a_stream_that_captures_or_is_gone():
+    trace = record(BIN / "hip_program", "streams")
+    assert (device_work(trace), trace.tally()["lost_events"]) == ({"add(int*)": (1, 0)}, 1)
+
+
+def test_cuptis_records_arrive_while_the_program_runs_and_outlive_it():
+    process = start(HETRACE, "record", "-o", "trace", "--", CUDA, "idle", env=SOURCES["cupti"])
+    wait_until(lambda: any(Path().glob("trace/[!.]*")) and len(Trace().calls("device")) == 2)
+    process.communicate("\n")
+    assert device_work(Trace().assert_whole()) == {SCALE: (1, 0), "copy host to device": (1, 100)}
+
+
+def test_a_copy_that_cupti_has_no_end_for_is_counted_as_lost():
+    assert record(CUDA, "endless_copy", env=SOURCES["cupti"]).tally()["lost_events"] == 1
 
 
 def test_the_real_cuda_runtime_with_no_device():

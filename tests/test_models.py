@@ -109,6 +109,10 @@ def test_doctor_and_the_manual_agree_on_what_is_proven():
     )
     assert sorted((api, title, proof) for title, api, proof in doctor) == sorted(manual)
 
+    features = re.findall(r"device +(.+): proven on (.+)", hetrace("doctor").stdout)
+    table = (ROOT / "docs/apis.md").read_text().split("| Device feature")[1].split("\n\n")[0]
+    assert sorted(features) == sorted(re.findall(r"\n\| (.+?) \| .+? \| (.+?) \|", table))
+
 
 @pytest.mark.parametrize(
     ("note", "complaint"),

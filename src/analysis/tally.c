@@ -83,7 +83,7 @@ static void absorb(struct ht_tally *tally, struct ht_tally *part)
 {
     HT_EACH (each, part->rows) {
         struct ht_row row = *each;
-        char *demangled = row.section == HT_SECTION_DEVICE ? ht_demangle(row.name) : NULL;
+        char *demangled = ht_demangle(row.name);
 
         if (demangled)
             row.name = demangled;

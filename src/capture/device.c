@@ -14,9 +14,19 @@ struct ht_launch ht_device_launched(const struct ht_call *call)
     return (struct ht_launch){call->correlation, call->entry_ticks, ht_now(), ht_range_current()};
 }
 
-void ht_device_settled(const struct ht_launch *launch)
+void ht_device_retire(const struct ht_launch *launch)
 {
     ht_core_emit_retire(launch->correlation);
+}
+
+void ht_device_settled(const struct ht_launch *launch)
+{
+    ht_device_retire(launch);
+    ht_device_seen();
+}
+
+void ht_device_seen(void)
+{
     atomic_fetch_sub_explicit(&ht_process.session.page->device_pending, 1, memory_order_relaxed);
 }
 

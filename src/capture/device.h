@@ -28,6 +28,10 @@ struct ht_device_clock {
 struct ht_launch ht_device_launched(const struct ht_call *call);
 void ht_device_settled(const struct ht_launch *launch);
 
+/* Its two halves, for a launch whose first work is reported before its last is known to be. */
+void ht_device_seen(void);
+void ht_device_retire(const struct ht_launch *launch);
+
 /* Counts a device event that could not be made. */
 void ht_device_lost(void);
 

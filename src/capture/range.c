@@ -44,5 +44,5 @@ int ht_range_pop(void)
 
 const char *ht_range_current(void)
 {
-    return ht_self->ranges_kept ? ht_keep_string(innermost(ht_self)) : NULL;
+    return ht_self->ranges_kept ? ht_keep_label(innermost(ht_self)) : NULL;
 }

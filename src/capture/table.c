@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define FIRST_CAPACITY 256
+#define MOST_LABELS 100000
 #define CHUNK ((size_t)64 << 10)
 
 struct ht_pair {
@@ -140,7 +141,7 @@ void *ht_keep(size_t size)
     return memory;
 }
 
-const char *ht_keep_string(const char *text)
+static const char *keep_string(const char *text, size_t most)
 {
     size_t size = strlen(text) + 1;
     uintptr_t key = ht_hash(HT_HASH_SEED, text, size) | 1;
@@ -150,10 +151,22 @@ const char *ht_keep_string(const char *text)
         if (strcmp(kept, text) == 0)
             return kept;
     }
+    if (keeper.strings.count >= most)
+        return "(one of too many names)";
     kept = ht_keep(size);
     if (kept)
         ht_table_put(&keeper.strings, key, (uintptr_t)memcpy(kept, text, size));
     return kept;
+}
+
+const char *ht_keep_string(const char *text)
+{
+    return keep_string(text, SIZE_MAX);
+}
+
+const char *ht_keep_label(const char *text)
+{
+    return keep_string(text, MOST_LABELS);
 }
 
 void ht_keep_forked(void)

@@ -32,6 +32,9 @@ void *ht_keep(size_t size);
 /* One lasting copy of each distinct string. NULL if memory has run out. */
 const char *ht_keep_string(const char *text);
 
+/* The same for names that a program may make up without end: past a limit, new ones share one. */
+const char *ht_keep_label(const char *text);
+
 /* In a forked child: drops a lock that a thread of the parent held. */
 void ht_keep_forked(void);
 

@@ -18,6 +18,16 @@ static void write_line(struct ht_out *out, const char *label, const char *text)
     ht_out_char(out, '\n');
 }
 
+static void write_features(struct ht_out *out, const char *features)
+{
+    char text[PATH_MAX];
+
+    for (int length; *features; features += length + strspn(features + length, "; ")) {
+        length = (int)strcspn(features, ";");
+        write_line(out, "device", ht_path(text, "%.*s", length, features));
+    }
+}
+
 static void write_unit(struct ht_out *out, const struct ht_unit_info *unit)
 {
     const char *names = unit->functions, *item;
@@ -37,6 +47,7 @@ static void write_unit(struct ht_out *out, const struct ht_unit_info *unit)
         ht_path(text, "what the runtime reports, as of %s", unit->source);
     write_line(out, "traces", text);
     write_line(out, "proven on", unit->proven);
+    write_features(out, unit->device);
 }
 
 static void write_spool(struct ht_out *out)
@@ -68,6 +79,7 @@ static int run(const struct ht_arguments *arguments)
                ht_clock_counter_usable() ? "the processor's counter"
                                          : "clock_gettime, which is slower");
     write_spool(&out);
+    write_features(&out, ht_unit_infos[0].device);
     for (unsigned unit = 0; unit < ht_unit_count; unit++) {
         if (ht_unit_infos[unit].proven[0])
             write_unit(&out, &ht_unit_infos[unit]);

@@ -11,6 +11,7 @@ struct ht_unit_info {
     unsigned api;
     const char *source;    /* the header that its model came from */
     const char *proven;    /* the real runtimes that it has met */
+    const char *device;    /* "feature: proof; ..." for what it says of devices */
     const char *probe;     /* file names under which the runtime is installed, space-separated */
     const char *detect;    /* a symbol that only this unit's runtime defines, or "" */
     const char *reject;    /* a symbol that marks a runtime as someone else's, or "" */

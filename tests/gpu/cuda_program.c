@@ -90,6 +90,22 @@ static void endless(void)
     OK(launch(1000000000, NULL));
 }
 
+static void endless_copy(void)
+{
+    set_up();
+    OK(cuMemcpyHtoDAsync(0, NULL, (size_t)1 << 40, NULL));
+}
+
+static void idle(void)
+{
+    set_up();
+    OK(launch(1, NULL));
+    OK(cuMemcpyHtoDAsync(0, NULL, 100, NULL));
+    OK(cuCtxSynchronize());
+    getchar();
+    _Exit(0);
+}
+
 static void *look_up(__typeof__(&cuGetProcAddress) ask, const char *name, int version, int flags)
 {
     void *address;
@@ -161,5 +177,5 @@ static void own_profiler(void)
     }
 }
 
-MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCENARIO(addresses),
-     SCENARIO(static_runtime), SCENARIO(own_profiler))
+MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCENARIO(endless_copy),
+     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(own_profiler))

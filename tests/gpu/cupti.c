@@ -2,6 +2,7 @@
 #include "cuda_tool.h"
 
 #include <cupti.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +28,7 @@ static struct {
     uint64_t end;
 } waiting[4096];
 static size_t waiting_count;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackData data)
 {
@@ -77,15 +79,13 @@ static void on_operation(const struct operation *operation)
 {
     union record record = describe(operation);
 
+    pthread_mutex_lock(&mutex);
     if (kinds[record.any.kind]) {
         device_require(waiting_count < sizeof waiting / sizeof *waiting, "too much is in flight");
         waiting[waiting_count].record = record;
         waiting[waiting_count++].end = operation->span.end;
     }
-
-    /* In place of the real one's thread, so that records also come while the program runs. */
-    if (waiting_count % 50 == 0)
-        cuptiActivityFlushAll(0);
+    pthread_mutex_unlock(&mutex);
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
@@ -96,6 +96,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
     if (!request)
         return CUPTI_ERROR_NOT_INITIALIZED;
     request(&buffer, &size, &most);
+    pthread_mutex_lock(&mutex);
     device_require((uintptr_t)buffer % 8 == 0, "a buffer is not aligned");
     for (size_t i = 0; i < waiting_count; i++) {
         bool ended = waiting[i].end <= device_now();
@@ -104,13 +105,16 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
             waiting[kept++] = waiting[i];
             continue;
         }
-        if (!ended)
+        if (!ended && waiting[i].record.any.kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+            waiting[i].record.copy.end = 0;
+        else if (!ended)
             waiting[i].record.kernel.end = 0;
         device_require(used + sizeof(union record) <= size, "a buffer is too small");
         memcpy(buffer + used, &waiting[i].record, sizeof(union record));
         used += sizeof(union record);
     }
     waiting_count = kept;
+    pthread_mutex_unlock(&mutex);
     complete(NULL, 0, buffer, size, used);
     return CUPTI_SUCCESS;
 }
@@ -153,7 +157,6 @@ SIMPLE(cuptiActivityRegisterCallbacks,
        request = first, complete = second)
 SIMPLE(cuptiActivityEnable, (CUpti_ActivityKind kind), kinds[kind] = true)
 SIMPLE(cuptiActivityDisable, (CUpti_ActivityKind kind), kinds[kind] = false)
-SIMPLE(cuptiActivityFlushPeriod, (uint32_t ms), )
 SIMPLE(cuptiActivityGetNumDroppedRecords, (CUcontext context, uint32_t stream, size_t *dropped),
        *dropped = 0)
 SIMPLE(cuptiActivityConfigureUnifiedMemoryCounter,

@@ -93,6 +93,7 @@ void device_record(struct event *event, void *stream)
     device_require(event->live, "a destroyed event was recorded");
     device_require(!device_stream(stream)->capturing, "an event was added to a captured graph");
     event->recorded = true;
+    event->stream = device_stream(stream);
     event->at = device_run(stream, 0).end;
 }
 

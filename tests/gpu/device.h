@@ -17,12 +17,13 @@ struct span {
 
 struct stream {
     uint64_t free_at;
-    bool capturing;
+    bool capturing, destroyed;
 };
 
 struct event {
     bool live, recorded;
     uint64_t at;
+    const struct stream *stream;
 };
 
 void device_require(bool condition, const char *rule);

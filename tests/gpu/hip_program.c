@@ -54,4 +54,18 @@ static void work(void)
     OK(hipDeviceSynchronize());
 }
 
-MAIN(SCENARIO(work))
+static void streams(void)
+{
+    hipStream_t stream;
+    hipGraph_t graph;
+
+    OK(hipStreamCreate(&stream));
+    OK(launch(1000, stream));
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+    OK(hipDeviceSynchronize());
+    OK(hipStreamEndCapture(stream, &graph));
+    OK(launch(1000000000, stream));
+    OK(hipStreamDestroy(stream));
+}
+
+MAIN(SCENARIO(work), SCENARIO(streams))

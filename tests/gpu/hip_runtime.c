@@ -21,6 +21,14 @@ static hipError_t run(unsigned blocks, hipStream_t stream)
     return outcome(blocks, hipErrorInvalidConfiguration);
 }
 
+/* The real one looks at the stream that the event was last recorded on. */
+static hipError_t query(const struct event *event)
+{
+    device_require(!event->stream->capturing, "a query ended a capture");
+    device_require(!event->stream->destroyed, "a query used a destroyed stream");
+    return outcome(device_event_done(event), hipErrorNotReady);
+}
+
 #define SIMPLE(name, parameters, ...)                                                              \
     hipError_t name parameters                                                                     \
     {                                                                                              \
@@ -38,6 +46,7 @@ static hipError_t run(unsigned blocks, hipStream_t stream)
 
 SIMPLE(hipGetDevice, (int *device), *device = 0)
 SIMPLE(hipDeviceSynchronize, (void), device_wait_for_all())
+SIMPLE(hipStreamDestroy, (hipStream_t stream), device_stream(stream)->destroyed = true)
 SIMPLE(hipDeviceReset, (void), device_reset())
 SIMPLE(hipStreamCreate, (hipStream_t * stream), *stream = (hipStream_t)device_new_stream())
 SIMPLE(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *status),
@@ -60,8 +69,7 @@ RETURNS(hipPeekAtLastError, (void), last_error)
 RETURNS(hipGetLastError, (void), __atomic_exchange_n(&last_error, hipSuccess, __ATOMIC_RELAXED))
 RETURNS(hipEventCreate, (hipEvent_t * event),
         outcome((*event = (hipEvent_t)device_new_event()), hipErrorOutOfMemory))
-RETURNS(hipEventQuery, (hipEvent_t event),
-        outcome(device_event_done((struct event *)event), hipErrorNotReady))
+RETURNS(hipEventQuery, (hipEvent_t event), query((struct event *)event))
 RETURNS(hipEventElapsedTime, (float *ms, hipEvent_t from, hipEvent_t to),
         outcome(device_elapsed(ms, (struct event *)from, (struct event *)to), hipErrorNotReady))
 RETURNS(hipGraphLaunch, (hipGraphExec_t graph, hipStream_t stream), run(graph_blocks, stream))

@@ -84,7 +84,7 @@ def stubs(symbols: list[Symbol], api: str) -> str:
 def catalog(units: list[Unit], apis: list[str]) -> str:
     rows = []
     for unit in units:
-        keys = ("title", "proven", "probe", "detect", "reject", "internal")
+        keys = ("title", "proven", "device", "probe", "detect", "reject", "internal")
         texts = {key: unit.setting(key) for key in keys}
         texts["name"], texts["source"] = unit.name, unit.model.source
         texts["functions"] = " ".join(c.function.name for c in unit.calls if not c.is_span)

@@ -2,14 +2,16 @@
 #include "backends/cuda/cupti.h"
 
 #include "capture/modules.h"
+#include "capture/table.h"
 #include "generated/cupti.h"
 #include "session/text.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #define BUFFER_SIZE ((size_t)1 << 20)
-#define FLUSH_EVERY_MS 200
+#define FLUSH_EVERY (200 * HT_MILLISECOND)
 
 static struct {
     int (*Subscribe)(void **subscriber, void *callback, void *data);
@@ -20,7 +22,6 @@ static struct {
     int (*ActivityEnable)(int kind);
     int (*ActivityDisable)(int kind);
     int (*ActivityFlushAll)(uint32_t flags);
-    int (*ActivityFlushPeriod)(uint32_t ms);
     int (*ActivityGetNextRecord)(uint8_t *buffer, size_t size, void **record);
     int (*ActivityGetNumDroppedRecords)(uintptr_t context, uint32_t stream, size_t *dropped);
     int (*ActivityConfigureUnifiedMemoryCounter)(void *counters, uint32_t count);
@@ -36,6 +37,7 @@ static const int kinds[] = {
 
 static _Atomic bool tried, timing;
 static void *_Atomic subscriber;
+static struct ht_lock flushing;
 
 struct moment {
     uint64_t ns, ticks;
@@ -142,9 +144,8 @@ static bool bind(void *library)
 #define BIND(name) (cupti.name = HT_NEXT(dlsym)(library, "cupti" #name))
     return library && BIND(Subscribe) && BIND(Unsubscribe) && BIND(EnableDomain) &&
            BIND(GetTimestamp) && BIND(ActivityRegisterCallbacks) && BIND(ActivityEnable) &&
-           BIND(ActivityDisable) && BIND(ActivityFlushAll) && BIND(ActivityFlushPeriod) &&
-           BIND(ActivityGetNextRecord) && BIND(ActivityGetNumDroppedRecords) &&
-           BIND(ActivityConfigureUnifiedMemoryCounter);
+           BIND(ActivityDisable) && BIND(ActivityFlushAll) && BIND(ActivityGetNextRecord) &&
+           BIND(ActivityGetNumDroppedRecords) && BIND(ActivityConfigureUnifiedMemoryCounter);
 }
 
 static bool enable_activity(void *handle)
@@ -167,9 +168,32 @@ static bool enable_activity(void *handle)
     cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters));
     for (size_t i = 1; i < HT_COUNT(kinds); i++)
         cupti.ActivityEnable(kinds[i]);
-    cupti.ActivityFlushPeriod(FLUSH_EVERY_MS);
     ht_process_drain_at_exit();
     return true;
+}
+
+/* CUPTI's own periodic flush gives only full buffers, which a killed process would never see. */
+static void *flush_regularly(void *unused)
+{
+    for (bool going = true; going;) {
+        ht_sleep(FLUSH_EVERY);
+        ht_lock(&flushing);
+        going = timing;
+        if (going)
+            cupti.ActivityFlushAll(0);
+        ht_unlock(&flushing);
+    }
+    return unused;
+}
+
+static void start_flushing(void)
+{
+    uint64_t mask = ht_signals_block();
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, flush_regularly, NULL) == 0)
+        pthread_detach(thread);
+    ht_signals_restore(mask);
 }
 
 static void warn(const char *why)
@@ -197,13 +221,17 @@ void ht_cupti_start(void)
     subscriber = handle;
     cupti.EnableDomain(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API);
     timing = ht_process.config.device && enable_activity(handle);
-    if (ht_process.config.device && !timing)
+    if (timing)
+        start_flushing();
+    else if (ht_process.config.device)
         warn("CUPTI cannot record activity here");
 }
 
 void ht_cupti_finish(void)
 {
     if (atomic_exchange(&timing, false)) {
+        if (ht_lock(&flushing))
+            ht_unlock(&flushing);
         cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         for (size_t i = 0; i < HT_COUNT(kinds); i++)
             cupti.ActivityDisable(kinds[i]);

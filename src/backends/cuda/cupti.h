@@ -17,9 +17,12 @@ bool ht_cupti_times_device(void);
 void ht_cupti_finish(void);
 void ht_cupti_forked(void);
 
-/* Bracket a driver call that launches work. `certain` says that exactly one record will come. */
+/* A kernel has exactly one record. The others may have any number. */
+enum ht_cupti_launch { HT_CUPTI_KERNEL, HT_CUPTI_GRAPH, HT_CUPTI_TRANSFER };
+
+/* Bracket a driver call that launches work. */
 void ht_cupti_launching(const struct ht_call *call, uintptr_t stream);
-void ht_cupti_launched(bool ok, bool certain);
+void ht_cupti_launched(bool ok, enum ht_cupti_launch kind);
 
 /* Bracket a call into the shared CUDA runtime, which CUPTI then need not report. */
 void ht_cupti_runtime_wrapped(bool inside);

@@ -10,7 +10,7 @@ struct remembered {
     struct ht_launch launch;
     uintptr_t stream;
     uint32_t ids[2]; /* CUPTI's, for the driver call and for the runtime call around it */
-    bool wanted, certain, seen;
+    bool wanted, certain, seen, is_graph;
 };
 
 static struct ht_lock lock;
@@ -40,7 +40,9 @@ static struct remembered release(struct remembered *entry)
 /* A kernel whose record never came stays counted as in flight, which gives a warning. */
 static void retire(struct remembered released)
 {
-    if (released.wanted && (released.seen || !released.certain))
+    if (released.wanted && released.seen)
+        ht_device_retire(&released.launch);
+    else if (released.wanted && !released.certain)
         ht_device_settled(&released.launch);
 }
 
@@ -77,8 +79,9 @@ void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id)
     retire(oldest);
 }
 
-void ht_cupti_launched(bool ok, bool certain)
+void ht_cupti_launched(bool ok, enum ht_cupti_launch kind)
 {
+    bool certain = kind == HT_CUPTI_KERNEL;
     struct remembered *entry = current.entry, released = {0};
 
     current.call = NULL;
@@ -86,6 +89,7 @@ void ht_cupti_launched(bool ok, bool certain)
     if (!entry || !ht_lock(&lock))
         return;
     entry->certain = ok && certain;
+    entry->is_graph = kind == HT_CUPTI_GRAPH;
     if (!ok || (certain && entry->seen))
         released = release(entry);
     ht_unlock(&lock);
@@ -95,7 +99,7 @@ void ht_cupti_launched(bool ok, bool certain)
 struct activity {
     struct ht_gpu_work work;
     uint64_t start, end;
-    uint32_t device, id;
+    uint32_t device, id, stream;
 };
 
 #define TRANSFER(record, what)                                                                     \
@@ -103,7 +107,8 @@ struct activity {
                        (record)->start,                                                            \
                        (record)->end,                                                              \
                        (record)->deviceId,                                                         \
-                       (record)->correlationId})
+                       (record)->correlationId,                                                    \
+                       (record)->streamId})
 
 static const char *copy_name(uint8_t kind)
 {
@@ -129,8 +134,12 @@ static struct activity from_kernel(const struct CUpti_ActivityKernel4 *k)
     uint64_t shared = (uint64_t)k->staticSharedMemory + (uint64_t)k->dynamicSharedMemory;
 
     return (struct activity){
-        ht_gpu_kernel(k->name ? (const char *)k->name : "unnamed kernel", sizes, shared), k->start,
-        k->end, k->deviceId, k->correlationId};
+        ht_gpu_kernel(k->name ? (const char *)k->name : "unnamed kernel", sizes, shared),
+        k->start,
+        k->end,
+        k->deviceId,
+        k->correlationId,
+        k->streamId};
 }
 
 static struct activity from_migration(const struct CUpti_ActivityUnifiedMemoryCounter2 *moved)
@@ -143,7 +152,8 @@ static struct activity from_migration(const struct CUpti_ActivityUnifiedMemoryCo
                              moved->start,
                              moved->end,
                              inward ? moved->dstId : moved->srcId,
-                             0};
+                             0,
+                             moved->streamId};
 }
 
 static struct activity decode(const void *record)
@@ -171,25 +181,37 @@ void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns))
     struct activity activity = decode(record);
 
     /* A forced flush also gives up the records of work that has not ended. */
-    if (!activity.work.name || !activity.start || activity.end < activity.start || !ht_lock(&lock))
+    bool timed = activity.start && activity.end >= activity.start;
+
+    if (!activity.work.name || !ht_lock(&lock))
         return;
 
     /* Work that no traced call launched, such as a page migration, has no correlation id. */
     struct remembered *entry = (struct remembered *)ht_table_get(&by_id, activity.id);
     struct remembered cause = entry ? *entry : (struct remembered){.wanted = *ht_process.tracing};
     struct remembered released = {0};
-    if (entry) {
+    if (entry && timed) {
         entry->seen = true;
         released = entry->certain ? release(entry) : released;
     }
     ht_unlock(&lock);
 
-    uint64_t ticks = to_ticks(activity.start);
-    uint64_t begin = ht_trace_ns(HT_MAX(ticks, cause.launch.entry_ticks));
-    if (cause.wanted)
-        ht_cuda_report(&activity.work, &(struct ht_gpu_place){0, cause.stream, activity.device},
-                       &cause.launch,
-                       &(struct ht_device_times){0, begin, begin + activity.end - activity.start});
+    if (cause.wanted && !timed && !cause.certain)
+        ht_device_lost();
+    if (cause.wanted && timed) {
+        uint64_t ticks = to_ticks(activity.start);
+        uint64_t begin = ht_trace_ns(HT_MAX(ticks, cause.launch.entry_ticks));
+
+        /* A graph's branches run on streams of the driver's own, which have only CUPTI's number. */
+        ht_cuda_report(
+            &activity.work,
+            &(struct ht_gpu_place){0, entry && !cause.is_graph ? cause.stream : activity.stream,
+                                   activity.device},
+            &cause.launch,
+            &(struct ht_device_times){0, begin, begin + activity.end - activity.start});
+        if (entry && !cause.seen)
+            ht_device_seen();
+    }
     retire(released);
 }
 

@@ -6,6 +6,9 @@
 /* Work on one stream may be stuck while the others run on. */
 #define PATIENCE 8
 
+/* Reached only when polling is not possible for long. Later work is then counted as lost. */
+#define MOST_HELD 16384
+
 /* Events give only distances, so the device's clock is taken to start here. */
 #define ORIGIN_NS (UINT64_C(1) << 50)
 
@@ -14,10 +17,12 @@ struct ht_gpu_context {
     _Atomic uintptr_t handle; /* 0 once it is destroyed */
     uint32_t device;
     struct ht_backlog backlog;
+    _Atomic uint32_t held;
 
     /* The last start that was reported. A float of milliseconds is exact only over short spans. */
     uintptr_t reference;
     uint64_t reference_ns;
+    _Atomic bool reference_stale;
     struct ht_device_clock clock;
 
     struct ht_gpu_context *next;
@@ -27,6 +32,7 @@ struct ht_gpu_timing {
     struct ht_pending link;
     struct ht_gpu_context *context;
     uintptr_t start, stop;
+    _Atomic bool abandoned; /* its events must not be asked about */
     struct ht_gpu_place place;
     struct ht_gpu_work work;
     struct ht_launch launch;
@@ -54,13 +60,15 @@ static struct ht_gpu_context *context_for(struct ht_gpu_driver *driver,
 static struct ht_gpu_timing *start(struct ht_gpu_driver *driver, const struct ht_gpu_place *place)
 {
     struct ht_gpu_context *context = context_for(driver, place);
-    struct ht_gpu_timing *timing =
-        context ? ht_backlog_take(&context->backlog, sizeof *timing) : NULL;
+    struct ht_gpu_timing *timing = context && context->held < MOST_HELD
+                                       ? ht_backlog_take(&context->backlog, sizeof *timing)
+                                       : NULL;
 
     if (!timing)
         return NULL;
     timing->context = context;
     timing->place = *place;
+    timing->abandoned = false;
     timing->start = timing->start ? timing->start : driver->create();
     timing->stop = timing->stop ? timing->stop : driver->create();
     if (timing->start && timing->stop && driver->record(timing->start, place->stream))
@@ -99,7 +107,8 @@ static void report(struct ht_gpu_context *context, struct ht_gpu_timing *timing)
         ht_device_lost();
         return;
     }
-    if (!earlier || !driver->elapsed(&since, earlier, timing->start)) {
+    if (atomic_exchange(&context->reference_stale, false) || !earlier ||
+        !driver->elapsed(&since, earlier, timing->start)) {
         context->reference_ns = ORIGIN_NS;
         context->clock.offset = 0;
         since = 0;
@@ -118,8 +127,9 @@ static bool settle(void *record, void *pointer)
 {
     struct ht_gpu_context *context = pointer;
     struct ht_gpu_timing *timing = record;
-    enum ht_gpu_progress progress =
-        context->handle ? context->driver->query(timing->stop) : HT_GPU_FAILED;
+    enum ht_gpu_progress progress = context->handle && !timing->abandoned
+                                        ? context->driver->query(timing->stop)
+                                        : HT_GPU_FAILED;
 
     if (progress == HT_GPU_NOT_YET)
         return false;
@@ -128,6 +138,7 @@ static bool settle(void *record, void *pointer)
     else
         ht_device_lost();
     ht_device_settled(&timing->launch);
+    context->held--;
     return true;
 }
 
@@ -151,6 +162,7 @@ void ht_gpu_end(const struct ht_gpu_pair *pair, const struct ht_gpu_work *work)
     int state = driver->enter();
     if (driver->record(timing->stop, timing->place.stream)) {
         timing->work = *work;
+        context->held++;
         timing->launch = ht_device_launched(pair->call);
         if (ht_backlog_add(&context->backlog, timing) && driver->may_poll(state))
             ht_backlog_poll(&context->backlog, PATIENCE, settle, context);
@@ -171,6 +183,22 @@ void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly)
         if (driver->may_poll(state) || ht_process_is_exiting())
             ht_backlog_poll(&context->backlog, thoroughly ? SIZE_MAX : PATIENCE, settle, context);
         driver->leave(state);
+    }
+}
+
+void ht_gpu_forget_stream(struct ht_gpu_driver *driver, uintptr_t stream)
+{
+    for (struct ht_gpu_context *context = driver->contexts; context; context = context->next) {
+        context->reference_stale = true;
+        if (!ht_lock(&context->backlog.lock))
+            continue;
+        for (struct ht_pending *each = context->backlog.first; each; each = each->next) {
+            struct ht_gpu_timing *timing = (struct ht_gpu_timing *)each;
+
+            if (timing->place.stream == stream)
+                timing->abandoned = true;
+        }
+        ht_unlock(&context->backlog.lock);
     }
 }
 

@@ -90,6 +90,9 @@ static inline void ht_gpu_transfer(const struct ht_gpu_pair *pair, bool ok, cons
 /* Reports what has finished. It never waits. */
 void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly);
 
+/* Counts what is still unreported on a stream as lost. */
+void ht_gpu_forget_stream(struct ht_gpu_driver *driver, uintptr_t stream);
+
 /* Drops the events of a destroyed context, or with a `context` of 0, of all on the device. */
 void ht_gpu_forget(struct ht_gpu_driver *driver, uintptr_t context, uint32_t device);
 

@@ -10,6 +10,7 @@
 #define HAD_ERROR 0x100
 
 static struct ht_table names;
+static _Atomic int captures;
 
 static bool usable(void)
 {
@@ -36,9 +37,10 @@ static void leave(int state)
         hip.hipGetLastError();
 }
 
+/* In any capture mode, HIP ends a capture when an event last recorded on its stream is queried. */
 static bool may_poll(int state)
 {
-    return !(state & HAD_ERROR);
+    return !(state & HAD_ERROR) && captures <= 0;
 }
 
 static bool locate(struct ht_gpu_place *place)
@@ -118,6 +120,26 @@ void ht_hip_kernel(const struct ht_gpu_pair *pair, bool ok, uintptr_t function,
 void ht_hip_collect(bool thoroughly)
 {
     ht_gpu_collect(&driver, thoroughly);
+}
+
+void ht_hip_capture_begins(void)
+{
+    ht_hip_collect(true);
+    captures++;
+}
+
+void ht_hip_capture_ended(hipError_t result)
+{
+    if (result != hipErrorIllegalState && result != hipErrorStreamCaptureWrongThread &&
+        result != hipErrorStreamCaptureUnmatched && captures > 0)
+        captures--;
+}
+
+/* A query looks at the stream that its event was recorded on, even one that is gone. */
+void ht_hip_stream_ends(hipStream_t stream)
+{
+    ht_hip_collect(true);
+    ht_gpu_forget_stream(&driver, stream);
 }
 
 void ht_hip_device_reset(void)

@@ -42,7 +42,7 @@ uint64_t ht_marker_start(uint64_t id, const char *name, const char *domain)
         return id;
     ht_marker_emit_range_start(name, domain, id);
     *ht_put((uint8_t *)copy, ht_peek_string(name, -1, LONGEST_NAME)) = '\0';
-    ht_table_put(&started.names, id, (uintptr_t)ht_keep_string(copy));
+    ht_table_put(&started.names, id, (uintptr_t)ht_keep_label(copy));
     ht_table_put(&started.times, id, ht_monotonic_ns());
     return id;
 }
