@@ -230,15 +230,19 @@ def test_a_sampler_that_dies_or_freezes_does_not_hold_the_job(fault, warning):
     assert (trace.stdout, trace.stderr) == ("ran\n", f"hetrace: the telemetry sampler {warning}\n")
 
 
-def test_a_library_that_cannot_be_used_warns():
+def test_a_library_that_cannot_be_loaded_warns():
     Path("libnvidia-ml.so.1").write_text("no library")
+    trace = record("true", options=TELEMETRY, env={"LD_LIBRARY_PATH": Path.cwd()})
+    (warning,) = trace.stderr.splitlines()
+    assert warning.startswith("hetrace: no telemetry from libnvidia-ml.so.1: ")
+
+
+def test_a_library_that_lacks_a_function_warns():
     shutil.copy(BIN / "telemetry/nvml/libnvidia-ml.so.1", "libze_loader.so.1")
     trace = record("true", options=TELEMETRY, env={"LD_LIBRARY_PATH": Path.cwd()})
-    lacking, unloadable = sorted(trace.stderr.splitlines())
-    assert lacking == (
-        "hetrace: no telemetry from Level Zero Sysman: it lacks zesDeviceGetProperties"
+    assert trace.stderr == (
+        "hetrace: no telemetry from Level Zero Sysman: it lacks zesDeviceGetProperties\n"
     )
-    assert unloadable.startswith("hetrace: no telemetry from libnvidia-ml.so.1: ")
 
 
 @pytest.mark.parametrize("folder", ["sysman", "old_sysman"])
