@@ -2,6 +2,7 @@
 #include "analysis/print.h"
 
 #include "reader/merge.h"
+#include "session/text.h"
 #include "util/escape.h"
 
 #define MAX_INDENT 16U
@@ -166,7 +167,7 @@ static bool is_clutter(const struct line *line)
 
     return line->call.unselected ||
            (class->kind == HT_EVENT_INSTANT && strcmp(class->api, "hetrace") == 0 &&
-            strncmp(class->name, "counter", strlen("counter")) != 0);
+            !ht_starts_with(class->name, "counter"));
 }
 
 void ht_print(struct ht_trace *trace, const struct ht_print_options *options, struct ht_out *out)

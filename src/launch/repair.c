@@ -4,6 +4,7 @@
 #include "launch/drain.h"
 #include "launch/meeting.h"
 #include "reader/cursor.h"
+#include "session/text.h"
 #include "util/escape.h"
 #include "util/report.h"
 
@@ -160,8 +161,7 @@ static void repair_segment(struct repair *repair, struct ht_trace *trace,
     ht_unlink(ht_path(draft, "%s/.repairing", folder));
 
     uint64_t kept = keep_whole(trace, &segment, draft, &error);
-    if (check(repair, path, error) &&
-        check(repair, path, set_aside(folder, strrchr(path, '/') + 1)) &&
+    if (check(repair, path, error) && check(repair, path, set_aside(folder, ht_base_name(path))) &&
         (!kept || check(repair, path, ht_rename(draft, path))))
         tell(repair, path, "kept the whole packets; the original's name now starts with .aside");
     ht_unlink(draft);

@@ -5,11 +5,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-static uint64_t read_ns(clockid_t clock)
+uint64_t ht_clock_read_ns(clockid_t clock)
 {
-    struct timespec time;
+    struct timespec time = {0};
 
     clock_gettime(clock, &time);
     return (uint64_t)time.tv_sec * HT_SECOND + (uint64_t)time.tv_nsec;
@@ -17,7 +16,7 @@ static uint64_t read_ns(clockid_t clock)
 
 uint64_t ht_monotonic_ns(void)
 {
-    return read_ns(CLOCK_MONOTONIC);
+    return ht_clock_read_ns(CLOCK_MONOTONIC);
 }
 
 bool ht_clock_counter_usable(void)
@@ -41,7 +40,7 @@ struct ht_clock_sample ht_clock_sample(bool counter)
     for (int i = 0; i < 3; i++) {
         uint64_t before = ht_clock_ticks(counter);
         uint64_t monotonic = ht_monotonic_ns();
-        uint64_t realtime = read_ns(CLOCK_REALTIME);
+        uint64_t realtime = ht_clock_read_ns(CLOCK_REALTIME);
         uint64_t width = ht_clock_ticks(counter) - before;
 
         if (width < narrowest) {

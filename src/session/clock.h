@@ -5,6 +5,10 @@
 #include "schema/packet.h"
 #include "session/machine.h"
 
+#include <time.h>
+
+/* Zero if the clock cannot be read. */
+uint64_t ht_clock_read_ns(clockid_t clock);
 uint64_t ht_monotonic_ns(void);
 
 static inline uint64_t ht_clock_ticks(bool counter)

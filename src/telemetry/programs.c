@@ -71,14 +71,11 @@ static void add_children(const char *tasks, const char *thread, void *tree)
 /* The process's own clock is much finer than the ticks in /proc. */
 static uint64_t cpu_ns_of(pid_t pid, const uint64_t *fields)
 {
-    struct timespec own = {0};
     clockid_t clock;
+    uint64_t own = clock_getcpuclockid(pid, &clock) == 0 ? ht_clock_read_ns(clock) : 0;
 
-    if (clock_getcpuclockid(pid, &clock) == 0)
-        clock_gettime(clock, &own);
-    return (uint64_t)own.tv_sec * HT_SECOND + (uint64_t)own.tv_nsec +
-           (fields[CHILD_USER] + fields[CHILD_SYSTEM]) *
-               (HT_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return own + (fields[CHILD_USER] + fields[CHILD_SYSTEM]) *
+                     (HT_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 /* Parents are read first, so a child that is reaped meanwhile is missed once, and never doubled. */

@@ -4,6 +4,8 @@
  */
 #include "backends/hsa/runtime.h"
 #include "capture/table.h"
+#include "session/clock.h"
+#include "session/text.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -57,7 +59,7 @@ static bool field(char **at, int base, const char *then, uint64_t *value)
     char *end;
 
     *value = strtoull(*at, &end, base);
-    if (end == *at || strncmp(end, then, strlen(then)) != 0)
+    if (end == *at || !ht_starts_with(end, then))
         return false;
     *at = end + strlen(then);
     return true;
@@ -81,12 +83,8 @@ static bool parse(char *at, struct line *line)
 
 static void report(const struct source *source, const struct line *start, const struct line *end)
 {
-    struct timespec boot;
-
-    clock_gettime(CLOCK_BOOTTIME, &boot);
-
-    uint64_t offset =
-        ht_trace_ns(ht_now()) - ((uint64_t)boot.tv_sec * HT_SECOND + (uint64_t)boot.tv_nsec);
+    uint64_t boot_ns = ht_clock_read_ns(CLOCK_BOOTTIME);
+    uint64_t offset = ht_trace_ns(ht_now()) - boot_ns;
     const char *name = !end->from ? "migrate host to device"
                        : !end->to ? "migrate device to host"
                                   : "migrate device to device";
