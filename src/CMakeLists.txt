@@ -64,7 +64,7 @@ install(TARGETS hetrace-ctl)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
 
 # Outside it.
-hetrace_objects(tools util reader analysis launch)
+hetrace_objects(tools util reader analysis analysis/* launch)
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tools PRIVATE HT_LIBDIR_FROM_BINDIR="${libdir}")
 
@@ -82,6 +82,31 @@ target_link_options(hetrace-telemetry PRIVATE
 set_target_properties(hetrace-telemetry PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
 list(APPEND parts hetrace-telemetry)
+
+# hetrace_optional(VARIABLE PACKAGE WHAT) finds a library, or says what is left out without it.
+find_package(PkgConfig QUIET)
+macro(hetrace_optional variable package what)
+    if(PKG_CONFIG_FOUND)
+        pkg_check_modules(${variable} QUIET IMPORTED_TARGET GLOBAL ${package})
+    endif()
+    if(NOT ${variable}_FOUND AND HETRACE_TESTS)
+        message(FATAL_ERROR "The tests need ${package}, for ${what}")
+    elseif(NOT ${variable}_FOUND)
+        message(STATUS "Left out, since pkg-config does not find ${package}: ${what}")
+    endif()
+endmacro()
+
+hetrace_optional(libdw libdw "source lines and native stacks")
+if(libdw_FOUND)
+    target_compile_definitions(tools PUBLIC HT_HAVE_LIBDW)
+    target_link_libraries(tools PUBLIC PkgConfig::libdw)
+endif()
+
+# Each further part of the product has a file of its own.
+file(GLOB further CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/parts/*.cmake)
+foreach(part ${further})
+    include(${part})
+endforeach()
 
 install(TARGETS hetrace libhetrace)
 install(TARGETS ${parts} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetrace)

@@ -74,7 +74,7 @@ foreach(mpi openmpi mpich)
     foreign_program(mpi_f08_${mpi} ${programs}/mpi_fortran.F90 mpif90.${mpi} -O2 -DF08)
 endforeach()
 
-# Each GPU stack's stand-in and its programs.
+# Each folder with programs or stand-ins of its own.
 file(GLOB stacks CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(stack ${stacks})
     get_filename_component(folder ${stack} DIRECTORY)

@@ -25,6 +25,7 @@ struct walk {
     struct ht_tally *tally;
     struct ht_cursor cursor;
     struct ht_packet thread; /* the latest header of the thread whose calls these are */
+    bool took_part;          /* it did more than end its process */
     HT_VECTOR(struct frame) frames;
     HT_VECTOR(struct counter) counters;
     uint32_t *by_class; /* one more than the counter of each event id, or 0 */
@@ -45,7 +46,7 @@ static size_t extend_key(struct walk *walk, const struct ht_record *record,
                          const struct ht_field *field)
 {
     size_t start = walk->key.count, length;
-    const uint8_t *text = ht_record_sequence(&walk->cursor, record, field, &length);
+    const uint8_t *text = ht_record_sequence(record, field, &length);
 
     walk->key.count += length + 1;
     while (walk->key.capacity < walk->key.count)
@@ -210,8 +211,8 @@ static void end_thread(struct walk *walk)
 {
     int64_t key[] = {(intptr_t)walk->cursor.stream->host, walk->thread.process, walk->thread.tid};
 
-    /* Process 0 is the telemetry sampler, which is no part of the program. */
-    if (walk->thread.magic && walk->thread.process) {
+    /* Process 0 is a sampler, which is no part of the program. */
+    if (walk->thread.process && walk->took_part) {
         ht_map_add(&walk->tally->seen_processes, key, 2 * sizeof *key);
         ht_map_add(&walk->tally->seen_threads, key, sizeof key);
     }
@@ -219,6 +220,7 @@ static void end_thread(struct walk *walk)
         hand_over(walk, counter);
         walk->by_class[counter->class->id] = 0;
     }
+    walk->took_part = false;
     walk->counters.count = walk->frames.count = walk->by_name.count = 0;
     ht_map_free(&walk->names);
 }
@@ -228,6 +230,7 @@ static void add_packet(struct walk *walk)
     struct ht_record record;
 
     while (ht_cursor_next_in_packet(&walk->cursor, &record)) {
+        walk->took_part |= !record.class->is_own;
         if (record.class->kind == HT_EVENT_ENTRY)
             enter(walk, &record);
         else if (record.class->kind == HT_EVENT_EXIT)

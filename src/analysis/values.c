@@ -167,18 +167,11 @@ static void write_value(const struct writer *writer, const struct ht_field *fiel
     }
 }
 
-static enum ht_mark mark_of(const struct ht_record *record, const struct ht_field *field)
-{
-    if (field->mark < 0)
-        return HT_MARK_WHOLE;
-    return ht_record_integer(record, record->class->marks) >> 2 * field->mark & 3;
-}
-
 void ht_write_device_name(struct ht_out *out, struct ht_value_style style,
-                          const struct ht_cursor *cursor, const struct ht_record *record)
+                          const struct ht_record *record)
 {
     size_t length;
-    const uint8_t *text = ht_record_sequence(cursor, record, record->class->named_by, &length);
+    const uint8_t *text = ht_record_sequence(record, record->class->named_by, &length);
     char *name = ht_copy_text((const char *)text, length), *demangled = ht_demangle(name);
     const char *shown = demangled ? demangled : name;
 
@@ -188,11 +181,10 @@ void ht_write_device_name(struct ht_out *out, struct ht_value_style style,
 }
 
 /* Returns false for a field that has no special way of being shown. */
-static bool write_device_field(const struct writer *writer, const struct ht_cursor *cursor,
+static bool write_device_field(const struct writer *writer, const struct ht_host *host,
                                const struct ht_record *record, const struct ht_field *field)
 {
     const struct ht_event_class *class = record->class;
-    const struct ht_host *host = cursor->stream->host;
 
     if (field == class->begin || field == class->end) {
         /* The duration is the device's own, so only the beginning moves with the host's clock. */
@@ -205,7 +197,7 @@ static bool write_device_field(const struct writer *writer, const struct ht_curs
 
         ht_out_unsigned(writer->out, id ? host->correlation_base + id : 0);
     } else if (field == class->named_by) {
-        ht_write_device_name(writer->out, writer->style, cursor, record);
+        ht_write_device_name(writer->out, writer->style, record);
     } else {
         return false;
     }
@@ -218,7 +210,7 @@ static void write_marked(const struct writer *writer, const struct ht_record *re
     bool any = false;
 
     HT_EACH (field, record->class->payload->fields) {
-        if (mark_of(record, field) == mark) {
+        if (ht_record_mark(record, field) == mark) {
             ht_out_text(writer->out, any ? "," : opening);
             write_name(writer, field->name);
             any = true;
@@ -228,8 +220,8 @@ static void write_marked(const struct writer *writer, const struct ht_record *re
         ht_out_char(writer->out, ']');
 }
 
-void ht_write_fields(struct ht_out *out, struct ht_value_style style,
-                     const struct ht_cursor *cursor, const struct ht_record *record)
+void ht_write_fields(struct ht_out *out, struct ht_value_style style, const struct ht_host *host,
+                     const struct ht_record *record)
 {
     static const char *const remarks[] = {"", "", "(cut)", "(unreadable)"};
     const struct writer writer = {out, style};
@@ -238,21 +230,21 @@ void ht_write_fields(struct ht_out *out, struct ht_value_style style,
 
     ht_out_repeat(out, '{', style.json);
     HT_EACH (field, class->payload->fields) {
-        enum ht_mark mark = mark_of(record, field);
+        enum ht_mark mark = ht_record_mark(record, field);
         const uint8_t *at = record->fields + field->offset;
         size_t count = field->count;
 
         if (field == class->marks)
             continue;
         if (field->shape == HT_SHAPE_SEQUENCE)
-            at = ht_record_sequence(cursor, record, field, &count);
+            at = ht_record_sequence(record, field, &count);
         write_key(&writer, field->name, first);
         first = false;
         if (mark == HT_MARK_ABSENT ||
             (mark == HT_MARK_UNREADABLE && (field->shape != HT_SHAPE_SEQUENCE || !count)))
             ht_out_text(out, "null");
         else if (class->kind != HT_EVENT_DEVICE || style.raw ||
-                 !write_device_field(&writer, cursor, record, field))
+                 !write_device_field(&writer, host, record, field))
             write_value(&writer, field, at, count);
         if (!style.json && mark != HT_MARK_WHOLE)
             ht_out_text(out, remarks[mark]);

@@ -2,7 +2,7 @@
 #ifndef HT_ANALYSIS_VALUES_H
 #define HT_ANALYSIS_VALUES_H
 
-#include "reader/cursor.h"
+#include "reader/fields.h"
 #include "util/out.h"
 
 struct ht_value_style {
@@ -11,11 +11,11 @@ struct ht_value_style {
 };
 
 /* Writes ` name=value ...`, or a JSON object followed by any `"cut"` and `"unreadable"` lists. */
-void ht_write_fields(struct ht_out *out, struct ht_value_style style,
-                     const struct ht_cursor *cursor, const struct ht_record *record);
+void ht_write_fields(struct ht_out *out, struct ht_value_style style, const struct ht_host *host,
+                     const struct ht_record *record);
 
 /* The name of a kernel or a copy, demangled and in quotes. */
 void ht_write_device_name(struct ht_out *out, struct ht_value_style style,
-                          const struct ht_cursor *cursor, const struct ht_record *record);
+                          const struct ht_record *record);
 
 #endif

@@ -16,11 +16,13 @@ struct ht_target ht_enter(double route, const void *caller)
 
 static void describe_process(void)
 {
+    const struct ht_config *config = &ht_process.config;
     char executable[PATH_MAX];
     long length = HT_SYS(readlinkat, AT_FDCWD, "/proc/self/exe", executable, PATH_MAX - 1);
 
     executable[HT_MAX(length, 0)] = '\0';
-    ht_core_emit_process((int32_t)HT_SYS(getppid, 0), executable);
+    ht_core_emit_process((int32_t)HT_SYS(getppid, 0), executable, config->mode, config->device,
+                         config->only, config->skip);
 }
 
 static bool prepare(struct ht_writer *writer, unsigned unit)

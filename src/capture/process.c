@@ -8,6 +8,7 @@
 #include "capture/stream.h"
 #include "capture/table.h"
 #include "capture/unit.h"
+#include "generated/core.h"
 #include "session/job.h"
 #include "session/sweep.h"
 #include "session/text.h"
@@ -159,6 +160,8 @@ static void at_exit(void *unused)
 
     (void)unused;
     ht_loader_settle();
+    if (incarnation->phase == RUNNING && incarnation->number)
+        ht_core_emit_process_end();
 
     /* With no launcher, no one else finishes the rings of children that left by _exit or exec. */
     if (!has_launcher())
@@ -281,8 +284,10 @@ bool ht_process_is_exiting(void)
 void ht_process_pause(bool paused)
 {
     ht_process_start();
-    if (ht_process.session.page)
-        ht_process.tracing = paused ? &never : &ht_process.session.page->tracing;
+    if (!ht_process.session.page)
+        return;
+    ht_process.session.page->was_stopped |= paused;
+    ht_process.tracing = paused ? &never : &ht_process.session.page->tracing;
 }
 
 bool ht_process_traces_unit(unsigned unit)

@@ -122,13 +122,8 @@ static bool is_selected(const struct ht_function *function)
 {
     const struct ht_config *config = &ht_process.config;
 
-    if (function->flags & HT_SILENT || ht_list_matches(config->skip, function->name))
-        return false;
-    if (config->only[0] && !ht_list_matches(config->only, function->name))
-        return false;
-    if (function->class == HT_CLASS_POLL)
-        return config->mode == HT_MODE_FULL;
-    return function->class != HT_CLASS_OTHER || config->mode != HT_MODE_MINIMAL;
+    return !(function->flags & HT_SILENT) && ht_mode_selects(config->mode, function->class) &&
+           ht_filters_select(config->only, config->skip, function->name);
 }
 
 bool ht_span_wanted(const struct ht_function *function)

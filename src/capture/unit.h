@@ -4,8 +4,6 @@
 
 #include "schema/catalog.h"
 
-enum ht_class { HT_CLASS_OTHER, HT_CLASS_LAUNCH, HT_CLASS_TRANSFER, HT_CLASS_WAIT, HT_CLASS_POLL };
-
 enum ht_function_flag {
     HT_BOOKKEEPING = 1,   /* recorded whatever the mode, the filters and the switch say */
     HT_HOOKED = 2,        /* its back end must see every call, recorded or not */

@@ -30,6 +30,7 @@ static int write_help(const struct ht_command *command)
     ht_out_open(&out, STDOUT_FILENO);
     ht_out_format(&out, "Usage: hetrace %s\n\n%s.\n", command->usage, command->summary);
     ht_command_write_options(command, &out);
+    ht_out_format(&out, "\nExample:\n  hetrace %s\n", command->example);
     return ht_out_finish(&out) ? 0 : HT_EXIT_USAGE;
 }
 

@@ -3,6 +3,7 @@
 #define HT_CLI_COMMAND_H
 
 #include "util/out.h"
+#include "util/registry.h"
 #include "util/report.h"
 
 #define HT_MAX_OPTIONS 32
@@ -23,18 +24,20 @@ struct ht_arguments {
 
 enum ht_operand { HT_OPERAND_NONE, HT_OPERAND_TRACE, HT_OPERAND_PROGRAM };
 
+/* Each registers itself in `commands`. */
 struct ht_command {
     const char *name; /* "" for the command that has none */
     const char *usage;
     const char *summary;
+    const char *example; /* what follows "hetrace " */
+    int place;           /* in the help */
     enum ht_operand operand;
     const struct ht_option *options;
     size_t option_count;
     int (*run)(const struct ht_arguments *arguments);
 };
 
-extern const struct ht_command ht_run_command, ht_record_command, ht_tally_command,
-    ht_print_command, ht_repair_command, ht_doctor_command;
+extern const struct ht_command ht_run_command;
 
 /* Parses `argv`, which follows the command's name, and runs it. Returns the exit status. */
 int ht_command_run(const struct ht_command *command, char **argv);

@@ -87,9 +87,12 @@ static int run(const struct ht_arguments *arguments)
     return ht_out_finish(&out) ? 0 : HT_EXIT_USAGE;
 }
 
-const struct ht_command ht_doctor_command = {
+static const struct ht_command command = {
     .name = "doctor",
     .usage = "doctor",
     .summary = "Show which runtimes are here, and what can be traced of each",
+    .example = "doctor",
+    .place = 140,
     .run = run,
 };
+HT_REGISTER(commands, command);

@@ -1,18 +1,29 @@
 /* The `hetrace` program: picks the command. */
 #include "cli/command.h"
+#include "util/memory.h"
 
 #include <unistd.h>
 
-static const struct ht_command *const commands[] = {
-    &ht_run_command,   &ht_record_command, &ht_tally_command,
-    &ht_print_command, &ht_repair_command, &ht_doctor_command,
-};
+HT_REGISTRY(commands);
+
+static int compare_places(const void *a, const void *b)
+{
+    return HT_ORDER((*(const struct ht_command *const *)a)->place,
+                    (*(const struct ht_command *const *)b)->place);
+}
 
 static void write_help(struct ht_out *out)
 {
+    HT_VECTOR(const struct ht_command *) commands = {0};
+    const struct ht_command *command;
+
+    HT_EACH_REGISTERED (command, commands)
+        HT_PUSH(commands, command);
+    HT_SORT(commands, compare_places);
     ht_out_text(out, "hetrace traces the GPU, MPI and OpenMP calls of an unmodified program.\n\n");
-    for (size_t i = 0; i < HT_COUNT(commands); i++)
-        ht_out_format(out, "  hetrace %s\n      %s\n", commands[i]->usage, commands[i]->summary);
+    HT_EACH (each, commands)
+        ht_out_format(out, "  hetrace %s\n      %s\n", (*each)->usage, (*each)->summary);
+    free(commands.items);
     ht_command_write_options(&ht_run_command, out);
     ht_out_text(out, "\nEach option is also a variable: HETRACE_MODE, HETRACE_NO_DEVICE=1.\n"
                      "'hetrace COMMAND --help' lists a command's own options.\n");
@@ -25,6 +36,7 @@ static bool is_any(const char *word, const char *a, const char *b)
 
 int main(int argc, char **argv)
 {
+    const struct ht_command *command;
     struct ht_out out;
 
     ht_out_open(&out, argc < 2 ? STDERR_FILENO : STDOUT_FILENO);
@@ -38,9 +50,9 @@ int main(int argc, char **argv)
     }
     if (argv[1][0] == '-')
         return ht_command_run(&ht_run_command, argv + 1);
-    for (size_t i = 1; i < HT_COUNT(commands); i++) {
-        if (strcmp(argv[1], commands[i]->name) == 0)
-            return ht_command_run(commands[i], argv + 2);
+    HT_EACH_REGISTERED (command, commands) {
+        if (command->name[0] && strcmp(argv[1], command->name) == 0)
+            return ht_command_run(command, argv + 2);
     }
     ht_report("unknown command '%s'; to trace a program, put -- before it", argv[1]);
     return HT_EXIT_USAGE;

@@ -2,7 +2,7 @@
 #include "analysis/tally.h"
 #include "cli/command.h"
 #include "launch/child.h"
-#include "launch/meeting.h"
+#include "launch/companion.h"
 #include "launch/preload.h"
 #include "launch/program.h"
 
@@ -20,6 +20,9 @@ static const struct ht_option options[] = {
     {"ranks", "LIST", "Trace only these ranks, such as 0,4-7", 0, true},
     {"no-device", NULL, "Do not time kernels and copies", 0, false},
     {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},
+    {"transport", "WAY", "file (the default), or lttng to record through LTTng-UST", 0, false},
+    {"python", "calls", "Record every Python call", 0, false},
+    {"sample", "HZ", "Sample every thread's stack, native and Python, HZ times a second", 0, false},
     {"telemetry", NULL, "Sample CPU, memory, and devices' power, clocks and use", 0, false},
     {"dump", "LIST", "Keep OpenCL sources, buffers or both in the trace; needs -o", 0, true},
     {"dump-kernels", "GLOB", "Keep the buffers of only the kernels that match", 0, true},
@@ -52,9 +55,33 @@ static int refuse_program(const char *name, int error)
     return missing ? HT_EXIT_NOT_FOUND : HT_EXIT_CANNOT_EXECUTE;
 }
 
+static struct ht_config config;
+
+HT_REGISTRY(companions);
+
+static bool start_companions(struct ht_meeting *meeting)
+{
+    const struct ht_companion *companion;
+
+    HT_EACH_REGISTERED (companion, companions) {
+        if (companion->before && !companion->before(&config, meeting))
+            return false;
+    }
+    return true;
+}
+
+static void stop_companions(struct ht_meeting *meeting)
+{
+    const struct ht_companion *companion;
+
+    HT_EACH_REGISTERED (companion, companions) {
+        if (companion->after)
+            companion->after(&config, meeting);
+    }
+}
+
 static bool prepare(struct ht_meeting *meeting, const char *path, const char *output)
 {
-    struct ht_config config;
     char text[HT_CONFIG_PROBLEM];
 
     if (!ht_config_read(&config, text))
@@ -132,7 +159,10 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
     if (!prepare(&meeting, path, output))
         return HT_EXIT_CANNOT_START;
 
-    int status = ht_child_run(path, arguments->program, &meeting.session);
+    bool ready = start_companions(&meeting);
+    int status = ready ? ht_child_run(path, arguments->program, &meeting.session) : -ECANCELED;
+    stop_companions(&meeting);
+
     bool last = ht_meeting_leave(&meeting);
     if (!meeting.temporary)
         ht_signals_release();
@@ -140,6 +170,8 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
         conclude(&meeting, with_tally);
     if (last && (meeting.temporary || (status < 0 && meeting.job.size == 1)))
         ht_meeting_discard(&meeting);
+    if (!ready)
+        return HT_EXIT_CANNOT_START;
     return status < 0 ? refuse_program(path, status) : status;
 }
 
@@ -157,18 +189,23 @@ const struct ht_command ht_run_command = {
     .name = "",
     .usage = "[OPTIONS] -- PROGRAM [ARGS...]",
     .summary = "Run a program, then print its tally on stderr",
+    .example = "--api opencl,mpi -- ./app input.txt",
     .operand = HT_OPERAND_PROGRAM,
     .options = options,
     .option_count = HT_COUNT(options),
     .run = run,
 };
+HT_REGISTER(commands, ht_run_command);
 
-const struct ht_command ht_record_command = {
+static const struct ht_command command = {
     .name = "record",
     .usage = "record -o DIR [OPTIONS] -- PROGRAM [ARGS...]",
     .summary = "Run a program and keep its trace",
+    .example = "record -o run1 --mode minimal -- ./app input.txt",
+    .place = 10,
     .operand = HT_OPERAND_PROGRAM,
     .options = options,
     .option_count = HT_COUNT(options),
     .run = record,
 };
+HT_REGISTER(commands, command);

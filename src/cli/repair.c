@@ -15,10 +15,13 @@ static int run(const struct ht_arguments *arguments)
     return ht_out_finish(&out) && repaired ? 0 : HT_EXIT_USAGE;
 }
 
-const struct ht_command ht_repair_command = {
+static const struct ht_command command = {
     .name = "repair",
     .usage = "repair DIR",
     .summary = "Make a trace that was cut off readable by any CTF reader",
+    .example = "repair run1",
+    .place = 130,
     .operand = HT_OPERAND_TRACE,
     .run = run,
 };
+HT_REGISTER(commands, command);

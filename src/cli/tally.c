@@ -84,12 +84,15 @@ static int run(const struct ht_arguments *arguments)
     return ok ? 0 : HT_EXIT_USAGE;
 }
 
-const struct ht_command ht_tally_command = {
+static const struct ht_command command = {
     .name = "tally",
     .usage = "tally DIR [OPTIONS]",
     .summary = "Show where the time and the bytes went",
+    .example = "tally run1 --by rank --top 10",
+    .place = 20,
     .operand = HT_OPERAND_TRACE,
     .options = options,
     .option_count = HT_COUNT(options),
     .run = run,
 };
+HT_REGISTER(commands, command);

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-#define SLACK 8 /* so that any integer may be read as 8 bytes */
 #define SCAN_SIZE 16384
 
 void ht_cursor_open(struct ht_cursor *cursor, struct ht_trace *trace,
@@ -40,7 +39,7 @@ static void reserve(struct ht_cursor *cursor, size_t size)
 {
     if (size > cursor->capacity) {
         free(cursor->packet);
-        cursor->packet = ht_zalloc(size + SLACK);
+        cursor->packet = ht_zalloc(size + HT_READ_SLACK);
         cursor->capacity = size;
     }
 }

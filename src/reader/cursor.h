@@ -10,9 +10,12 @@
 /* One event. It lasts until its cursor moves. */
 struct ht_record {
     const struct ht_event_class *class;
-    const uint8_t *fields;
+    const uint8_t *fields, *end;
     uint64_t ticks;
 };
+
+/* Events are held with this much room behind them, so that any integer may be read as 8 bytes. */
+#define HT_READ_SLACK 8
 
 /* A cursor holds no descriptor, and belongs to one thread at a time. */
 struct ht_cursor {
@@ -45,7 +48,6 @@ static inline uint64_t ht_read_unsigned(const uint8_t *at, uint32_t size)
 {
     uint64_t value;
 
-    /* Packets are held with room to spare behind them. */
     memcpy(&value, at, sizeof value);
     return value & UINT64_MAX >> (64 - 8 * size);
 }
@@ -112,6 +114,7 @@ static inline bool ht_cursor_next_in_packet(struct ht_cursor *cursor, struct ht_
     cursor->at = next;
     cursor->index++;
     record->class = class;
+    record->end = next;
     record->ticks = cursor->ticks;
     return true;
 }
@@ -141,13 +144,11 @@ static inline bool ht_record_failed(const struct ht_record *record)
     return listed == class->codes_fail;
 }
 
-/* The contents of a sequence of the cursor's latest record. */
-static inline const uint8_t *ht_record_sequence(const struct ht_cursor *cursor,
-                                                const struct ht_record *record,
+static inline const uint8_t *ht_record_sequence(const struct ht_record *record,
                                                 const struct ht_field *field, size_t *count)
 {
     *count = ht_read_unsigned(record->fields + field->offset, field->count);
-    return ht_skip_sequences(record->class->payload, record->fields, cursor->end,
+    return ht_skip_sequences(record->class->payload, record->fields, record->end,
                              (size_t)(field - record->class->payload->fields.items));
 }
 

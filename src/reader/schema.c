@@ -1,12 +1,12 @@
 /* Giving events their roles, from the URI that the metadata has for each. */
 #include "reader/schema.h"
 
+#include "reader/fields.h"
 #include "session/text.h"
 
 #include <string.h>
 
-/* The value of `key` in "hetrace:exit?status=result&success=0", up to the next `&`; or NULL. */
-static const char *role(const char *uri, const char *key)
+const char *ht_uri_role(const char *uri, const char *key)
 {
     size_t length = strlen(key);
 
@@ -17,7 +17,7 @@ static const char *role(const char *uri, const char *key)
     return NULL;
 }
 
-static struct ht_field *field_named(struct ht_type *payload, const char *name)
+struct ht_field *ht_type_field(const struct ht_type *payload, const char *name)
 {
     size_t length = name ? strcspn(name, ",&") : 0;
 
@@ -30,7 +30,7 @@ static struct ht_field *field_named(struct ht_type *payload, const char *name)
 
 static const struct ht_field *integer_named(struct ht_type *payload, const char *name)
 {
-    const struct ht_field *field = field_named(payload, name);
+    const struct ht_field *field = ht_type_field(payload, name);
 
     return field && field->shape == HT_SHAPE_SINGLE && field->type->kind == HT_TYPE_INTEGER ? field
                                                                                             : NULL;
@@ -38,49 +38,57 @@ static const struct ht_field *integer_named(struct ht_type *payload, const char 
 
 static const struct ht_field *text_named(struct ht_type *payload, const char *name)
 {
-    const struct ht_field *field = field_named(payload, name);
+    const struct ht_field *field = ht_type_field(payload, name);
 
     return field && field->shape == HT_SHAPE_SEQUENCE && field->type->kind == HT_TYPE_TEXT ? field
                                                                                            : NULL;
 }
 
-static const char *next_in_list(const char *item)
+const char *ht_uri_next_value(const char *item)
 {
     item += strcspn(item, ",&");
     return *item == ',' ? item + 1 : NULL;
 }
 
+static const char *const class_names[] = {"other", "launch", "transfer", "wait", "poll"};
+
 static void assign_roles(struct ht_event_class *class, struct ht_type *payload, const char *uri)
 {
-    const char *failures = role(uri, "failure");
+    const char *failures = ht_uri_role(uri, "failure");
     int mark = 0;
 
-    class->causes_device_work = role(uri, "device");
-    class->status = integer_named(payload, role(uri, "status"));
+    class->causes_device_work = ht_uri_role(uri, "device");
+    class->is_bookkeeping = ht_uri_role(uri, "bookkeeping");
+    for (size_t i = 0; i < HT_COUNT(class_names); i++) {
+        if (ht_class_has_role(class, "class", class_names[i]))
+            class->call_class = (uint8_t)i;
+    }
+    class->status = integer_named(payload, ht_uri_role(uri, "status"));
     class->codes_fail = failures;
-    for (const char *code = failures ? failures : role(uri, "success");
-         code && class->code_count < HT_MAX_CODES; code = next_in_list(code))
+    for (const char *code = failures ? failures : ht_uri_role(uri, "success");
+         code && class->code_count < HT_MAX_CODES; code = ht_uri_next_value(code))
         class->codes[class->code_count++] = (uint64_t)strtoll(code, NULL, 10);
 
     class->marks = integer_named(payload, "_marks");
-    for (const char *name = class->marks ? role(uri, "marked") : NULL; name && mark < 32;
-         name = next_in_list(name), mark++) {
-        if (field_named(payload, name))
-            field_named(payload, name)->mark = mark;
+    for (const char *name = class->marks ? ht_uri_role(uri, "marked") : NULL; name && mark < 32;
+         name = ht_uri_next_value(name), mark++) {
+        if (ht_type_field(payload, name))
+            ht_type_field(payload, name)->mark = mark;
     }
 
     bool device = class->kind == HT_EVENT_DEVICE;
-    class->bytes = integer_named(payload, device ? "bytes" : role(uri, "bytes"));
-    class->named_by = text_named(payload, device ? "name" : role(uri, "name"));
+    class->bytes = integer_named(payload, device ? "bytes" : ht_uri_role(uri, "bytes"));
+    class->named_by = text_named(payload, device ? "name" : ht_uri_role(uri, "name"));
     if (device) {
         class->begin = integer_named(payload, "begin_ns");
         class->end = integer_named(payload, "end_ns");
-        class->correlation = integer_named(payload, "correlation_id");
         class->device = integer_named(payload, "device");
         class->range = text_named(payload, "range");
     }
+    if (device || class->is_own)
+        class->correlation = integer_named(payload, "correlation_id");
     if (class->named_by)
-        class->duration = integer_named(payload, role(uri, "duration"));
+        class->duration = integer_named(payload, ht_uri_role(uri, "duration"));
 }
 
 /* An event of a kind from a later release reads as an instant. */
@@ -110,7 +118,9 @@ const char *ht_schema_add(struct ht_schema *schema, const char *name, uint64_t i
         .fixed_size = site_size + payload->size,
         .site_size = (uint8_t)site_size,
         .kind = (uint8_t)kind,
+        .is_own = ht_starts_with(name, "hetrace:"),
         .id = (uint16_t)id,
+        .uri = ht_map_intern(&schema->strings, uri, strlen(uri)),
         .api = ht_map_intern(&schema->strings, name, (size_t)(colon - name)),
         .name = ht_map_intern(&schema->strings, colon + 1,
                               suffix ? (size_t)(suffix - colon - 1) : strlen(colon + 1)),

@@ -2,6 +2,7 @@
 #ifndef HT_READER_SCHEMA_H
 #define HT_READER_SCHEMA_H
 
+#include "schema/catalog.h"
 #include "schema/packet.h"
 #include "util/map.h"
 
@@ -54,8 +55,12 @@ struct ht_event_class {
     uint32_t fixed_size; /* with the site */
     uint8_t site_size;
     uint8_t kind;
-    bool causes_device_work;
+    uint8_t call_class; /* enum ht_class */
+    bool causes_device_work, is_bookkeeping;
+    bool is_own; /* the tracer's, and of no API */
     uint16_t id;
+    uint32_t serial; /* from 0, among all the classes of the trace */
+    const char *uri;
     const char *api;
     const char *name;                  /* without _entry or _exit */
     const struct ht_type *payload;     /* a struct */
@@ -105,6 +110,13 @@ const char *ht_schema_add(struct ht_schema *schema, const char *name, uint64_t i
 void ht_schema_link(struct ht_schema *schema);
 
 void ht_schema_free(struct ht_schema *schema);
+
+/* The values of a role in "hetrace:exit?status=result&success=0,1", up to the next `&`; or NULL. */
+const char *ht_uri_role(const char *uri, const char *key);
+const char *ht_uri_next_value(const char *value);
+
+/* The field with a name, which ends at a NUL, a comma or `&`. NULL if either is missing. */
+struct ht_field *ht_type_field(const struct ht_type *type, const char *name);
 
 /* The name of a value, or NULL. */
 const char *ht_type_label(const struct ht_type *type, uint64_t value);

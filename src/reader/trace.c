@@ -1,6 +1,7 @@
 /* Finding a trace's hosts and streams. */
 #include "reader/trace.h"
 
+#include "reader/import.h"
 #include "session/ring.h"
 #include "session/text.h"
 #include "util/report.h"
@@ -126,6 +127,8 @@ static bool load_metadata(struct ht_trace *trace, struct ht_host *host)
                                    &(struct ht_preamble){0}, problem))
                 ht_trace_problem(trace, "%s/metadata is cut off or damaged: %s", host->folder,
                                  problem);
+            HT_EACH (class, trace->schemas.items[number]->classes)
+                (*class)->serial = trace->class_count++;
         }
         host->schema = trace->schemas.items[number];
     }
@@ -302,6 +305,30 @@ static void add_host(struct ht_trace *trace, char *folder, uint64_t *streams_bef
     HT_PUSH(trace->hosts, host);
 }
 
+HT_REGISTRY(importers);
+
+/* The folder to read: `path`, or what it has been converted to. NULL once an error is reported. */
+static const char *import(struct ht_trace *trace, const char *path)
+{
+    const struct ht_importer *importer;
+    const char *base = getenv("TMPDIR");
+
+    HT_EACH_REGISTERED (importer, importers) {
+        if (!importer->recognises(path))
+            continue;
+
+        char *folder = ht_format("%s/hetrace-XXXXXX", base && base[0] ? base : "/tmp");
+        if (!mkdtemp(folder)) {
+            ht_report("cannot make %s, to convert %s in: %s", folder, path, strerror(errno));
+            free(folder);
+            return NULL;
+        }
+        trace->converted = folder;
+        return importer->convert(path, folder) ? folder : NULL;
+    }
+    return path;
+}
+
 static struct ht_trace *open_trace(const char *path, bool quiet)
 {
     struct ht_trace *trace = ht_zalloc(sizeof *trace);
@@ -310,7 +337,8 @@ static struct ht_trace *open_trace(const char *path, bool quiet)
 
     trace->start_ns = UINT64_MAX;
     trace->quiet = quiet;
-    ht_trace_find_hosts(path, &folders);
+    if ((path = import(trace, path)))
+        ht_trace_find_hosts(path, &folders);
     HT_EACH (folder, folders)
         add_host(trace, *folder, &streams);
     free(folders.items);
@@ -342,6 +370,9 @@ void ht_trace_close(struct ht_trace *trace)
         ht_schema_free(*schema);
         free(*schema);
     }
+    if (trace->converted)
+        ht_remove_tree(trace->converted);
+    free(trace->converted);
     free(trace->hosts.items);
     free(trace->streams.items);
     free(trace->schemas.items);

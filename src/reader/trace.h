@@ -30,6 +30,8 @@ struct ht_trace {
     HT_VECTOR(struct ht_stream) streams;
     HT_VECTOR(struct ht_schema *) schemas;
     struct ht_map schema_texts;
+    uint32_t class_count; /* in all its schemas */
+    char *converted;      /* the temporary folder of an imported trace, or NULL */
     uint64_t start_ns;
     _Atomic unsigned problems;
     bool quiet;

@@ -4,6 +4,8 @@
 
 #include "schema/base.h"
 
+enum ht_class { HT_CLASS_OTHER, HT_CLASS_LAUNCH, HT_CLASS_TRANSFER, HT_CLASS_WAIT, HT_CLASS_POLL };
+
 /* A unit is one binary interface of an API: MPI has two, MPICH's and Open MPI's. */
 struct ht_unit_info {
     const char *name;

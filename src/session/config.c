@@ -1,7 +1,6 @@
 /* Parsing the HETRACE_ variables. */
 #include "session/config.h"
 
-#include "schema/catalog.h"
 #include "session/text.h"
 
 #include <stdio.h>
@@ -63,6 +62,34 @@ static bool read_mode(enum ht_mode *mode, char *problem)
     return chosen >= 0;
 }
 
+/* For an option whose values are two: the default, and `other`. */
+static bool read_either(const char *name, const char *usual, const char *other, bool *is_other,
+                        char *problem)
+{
+    int chosen = choose(variable(name), (const char *const[]){other, usual, ""}, 3);
+
+    *is_other = chosen == 0;
+    if (chosen < 0)
+        snprintf(problem, HT_CONFIG_PROBLEM, "%s cannot be '%.40s'; use %s or %s", name,
+                 variable(name), other, usual);
+    return chosen >= 0;
+}
+
+static bool read_rate(uint32_t *hz, char *problem)
+{
+    const char *value = variable("HETRACE_SAMPLE");
+    char *unit;
+    unsigned long number = strtoul(value, &unit, 10);
+    int scale = choose(unit, (const char *const[]){"", "hz", "k", "khz"}, 4);
+
+    *hz = (uint32_t)HT_MIN(number, HT_MAX_SAMPLE_HZ + 1U) * (scale >= 2 ? 1000 : 1);
+    if (!value[0] || (unit != value && scale >= 0 && *hz <= HT_MAX_SAMPLE_HZ))
+        return true;
+    snprintf(problem, HT_CONFIG_PROBLEM, "cannot sample at '%.40s'; use 1 to %d times a second",
+             value, HT_MAX_SAMPLE_HZ);
+    return false;
+}
+
 bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONFIG_PROBLEM])
 {
     const uint64_t all = (UINT64_C(1) << ht_api_count) - 1;
@@ -107,6 +134,19 @@ static int find_number(const char *list, long number)
         found |= number >= first && number <= last;
     }
     return found;
+}
+
+bool ht_mode_selects(enum ht_mode mode, enum ht_class class)
+{
+    if (class == HT_CLASS_POLL)
+        return mode == HT_MODE_FULL;
+    return class != HT_CLASS_OTHER || mode != HT_MODE_MINIMAL;
+}
+
+bool ht_filters_select(const char *only, const char *skip, const char *function)
+{
+    return !(skip && ht_list_matches(skip, function)) &&
+           (!only || !only[0] || ht_list_matches(only, function));
 }
 
 bool ht_config_selects_rank(const struct ht_config *config, int rank)
@@ -170,7 +210,10 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
         !read_switch("HETRACE_FORCE", &config->force, problem) ||
         !read_switch("HETRACE_USE_LIBOMP", &config->use_libomp, problem) ||
         !read_switch("HETRACE_TELEMETRY", &config->telemetry, problem) ||
-        !read_dump(config, problem) || !read_text("HETRACE_ONLY", config->only, problem) ||
+        !read_either("HETRACE_PYTHON", "off", "calls", &config->python_calls, problem) ||
+        !read_either("HETRACE_TRANSPORT", "file", "lttng", &config->through_lttng, problem) ||
+        !read_rate(&config->sample_hz, problem) || !read_dump(config, problem) ||
+        !read_text("HETRACE_ONLY", config->only, problem) ||
         !read_text("HETRACE_SKIP", config->skip, problem) ||
         !read_text("HETRACE_RANKS", config->ranks, problem))
         return false;

@@ -2,10 +2,11 @@
 #ifndef HT_SESSION_CONFIG_H
 #define HT_SESSION_CONFIG_H
 
-#include "schema/base.h"
+#include "schema/catalog.h"
 
 enum ht_mode { HT_MODE_MINIMAL, HT_MODE_DEFAULT, HT_MODE_FULL };
 
+#define HT_MAX_SAMPLE_HZ 10000
 #define HT_CONFIG_TEXT 4096
 #define HT_CONFIG_PROBLEM 256
 
@@ -16,6 +17,9 @@ struct ht_config {
     bool force;
     bool use_libomp;
     bool telemetry;
+    bool python_calls;
+    bool through_lttng;
+    uint32_t sample_hz; /* 0 for none */
     bool dump_sources, dump_buffers;
     /* Copies, since the program may rewrite its environment. Each is "" when not given. */
     char only[HT_CONFIG_TEXT];
@@ -30,6 +34,11 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM]);
 
 /* Turns a list of API names into bits. */
 bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONFIG_PROBLEM]);
+
+bool ht_mode_selects(enum ht_mode mode, enum ht_class class);
+
+/* An empty or NULL list is no filter. */
+bool ht_filters_select(const char *only, const char *skip, const char *function);
 
 /* A process with no rank is always selected. */
 bool ht_config_selects_rank(const struct ht_config *config, int rank);

@@ -52,6 +52,8 @@ struct ht_session_page {
     _Atomic uint32_t truncated;        /* rings were lost, with an unknown number of events */
     _Atomic uint32_t has_job_launcher; /* mpirun itself is traced, so all that it starts is */
     _Atomic int64_t device_pending;
+    _Atomic uint32_t was_stopped; /* tracing was off for a time, in some process */
+    _Atomic uint32_t trimmed;     /* --ring has dropped events */
 
     /* One more than each unit's index, in the order of their blocks in the metadata. */
     _Atomic uint8_t blocks[64];

@@ -29,6 +29,15 @@ bool ht_starts_with(const char *text, const char *prefix)
     return !*prefix;
 }
 
+bool ht_has_extension(const char *path, const char *extension)
+{
+    size_t end = strlen(path), length = strlen(extension);
+
+    while (end && path[end - 1] == '/')
+        end--;
+    return end >= length && ht_item_is(path + end - length, length, extension);
+}
+
 const char *ht_base_name(const char *path)
 {
     const char *name = path;

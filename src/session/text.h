@@ -12,6 +12,10 @@ uint64_t ht_hash(uint64_t seed, const void *data, size_t size);
 int ht_compare(const char *a, const char *b);
 
 bool ht_starts_with(const char *text, const char *prefix);
+
+/* In any case, and with any slashes after it. `extension` has its dot. */
+bool ht_has_extension(const char *path, const char *extension);
+
 const char *ht_base_name(const char *path);
 
 /* Steps through a list whose items are parted by commas or spaces. Returns false at its end. */

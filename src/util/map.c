@@ -5,9 +5,14 @@
 
 #include <string.h>
 
+static size_t home_of(uint64_t hash)
+{
+    return hash ^ hash >> 32;
+}
+
 static size_t *slot_for(const struct ht_map *map, const void *key, size_t size, uint64_t hash)
 {
-    for (size_t at = hash ^ hash >> 32;; at++) {
+    for (size_t at = home_of(hash);; at++) {
         size_t *slot = &map->slots[at & (map->slot_count - 1)];
         const struct ht_map_key *there = *slot ? &map->keys.items[*slot - 1] : NULL;
 
@@ -50,6 +55,34 @@ const char *ht_map_intern(struct ht_map *map, const char *text, size_t length)
     return map->keys.items[number].bytes;
 }
 
+static size_t *slot_of(const struct ht_map *map, size_t number)
+{
+    const struct ht_map_key *key = &map->keys.items[number];
+
+    return slot_for(map, key->bytes, key->size, key->hash);
+}
+
+void ht_map_remove(struct ht_map *map, size_t number)
+{
+    size_t mask = map->slot_count - 1, last = map->keys.count - 1;
+    size_t hole = (size_t)(slot_of(map, number) - map->slots);
+
+    /* Keys that were pushed past the hole move back, so that a search still finds them. */
+    for (size_t at = (hole + 1) & mask; map->slots[at]; at = (at + 1) & mask) {
+        if (((at - home_of(map->keys.items[map->slots[at] - 1].hash)) & mask) >=
+            ((at - hole) & mask)) {
+            map->slots[hole] = map->slots[at];
+            hole = at;
+        }
+    }
+    map->slots[hole] = 0;
+    if (number != last)
+        *slot_of(map, last) = number + 1;
+    free(map->keys.items[number].bytes);
+    map->keys.items[number] = map->keys.items[last];
+    map->keys.count--;
+}
+
 void ht_map_free(struct ht_map *map)
 {
     HT_EACH (key, map->keys)
@@ -57,4 +90,40 @@ void ht_map_free(struct ht_map *map)
     free(map->keys.items);
     free(map->slots);
     *map = (struct ht_map){0};
+}
+
+void *ht_dict_find(const struct ht_dict *dict, const void *key, size_t size)
+{
+    size_t number = ht_map_find(&dict->map, key, size);
+
+    return number == HT_MAP_MISSING ? NULL : dict->values.items[number];
+}
+
+void *ht_dict_add(struct ht_dict *dict, const void *key, size_t size, size_t value_size)
+{
+    size_t number = ht_map_add(&dict->map, key, size);
+
+    if (number == dict->values.count)
+        HT_PUSH(dict->values, ht_zalloc(value_size));
+    return dict->values.items[number];
+}
+
+void ht_dict_remove(struct ht_dict *dict, const void *key, size_t size)
+{
+    size_t number = ht_map_find(&dict->map, key, size);
+
+    if (number == HT_MAP_MISSING)
+        return;
+    ht_map_remove(&dict->map, number);
+    free(dict->values.items[number]);
+    dict->values.items[number] = dict->values.items[--dict->values.count];
+}
+
+void ht_dict_free(struct ht_dict *dict)
+{
+    HT_EACH (value, dict->values)
+        free(*value);
+    free(dict->values.items);
+    ht_map_free(&dict->map);
+    *dict = (struct ht_dict){0};
 }

@@ -27,7 +27,27 @@ size_t ht_map_add(struct ht_map *map, const void *key, size_t size);
 /* The map's own copy of a string. */
 const char *ht_map_intern(struct ht_map *map, const char *text, size_t length);
 
+/* The last key takes the number of the one removed, so the last value must move too. */
+void ht_map_remove(struct ht_map *map, size_t number);
+
 /* Leaves it empty. */
 void ht_map_free(struct ht_map *map);
+
+/* A map that owns its values, which never move. Zero is an empty one. */
+struct ht_dict {
+    struct ht_map map;
+    HT_VECTOR(void *) values;
+};
+
+/* NULL if it is missing. */
+void *ht_dict_find(const struct ht_dict *dict, const void *key, size_t size);
+
+/* The key's value, which is `value_size` zero bytes if the key is new. */
+void *ht_dict_add(struct ht_dict *dict, const void *key, size_t size, size_t value_size);
+
+/* Frees the value, if there is one. The last of `values` takes its place. */
+void ht_dict_remove(struct ht_dict *dict, const void *key, size_t size);
+
+void ht_dict_free(struct ht_dict *dict);
 
 #endif

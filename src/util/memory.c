@@ -31,15 +31,21 @@ char *ht_copy_text(const char *text, size_t length)
     return memcpy(ht_zalloc(length + 1), text, length);
 }
 
+char *ht_format_list(const char *format, va_list arguments)
+{
+    char *text;
+
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *ht_format(const char *format, ...)
 {
     va_list arguments;
-    char *text;
 
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = ht_format_list(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void *ht_vector_grow(void *items, size_t *capacity, size_t item_size)

@@ -4,12 +4,14 @@
 
 #include "schema/base.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 void *ht_zalloc(size_t size);
 void *ht_resize(void *memory, size_t size);
 char *ht_copy_text(const char *text, size_t length);
 char *ht_format(const char *format, ...) HT_PRINTF(1, 2);
+char *ht_format_list(const char *format, va_list arguments) HT_PRINTF(1, 0);
 
 /* Zero is an empty vector, and `free(vector.items)` ends one. */
 #define HT_VECTOR(type)                                                                            \

@@ -18,6 +18,7 @@ ROLES = ("creates", "retains", "releases")
 HOOKS = ("state", "before", "call", "after", "absent", "caller")
 FACTS = ("class", "bookkeeping", "device", "status", "success", "bytes", "planned", "name")
 SETTINGS = (*FACTS, *HOOKS, *ROLES, "fortran", "silent")
+OWN_ROLES = ("role.", "tag.")
 VALUE_MAX = 4 << 20
 
 
@@ -118,6 +119,20 @@ class Unit:
     def events(self) -> list[Event]:
         paired = [event for call in self.calls for event in (call.entry, call.exit)]
         return paired + [event for event, _ in self.instants]
+
+
+def further_roles(notes: list[Note], names: list[str]) -> dict[str, str]:
+    """`role.KEY` lists the fields that match, in the order of its patterns; `tag.KEY`, words."""
+    roles = {}
+    for note in notes:
+        if note.key.startswith(OWN_ROLES):
+            note.used = True
+            kind, _, key = note.key.partition(".")
+            words = note.value.split()
+            if kind == "role":
+                words = [name for globs in map(Globs, words) for name in names if name in globs]
+            roles[key] = ",".join(words)
+    return roles
 
 
 class Planner:
@@ -223,7 +238,7 @@ class Planner:
         settings = {}
         for note in notes:
             if note.key[0] not in ".:" and note.key not in ("entry", "exit"):
-                if note.key not in SETTINGS:
+                if note.key not in SETTINGS and not note.key.startswith(OWN_ROLES):
                     raise ApiError(f"{note.where}: unknown note {note.key}")
                 note.used = True
                 settings[note.key] = note.value
@@ -231,9 +246,11 @@ class Planner:
             raise ApiError(f"a class is one of {', '.join(CLASSES)}")
         roles = {"class": settings["class"], "name": settings.get("name", "")}
         roles["device"] = "1" * (settings.get("device") == "yes")
+        roles["bookkeeping"] = "1" * (settings.get("bookkeeping") == "yes")
         for role in ROLES:
             wanted = Globs(settings.get(role, ""))
             roles[role] = ",".join(sorted(name for name in names if name in wanted))
+        roles.update(further_roles(notes, [*(p.name for p in function.params), "result"]))
         entry = Event(f"{function.name}_entry", "entry", [], roles)
         return Call(function, settings, entry, Event(f"{function.name}_exit", "exit", [], {}))
 
@@ -289,6 +306,7 @@ class Planner:
         params = parse_params(section.get("fields"))
         fields = self.declared_fields(params, section.notes)
         roles = {key: section.get(key) for key in ("name", "class", "duration")}
+        roles.update(further_roles(section.notes, [param.name for param in params]))
         self.unit.instants.append((Event(section.subject, section.kind, fields, roles), params))
 
     def add_chained_structs(self) -> None:

@@ -1,0 +1,165 @@
+/* Interning places, and asking libdw about them. */
+#include "reader/origins.h"
+
+#include "session/sys.h"
+#include "session/text.h"
+#include "util/demangle.h"
+#include "util/escape.h"
+#include "util/report.h"
+
+#include <sys/stat.h>
+
+#ifdef HT_HAVE_LIBDW
+#include <elfutils/libdwfl.h>
+
+static bool is_what_ran(const struct ht_binary *binary, Dwfl_Module *module)
+{
+    const unsigned char *id;
+    GElf_Addr where;
+    int size = dwfl_module_build_id(module, &id, &where);
+
+    return !binary->build_id_size || (size >= (int)binary->build_id_size &&
+                                      memcmp(id, binary->build_id, binary->build_id_size) == 0);
+}
+
+/* The standard look-up would go on to ask servers on the network. */
+static void *open_symbols(const struct ht_binary *binary)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                             .find_debuginfo = dwfl_build_id_find_debuginfo};
+    struct stat status;
+
+    if (stat(binary->path, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+
+    Dwfl *dwfl = dwfl_begin(&callbacks);
+    Dwfl_Module *module = dwfl ? dwfl_report_elf(dwfl, "", binary->path, -1, 0, true) : NULL;
+    if (module && dwfl_report_end(dwfl, NULL, NULL) == 0 && is_what_ran(binary, module))
+        return dwfl;
+    if (module)
+        ht_report("%s has changed since the run, so its source lines are not shown", binary->path);
+    dwfl_end(dwfl);
+    return NULL;
+}
+
+/* The look-up by address needs .debug_aranges, which clang does not write. */
+static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
+{
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+
+    if (unit && dwarf_haspc(unit, address - *bias) > 0)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));) {
+        if (dwarf_haspc(unit, address - *bias) > 0)
+            break;
+    }
+    return unit;
+}
+
+static void look_up(struct ht_origin *origin)
+{
+    /* The instruction after a call may belong to the next line. */
+    Dwarf_Addr address = origin->address - 1, bias;
+    Dwfl_Module *module = dwfl_addrmodule(origin->binary->symbols, address);
+    const char *name = module ? dwfl_module_addrname(module, address) : NULL;
+    Dwarf_Die *unit = module ? unit_at(module, address, &bias) : NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+
+    if (name && !(origin->function = ht_demangle(name)))
+        origin->function = ht_copy_text(name, strcspn(name, "@"));
+    if (file && dwarf_lineno(line, &origin->line) == 0 && origin->line > 0)
+        origin->file = ht_format("%s", file);
+}
+
+static void close_symbols(void *symbols)
+{
+    dwfl_end(symbols);
+}
+#else
+#define open_symbols(binary) NULL
+#define look_up(origin) (void)0
+#define close_symbols(symbols) (void)0
+#endif
+
+struct ht_binary *ht_origins_binary(struct ht_origins *all, const char *path, size_t length,
+                                    const uint8_t *build_id, size_t build_id_size)
+{
+    struct ht_binary fresh = {.build_id_size = HT_MIN(build_id_size, sizeof fresh.build_id)};
+    char key[PATH_MAX + sizeof fresh.build_id];
+
+    length = strnlen(path, HT_MIN(length, PATH_MAX - 1));
+    if (build_id_size)
+        memcpy(fresh.build_id, build_id, fresh.build_id_size);
+    *(char *)mempcpy(key, path, length) = '\0';
+    memcpy(key + length + 1, fresh.build_id, fresh.build_id_size);
+
+    size_t number = ht_map_add(&all->binary_keys, key, length + 1 + fresh.build_id_size);
+    if (number == all->binaries.count) {
+        fresh.path = all->binary_keys.keys.items[number].bytes;
+        HT_PUSH(all->binaries, memcpy(ht_zalloc(sizeof fresh), &fresh, sizeof fresh));
+    }
+    return all->binaries.items[number];
+}
+
+struct ht_origin *ht_origins_at(struct ht_origins *all, struct ht_binary *binary, uint64_t address)
+{
+    uint64_t key[] = {(uintptr_t)binary, address};
+    size_t number = ht_map_add(&all->origin_keys, key, sizeof key);
+
+    if (number == all->origins.count) {
+        HT_PUSH(all->origins, ht_zalloc(sizeof(struct ht_origin)));
+        *all->origins.items[number] = (struct ht_origin){.binary = binary, .address = address};
+    }
+    return all->origins.items[number];
+}
+
+void ht_origins_free(struct ht_origins *all)
+{
+    HT_EACH (binary, all->binaries) {
+        close_symbols((*binary)->symbols);
+        free(*binary);
+    }
+    HT_EACH (origin, all->origins) {
+        free((*origin)->function);
+        free((*origin)->file);
+        free(*origin);
+    }
+    free(all->binaries.items);
+    free(all->origins.items);
+    ht_map_free(&all->binary_keys);
+    ht_map_free(&all->origin_keys);
+}
+
+const struct ht_origin *ht_origin_resolve(struct ht_origin *origin)
+{
+    if (!origin || origin->resolved || !origin->binary)
+        return origin;
+    origin->resolved = true;
+    if (!origin->binary->opened)
+        origin->binary->symbols = open_symbols(origin->binary);
+    origin->binary->opened = true;
+    if (origin->binary->symbols)
+        look_up(origin);
+    return origin;
+}
+
+void ht_out_origin(struct ht_out *out, struct ht_origin *origin)
+{
+    ht_origin_resolve(origin);
+    if (origin->file) {
+        ht_out_visible(out, origin->file, strlen(origin->file));
+        ht_out_format(out, ":%d", origin->line);
+    } else {
+        const char *name = origin->binary ? ht_base_name(origin->binary->path) : "";
+
+        ht_out_visible(out, name, strlen(name));
+        ht_out_repeat(out, '+', name[0] != '\0');
+        ht_out_hex(out, origin->address);
+    }
+    if (origin->function) {
+        ht_out_text(out, " (");
+        ht_out_visible(out, origin->function, strlen(origin->function));
+        ht_out_char(out, ')');
+    }
+}

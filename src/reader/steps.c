@@ -1,0 +1,313 @@
+/* Following each stream's thread, sites and open calls. */
+#include "reader/steps.h"
+
+#include "session/text.h"
+#include "util/demangle.h"
+
+/* Deeper than any real nesting. Past it are calls that were left by longjmp, over and over. */
+#define MAX_DEPTH 65536
+
+struct ht_stream_state {
+    struct ht_traced_thread *thread;
+    uint64_t sequence;
+    HT_VECTOR(struct ht_origin *) sites;
+};
+
+void ht_steps_open(struct ht_steps *steps, struct ht_trace *trace)
+{
+    *steps = (struct ht_steps){.trace = trace,
+                               .states = ht_zalloc(trace->streams.count * sizeof *steps->states)};
+    ht_merge_open(&steps->merge, trace);
+}
+
+static struct ht_traced_process *process_of(struct ht_steps *steps, const struct ht_cursor *cursor)
+{
+    const struct ht_host *host = cursor->stream->host;
+    uint64_t key[] = {(uintptr_t)host, cursor->packet->process};
+    size_t index = ht_map_add(&steps->process_keys, key, sizeof key);
+
+    if (index == steps->processes.count) {
+        HT_PUSH(steps->processes, ht_zalloc(sizeof(struct ht_traced_process)));
+        *steps->processes.items[index] = (struct ht_traced_process){
+            .index = index,
+            .host = host,
+            .number = cursor->packet->process,
+            .pid = cursor->packet->pid,
+            .rank = HT_NO_RANK,
+            .mode = HT_MODE_DEFAULT,
+            .device = true,
+        };
+    }
+    return steps->processes.items[index];
+}
+
+static void free_calls(struct ht_open_call *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(calls[i].storage);
+    free(calls);
+}
+
+/* The thread starts with no open calls, and the step shows those that it had. */
+static void abandon_all(struct ht_steps *steps, struct ht_traced_thread *thread)
+{
+    free_calls(steps->dropped.items, steps->dropped.count);
+    steps->dropped.items = thread->calls.items;
+    steps->dropped.count = thread->calls_made;
+    steps->step.abandoned = thread->calls.items;
+    steps->step.abandoned_count = thread->calls.count;
+    memset(&thread->calls, 0, sizeof thread->calls);
+    thread->calls_made = 0;
+}
+
+static void begin_packet(struct ht_steps *steps, struct ht_stream_state *state,
+                         const struct ht_cursor *cursor)
+{
+    struct ht_traced_process *process = process_of(steps, cursor);
+    struct ht_traced_thread *thread = state->thread;
+
+    if (!thread || thread->tid != cursor->packet->tid || thread->process != process) {
+        thread = state->thread = ht_zalloc(sizeof *thread);
+        *thread = (struct ht_traced_thread){
+            .index = steps->threads.count, .process = process, .tid = cursor->packet->tid};
+        HT_PUSH(steps->threads, thread);
+    }
+    if (cursor->after_gap) {
+        abandon_all(steps, thread);
+        process->has_gaps = true;
+    }
+    if (cursor->packet->rank >= 0)
+        process->rank = cursor->packet->rank;
+    state->sequence = cursor->sequence;
+}
+
+static const char *name_of(struct ht_steps *steps, const struct ht_record *record)
+{
+    size_t length;
+
+    if (HT_LIKELY(!record->class->named_by))
+        return record->class->name;
+
+    const char *text = (const char *)ht_record_sequence(record, record->class->named_by, &length);
+    const char **name = ht_dict_add(&steps->names, text, length, sizeof *name);
+    if (!*name) {
+        *name = ht_map_intern(&steps->texts, text, length);
+
+        char *demangled = ht_demangle(*name);
+        if (demangled)
+            *name = ht_map_intern(&steps->texts, demangled, strlen(demangled));
+        free(demangled);
+    }
+    return *name;
+}
+
+static void enter(struct ht_steps *steps, const struct ht_stream_state *state)
+{
+    struct ht_step *step = &steps->step;
+    struct ht_traced_thread *thread = step->thread;
+    const struct ht_record *record = step->record;
+    const struct ht_stream *stream = step->cursor->stream;
+
+    if (HT_UNLIKELY(thread->calls.count == MAX_DEPTH))
+        abandon_all(steps, thread);
+    step->depth = thread->calls.count;
+    if (thread->calls.count == thread->calls_made) {
+        HT_PUSH(thread->calls, (struct ht_open_call){0});
+        thread->calls_made++;
+    } else {
+        thread->calls.count++;
+    }
+
+    struct ht_open_call *call = &thread->calls.items[step->depth];
+    const uint8_t *start = record->fields - record->class->site_size;
+    size_t size = (size_t)(record->end - start);
+    if (size + HT_READ_SLACK > call->capacity) {
+        free(call->storage);
+        call->storage = ht_zalloc(call->capacity = HT_MAX(size + HT_READ_SLACK, 128U));
+    }
+    memcpy(call->storage, start, size);
+    call->entry = (struct ht_record){record->class, call->storage + record->class->site_size,
+                                     call->storage + size, record->ticks};
+    call->name = name_of(steps, record);
+    call->time_ns = step->time_ns;
+    call->id = stream->host->correlation_base +
+               ((uint64_t)stream->number << HT_CORRELATION_SHIFT | (step->cursor->index - 1));
+    call->unselected = ht_record_unselected(record);
+
+    size_t site = ht_read_unsigned(start, sizeof(uint16_t)) & ~HT_SITE_UNSELECTED;
+    call->origin = site < state->sites.count ? state->sites.items[site] : NULL;
+    step->call = call;
+}
+
+/* Calls above the one that returns were left by an exception or a longjmp. */
+static void leave(struct ht_step *step)
+{
+    struct ht_traced_thread *thread = step->thread;
+    size_t depth = thread->calls.count;
+
+    while (depth && thread->calls.items[depth - 1].entry.class->exit != step->record->class)
+        depth--;
+    if (!depth)
+        return;
+    step->abandoned = thread->calls.items + depth;
+    step->abandoned_count = thread->calls.count - depth;
+    step->depth = thread->calls.count = depth - 1;
+    step->call = &thread->calls.items[depth - 1];
+}
+
+static const char *text_of(struct ht_steps *steps, const char *field)
+{
+    size_t length;
+    const char *text = ht_record_text(steps->step.record, field, &length);
+
+    return length ? ht_map_intern(&steps->texts, text, length) : NULL;
+}
+
+static void add_module(struct ht_steps *steps)
+{
+    struct ht_traced_process *process = steps->step.thread->process;
+    const struct ht_record *record = steps->step.record;
+    size_t length, id_size;
+    const char *path = ht_record_text(record, "path", &length);
+    const char *id = ht_record_text(record, "build_id", &id_size);
+    struct ht_mapping fresh = {
+        ht_record_number(record, "start"), ht_record_number(record, "end"),
+        ht_record_number(record, "bias"),
+        ht_origins_binary(&steps->origins, path, length, (const uint8_t *)id, id_size)};
+    size_t kept = 0;
+
+    HT_EACH (mapping, process->mappings) {
+        if (mapping->end <= fresh.start || mapping->start >= fresh.end)
+            process->mappings.items[kept++] = *mapping;
+    }
+    process->mappings.count = kept;
+    HT_PUSH(process->mappings, fresh);
+}
+
+struct ht_origin *ht_steps_origin(struct ht_steps *steps, const struct ht_traced_process *process,
+                                  uint64_t address)
+{
+    HT_EACH (mapping, process->mappings) {
+        if (address >= mapping->start && address < mapping->end)
+            return ht_origins_at(&steps->origins, mapping->binary, address - mapping->bias);
+    }
+    return address ? ht_origins_at(&steps->origins, NULL, address) : NULL;
+}
+
+static void take_own_event(struct ht_steps *steps, struct ht_stream_state *state)
+{
+    struct ht_traced_process *process = state->thread->process;
+    const struct ht_record *record = steps->step.record;
+    const char *name = record->class->name;
+
+    if (strcmp(name, "site") == 0) {
+        size_t site = ht_record_number(record, "site") % HT_SITE_UNSELECTED;
+
+        while (state->sites.count <= site)
+            HT_PUSH(state->sites, NULL);
+        state->sites.items[site] =
+            ht_steps_origin(steps, process, ht_record_number(record, "address"));
+    } else if (strcmp(name, "module") == 0) {
+        add_module(steps);
+    } else if (strcmp(name, "process") == 0) {
+        process->executable = text_of(steps, "executable");
+        process->mode = (enum ht_mode)ht_record_number(record, "mode");
+        process->device = ht_record_number(record, "device");
+        process->only = text_of(steps, "only");
+        process->skip = text_of(steps, "skip");
+    } else if (strcmp(name, "process_end") == 0) {
+        process->exited = true;
+    }
+}
+
+static void take_other_event(struct ht_steps *steps, struct ht_stream_state *state)
+{
+    struct ht_step *step = &steps->step;
+    const struct ht_record *record = step->record;
+    const struct ht_event_class *class = record->class;
+    const struct ht_host *host = step->cursor->stream->host;
+
+    if (class->correlation && ht_record_integer(record, class->correlation))
+        step->correlation = host->correlation_base + ht_record_integer(record, class->correlation);
+    if (class->kind == HT_EVENT_DEVICE) {
+        uint64_t begin = ht_record_integer(record, class->begin);
+        uint64_t end = ht_record_integer(record, class->end);
+
+        /* The duration is the device's own, so only the beginning moves with the host's clock. */
+        step->begin_ns = ht_host_correct(host, begin);
+        step->end_ns = step->begin_ns + end - HT_MIN(begin, end);
+    } else if (class->is_own && !class->correlation) {
+        take_own_event(steps, state);
+    }
+}
+
+const struct ht_step *ht_steps_next(struct ht_steps *steps)
+{
+    const struct ht_merge_head *head = ht_merge_next(&steps->merge);
+    struct ht_step *step = &steps->step;
+
+    if (!head)
+        return NULL;
+
+    struct ht_stream_state *state = &steps->states[head - steps->merge.heads];
+    *step = (struct ht_step){&head->record, &head->cursor, .time_ns = head->time_ns};
+    if (HT_UNLIKELY(state->sequence != head->cursor.sequence))
+        begin_packet(steps, state, &head->cursor);
+    step->thread = state->thread;
+    step->thread->last_ns = head->time_ns;
+    step->depth = step->thread->calls.count;
+    if (head->record.class->kind == HT_EVENT_ENTRY)
+        enter(steps, state);
+    else if (head->record.class->kind == HT_EVENT_EXIT)
+        leave(step);
+    else
+        take_other_event(steps, state);
+    step->name = step->call ? step->call->name : name_of(steps, step->record);
+    if (step->call && step->call->entry.class->causes_device_work)
+        step->correlation = step->call->id;
+    return step;
+}
+
+void ht_steps_close(struct ht_steps *steps)
+{
+    ht_merge_close(&steps->merge);
+    for (size_t i = 0; i < steps->trace->streams.count; i++)
+        free(steps->states[i].sites.items);
+    HT_EACH (thread, steps->threads) {
+        free_calls((*thread)->calls.items, (*thread)->calls_made);
+        free(*thread);
+    }
+    HT_EACH (process, steps->processes) {
+        free((*process)->mappings.items);
+        free(*process);
+    }
+    free_calls(steps->dropped.items, steps->dropped.count);
+    free(steps->states);
+    free(steps->threads.items);
+    free(steps->processes.items);
+    ht_origins_free(&steps->origins);
+    ht_map_free(&steps->process_keys);
+    ht_map_free(&steps->texts);
+    ht_dict_free(&steps->names);
+}
+
+const char *ht_process_lacks(const struct ht_traced_process *process,
+                             const struct ht_event_class *class)
+{
+    const struct ht_session_page *page = process->host->session;
+
+    if (process->has_gaps || process->host->events_missing ||
+        (page && (page->lost || page->truncated)))
+        return "events were lost";
+    if (page && page->trimmed)
+        return "--ring dropped older events";
+    if (!class || class->is_bookkeeping)
+        return NULL;
+    if (page && page->was_stopped)
+        return "tracing was stopped for a time";
+    if (!ht_mode_selects(process->mode, class->call_class))
+        return "--mode left calls out";
+    if (!ht_filters_select(process->only, process->skip, class->name))
+        return "--only or --skip left calls out";
+    return NULL;
+}
