@@ -1,0 +1,68 @@
+/* Running every checker over one pass of a trace. */
+#include "analysis/validate/checkers.h"
+
+struct running {
+    const struct ht_checker *checker;
+    void *state;
+};
+
+void ht_stand_down(struct ht_validation *validation, const struct ht_rule *rule,
+                   const struct ht_traced_process *process, const char *why)
+{
+    const void *key[] = {rule, ht_map_intern(&validation->reasons, why, strlen(why))};
+    struct ht_stood_down *entry =
+        ht_dict_add(&validation->stood_down, key, sizeof key, sizeof *entry);
+
+    entry->rule = rule;
+    entry->why = key[1];
+    if (process)
+        ht_ranks_add(&entry->ranks, process->rank);
+}
+
+bool ht_validation_has_api(const struct ht_validation *validation, const char *api)
+{
+    HT_EACH (schema, validation->steps.trace->schemas) {
+        HT_EACH (class, (*schema)->classes) {
+            if (strcmp((*class)->api, api) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+void ht_validate(struct ht_validation *validation, struct ht_trace *trace)
+{
+    ht_checkers checkers = ht_checkers_list();
+    HT_VECTOR(struct running) running = {0};
+
+    *validation = (struct ht_validation){0};
+    ht_steps_open(&validation->steps, trace);
+    HT_EACH (checker, checkers) {
+        void *state = (*checker)->start(validation);
+
+        if (state)
+            HT_PUSH(running, (struct running){*checker, state});
+    }
+    for (const struct ht_step *step; (step = ht_steps_next(&validation->steps));) {
+        validation->calls += step->record->class->kind == HT_EVENT_ENTRY;
+        HT_EACH (each, running)
+            each->checker->step(each->state, step);
+    }
+    ht_trace_conclude(trace);
+    validation->complete = !trace->problems;
+    HT_EACH (each, running)
+        each->checker->finish(each->state);
+    ht_findings_sort(&validation->findings);
+    free(running.items);
+    free(checkers.items);
+}
+
+void ht_validation_free(struct ht_validation *validation)
+{
+    HT_EACH (entry, validation->stood_down.values)
+        free(((struct ht_stood_down *)*entry)->ranks.items);
+    ht_dict_free(&validation->stood_down);
+    ht_map_free(&validation->reasons);
+    ht_findings_free(&validation->findings);
+    ht_steps_close(&validation->steps);
+}
