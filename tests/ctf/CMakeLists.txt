@@ -1,0 +1,1 @@
+test_program(make_trace make_trace.c tools shared)
