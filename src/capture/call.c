@@ -4,7 +4,8 @@
 #include "generated/core.h"
 
 #define CORE_UNIT 0
-#define SPAN_BITS (sizeof(((struct ht_writer *)0)->span_recorded) * 8)
+
+enum span_fate { LEFT_OUT, RECORDED, WITHHELD };
 
 struct ht_target ht_enter(double route, const void *caller)
 {
@@ -49,9 +50,9 @@ bool ht_writer_prepare(struct ht_writer *writer, unsigned unit, uint64_t events)
     return false;
 }
 
-struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
+static inline struct ht_event begin_entry(struct ht_writer *writer, struct ht_call *call,
+                                          uint16_t id, size_t size)
 {
-    struct ht_writer *writer = call->ticket & HT_TICKET_RECORD ? ht_writer() : NULL;
     uint16_t site = (uint16_t)call->ticket;
     uint8_t *fields = writer ? ht_reserve(writer, id, sizeof site + size, call->entry_ticks) : NULL;
 
@@ -65,22 +66,54 @@ struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
     return (struct ht_event){fields + sizeof site, writer};
 }
 
+struct ht_writer *ht_writer_withholding(void)
+{
+    struct ht_writer *writer = ht_writer();
+
+    if (writer)
+        writer->withheld = true;
+    return writer;
+}
+
+static __attribute__((noinline)) struct ht_event withheld_entry(struct ht_call *call, uint16_t id,
+                                                                size_t size)
+{
+    struct ht_event event = begin_entry(ht_writer_withholding(), call, id, size);
+
+    if (event.fields)
+        call->correlation = ht_stream_position(event.writer);
+    return event;
+}
+
+struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
+{
+    if (HT_LIKELY(call->ticket & HT_TICKET_RECORD))
+        return begin_entry(ht_writer(), call, id, size);
+    return call->ticket & HT_TICKET_WITHHELD ? withheld_entry(call, id, size)
+                                             : (struct ht_event){0};
+}
+
 struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size)
 {
-    struct ht_writer *writer = call->ticket & HT_TICKET_RECORD ? ht_writer() : NULL;
+    struct ht_writer *writer =
+        call->ticket & (HT_TICKET_RECORD | HT_TICKET_WITHHELD) ? ht_writer() : NULL;
 
-    if (HT_LIKELY(writer && call->recorded)) {
-        /* In a forked child the entry is the parent's, in another stream. */
-        if (HT_LIKELY(call->correlation >> HT_CORRELATION_SHIFT == writer->stream))
-            return (struct ht_event){ht_reserve(writer, id, size,
-                                                HT_UNLIKELY(call->ticket & HT_TICKET_BACKDATED)
-                                                    ? writer->last_ticks
-                                                    : ht_now()),
-                                     writer};
-    } else if (call->ticket & HT_TICKET_RECORD) {
-        ht_stream_lose(writer, 1);
+    if (HT_UNLIKELY(!writer || !call->recorded)) {
+        if (call->ticket & HT_TICKET_RECORD)
+            ht_stream_lose(writer, 1);
+        return (struct ht_event){0};
     }
-    return (struct ht_event){0};
+
+    /* In a forked child the entry is the parent's, in another stream. */
+    if (HT_UNLIKELY(call->correlation >> HT_CORRELATION_SHIFT != writer->stream))
+        return (struct ht_event){0};
+
+    uint64_t ticks = 0;
+    if (HT_UNLIKELY(call->ticket & (HT_TICKET_BACKDATED | HT_TICKET_WITHHELD))) {
+        writer->withheld = call->ticket & HT_TICKET_WITHHELD;
+        ticks = call->ticket & HT_TICKET_BACKDATED ? writer->last_ticks : 0;
+    }
+    return (struct ht_event){ht_reserve(writer, id, size, ticks ? ticks : ht_now()), writer};
 }
 
 struct ht_event ht_instant(unsigned unit, uint16_t id, size_t size)
@@ -97,6 +130,12 @@ void ht_span_begin(struct ht_call *call, const struct ht_route *route, const voi
     *call = (struct ht_call){.ticket = (uint32_t)ht_site_target(route, (uintptr_t)caller).ticket};
 }
 
+/* Past the last one, spans share it: they are then alike unless tracing is switched. */
+static uint8_t *fate_of_span(struct ht_writer *writer)
+{
+    return &writer->span_fates[HT_MIN(writer->span_depth, HT_COUNT(writer->span_fates) - 1)];
+}
+
 void ht_span_begun(const struct ht_call *call)
 {
     struct ht_writer *writer = ht_writer();
@@ -104,10 +143,9 @@ void ht_span_begun(const struct ht_call *call)
     if (!writer)
         return;
 
-    /* Past the last bit, spans share it: they are then alike unless tracing is switched. */
-    uint32_t bit = HT_MIN(writer->span_depth, SPAN_BITS - 1);
-    uint64_t *word = &writer->span_recorded[bit / 64];
-    *word = (*word & ~(UINT64_C(1) << bit % 64)) | (uint64_t)call->recorded << bit % 64;
+    *fate_of_span(writer) = !call->recorded                     ? LEFT_OUT
+                            : call->ticket & HT_TICKET_WITHHELD ? WITHHELD
+                                                                : RECORDED;
     writer->span_depth++;
     if (call->ticket & HT_TICKET_RECORD && !call->recorded)
         ht_stream_lose(writer, 1);
@@ -122,11 +160,10 @@ void ht_span_end(struct ht_call *call)
         return;
 
     writer->span_depth--;
-
-    uint32_t bit = HT_MIN(writer->span_depth, SPAN_BITS - 1);
-    call->recorded = writer->span_recorded[bit / 64] >> bit % 64 & 1;
+    call->recorded = *fate_of_span(writer) != LEFT_OUT;
     if (call->recorded)
-        call->ticket = HT_TICKET_RECORD | (writer->backdating ? HT_TICKET_BACKDATED : 0);
+        call->ticket = (*fate_of_span(writer) == WITHHELD ? HT_TICKET_WITHHELD : HT_TICKET_RECORD) |
+                       (writer->backdating ? HT_TICKET_BACKDATED : 0);
     writer->backdating = false;
     call->correlation = (uint64_t)writer->stream << HT_CORRELATION_SHIFT;
 }

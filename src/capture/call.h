@@ -11,7 +11,9 @@
 #define HT_TICKET_RECORD 0x10000U
 #define HT_TICKET_HOOKS 0x20000U
 #define HT_TICKET_BACKDATED 0x1000000U
-#define HT_TICKET_ASK 0x40000U /* not known in advance: go to the slow path */
+#define HT_TICKET_WITHHELD 0x2000000U /* in place of RECORD: for tools, and not for the trace */
+#define HT_TICKET_WATCHED 0x4000000U  /* a tool wants a call that the trace keeps as bookkeeping */
+#define HT_TICKET_ASK 0x40000U        /* not known in advance: go to the slow path */
 
 struct ht_target {
     void *real; /* NULL when no runtime has the function */
@@ -68,6 +70,9 @@ struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size);
 struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size);
 struct ht_event ht_instant(unsigned unit, uint16_t id, size_t size);
 
+/* This thread's writer, whose next event is for tools alone; or NULL. */
+struct ht_writer *ht_writer_withholding(void);
+
 /* Readies a writer for a unit's events, or counts `events` as lost. */
 bool ht_writer_prepare(struct ht_writer *writer, unsigned unit, uint64_t events);
 
@@ -82,10 +87,11 @@ void ht_span_backdate(void);
 /* Whether a span would be recorded now. */
 bool ht_span_wanted(const struct ht_function *function);
 
-/* Whether the mode, the filters and the switch chose this call, and it is in the trace. */
+/* Whether the mode, the filters and the switch chose this call, or a tool did, and it was made. */
 static inline bool ht_call_selected(const struct ht_call *call)
 {
-    return call->recorded && !(call->ticket & HT_SITE_UNSELECTED);
+    return call->recorded &&
+           (call->ticket & (HT_SITE_UNSELECTED | HT_TICKET_WATCHED)) != HT_SITE_UNSELECTED;
 }
 
 /* A time on the trace's clock as nanoseconds from the epoch, as any CTF reader works it out. */

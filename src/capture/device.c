@@ -2,6 +2,7 @@
 #include "capture/device.h"
 
 #include "capture/range.h"
+#include "capture/tap.h"
 #include "generated/core.h"
 
 struct ht_launch ht_device_launched(const struct ht_call *call)
@@ -11,6 +12,7 @@ struct ht_launch ht_device_launched(const struct ht_call *call)
     if (!registered && !atomic_exchange(&registered, true))
         ht_process_drain_at_exit();
     atomic_fetch_add_explicit(&ht_process.session.page->device_pending, 1, memory_order_relaxed);
+    ht_taps_launched(call->correlation);
     return (struct ht_launch){call->correlation, call->entry_ticks, ht_now(), ht_range_current()};
 }
 

@@ -7,8 +7,8 @@
 
 #include <dlfcn.h>
 
-/* How many modules there were before a dlopen with RTLD_DEEPBIND, or 0. */
-static _Atomic size_t before_deepbind;
+/* How many modules there were before a dlopen that the loader does not bind to us, or 0. */
+static _Atomic size_t before_unbound;
 
 struct query {
     void *handle;
@@ -132,13 +132,13 @@ static void count_modules(void *unused)
     (void)unused;
     HT_EACH_MODULE (module, ht_first_module())
         count++;
-    before_deepbind = count;
+    before_unbound = count;
 }
 
 void *ht_divert_dlopen(const uintptr_t *arguments)
 {
     ht_loader_settle();
-    if (arguments[1] & RTLD_DEEPBIND && ht_process.session.page)
+    if ((arguments[1] & RTLD_DEEPBIND || ht_modules_came_late()) && ht_process.session.page)
         ht_with_modules(count_modules, NULL);
     return (void *)HT_NEXT(dlopen);
 }
@@ -151,15 +151,15 @@ void *ht_divert_dlmopen(const uintptr_t *arguments)
     return (void *)HT_NEXT(dlmopen);
 }
 
-static void hook_deep_modules(void *unused)
+static void hook_new_modules(void *unused)
 {
-    size_t skip = atomic_exchange(&before_deepbind, 0);
+    size_t skip = atomic_exchange(&before_unbound, 0);
 
     (void)unused;
     HT_EACH_MODULE (module, skip ? ht_first_module() : NULL) {
         if (skip)
             skip--;
-        else if (ht_rebind(module))
+        else if (ht_rebind(module) && !ht_modules_came_late())
             ht_warn("%.120s was loaded with RTLD_DEEPBIND; calls that it made before the "
                     "program's next dlsym are not traced",
                     ht_elf_name(module));
@@ -168,8 +168,21 @@ static void hook_deep_modules(void *unused)
 
 void ht_loader_settle(void)
 {
-    if (before_deepbind)
-        ht_with_modules(hook_deep_modules, NULL);
+    if (before_unbound)
+        ht_with_modules(hook_new_modules, NULL);
+}
+
+static void hook_all_modules(void *unused)
+{
+    (void)unused;
+    HT_EACH_MODULE (module, ht_first_module())
+        ht_rebind(module);
+}
+
+void ht_loader_catch_up(void)
+{
+    ht_process.session.page->loaded_late = 1;
+    ht_with_modules(hook_all_modules, NULL);
 }
 
 static void forget_addresses(void *unused)

@@ -13,4 +13,7 @@ void *ht_divert_dlmopen(const uintptr_t *arguments);
 /* Hooks whatever has been loaded with RTLD_DEEPBIND since the last time. */
 void ht_loader_settle(void);
 
+/* For a library that was not preloaded: hooks all that is loaded, and from then on what comes. */
+void ht_loader_catch_up(void);
+
 #endif

@@ -8,6 +8,7 @@
 #define FORK_PATIENCE_MS 200
 
 static const struct link_map *last_at_start;
+static bool late;
 
 /* glibc's fork keeps the lock of dl_iterate_phdr as it is, so no thread of ours may hold it then.
  */
@@ -43,9 +44,15 @@ struct ht_definition ht_find_from(const struct link_map *first, const char *name
     return (struct ht_definition){0};
 }
 
+/* What the loader would search after our exports starts behind this. */
+static const struct link_map *front(void)
+{
+    return late ? ht_first_module() : core();
+}
+
 struct ht_definition ht_find_next(const char *name)
 {
-    return ht_find_from(core(), name);
+    return ht_find_from(front()->l_next, name);
 }
 
 void *ht_next(const char *name, void *_Atomic *cache)
@@ -81,10 +88,32 @@ static void after_fork_in_child(void)
     forks = walkers = 0;
 }
 
+static bool is_needed_earlier(const struct link_map *module)
+{
+    const struct link_map *earlier = module->l_prev;
+
+    while (earlier && !ht_elf_needs(earlier, module))
+        earlier = earlier->l_prev;
+    return earlier;
+}
+
+bool ht_modules_came_late(void)
+{
+    return late;
+}
+
 void ht_modules_start(void)
 {
-    HT_EACH_MODULE (module, ht_first_module())
+    const struct link_map *libc = ht_find_from(ht_first_module(), "gnu_get_libc_version").module;
+
+    late = libc && !ht_module_is_behind_us(libc);
+
+    /* Nothing that came before it needs the first library that the program opened by itself. */
+    HT_EACH_MODULE (module, late ? libc : ht_first_module()) {
+        if (late && module != libc && !is_needed_earlier(module))
+            break;
         last_at_start = module;
+    }
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
@@ -197,7 +226,7 @@ bool ht_module_came_with_program(const struct link_map *module)
 
 bool ht_module_is_behind_us(const struct link_map *module)
 {
-    return module && !is_at_or_before(module, core());
+    return module && !is_at_or_before(module, front());
 }
 
 static bool is_among(const struct link_map *module, const struct link_map **list, size_t count)

@@ -30,6 +30,9 @@ void *ht_next(const char *name, void *_Atomic *cache);
 /* Notes which modules came with the program: they are in the global scope, and stay. */
 void ht_modules_start(void);
 
+/* Whether we were not preloaded, so that the loader binds nothing to our exports. */
+bool ht_modules_came_late(void);
+
 /* How many modules have ever been unloaded. */
 uint64_t ht_modules_unloaded(void);
 

@@ -7,10 +7,11 @@
 #include "capture/rebind.h"
 #include "capture/stream.h"
 #include "capture/table.h"
-#include "capture/unit.h"
+#include "capture/tap.h"
 #include "generated/core.h"
 #include "session/job.h"
 #include "session/sweep.h"
+#include "session/switch.h"
 #include "session/text.h"
 
 #include <errno.h>
@@ -89,13 +90,15 @@ void ht_warn(const char *format, ...)
 static int attach(const char *trace, uint64_t job)
 {
     char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
+    struct ht_job here = ht_job_identify();
 
+    here.id = job;
     ht_host_name(host);
     ht_path(folder, "%s/%s", trace, host);
 
     int error = ht_session_attach(&ht_process.session, folder, job);
     if (error == -ENOENT && ht_job_owns(trace, job) &&
-        !(error = ht_session_create(trace, job, false)))
+        !(error = ht_session_create(trace, &here, &ht_process.config, false)))
         error = ht_session_attach(&ht_process.session, folder, job);
     return error;
 }
@@ -138,7 +141,9 @@ static void start_trace(void)
                 trace);
     else if (error)
         ht_warn("cannot write %s: %s; this run is not traced", trace, strerror(-error));
-    else if (ht_process.config.telemetry)
+    else if (ht_process.config.ring_size)
+        ht_warn("with no launcher, --ring also drops old bookkeeping, call sites and Python names");
+    if (!error && ht_process.config.telemetry)
         ht_warn("this run has no telemetry, which needs the launcher: hetrace --telemetry");
 
     /* libc's own setenv, since bash defines another that works only once bash has started. */
@@ -164,13 +169,16 @@ static void at_exit(void *unused)
         ht_core_emit_process_end();
 
     /* With no launcher, no one else finishes the rings of children that left by _exit or exec. */
-    if (!has_launcher())
+    if (!has_launcher() && ht_process.session.folder[0])
         ht_sweep_rings(&ht_process.session, false);
     if (incarnation->phase == RUNNING && !has_launcher() && ht_threads_finish()) {
         char text[480];
 
         snprintf(text, sizeof text, "cannot write %.300s: %s; %" PRIu64 " events lost",
-                 ht_process.session.folder, strerror((int)page->loss_errno), page->lost);
+                 ht_process.session.folder,
+                 page->loss_errno == HT_REACHED_MAX_SIZE ? "it has reached its --max-size"
+                                                         : strerror((int)page->loss_errno),
+                 page->lost);
         say(text);
     }
     errno = saved;
@@ -210,11 +218,15 @@ static void start(void)
         HT_NEXT(setenv)(HT_SESSION_VARIABLE, "", 1);
     } else if (parent) {
         join_parent(parent);
+    } else if (!getenv("HETRACE_OUTPUT") && ht_tools_present()) {
+        ht_session_create_private(&ht_process.session);
     } else {
         start_trace();
     }
+    ht_process.storing = ht_process.session.folder[0];
     ht_exec_start();
-    ht_with_modules(ht_unbind_weak, NULL);
+    if (!ht_modules_came_late())
+        ht_with_modules(ht_unbind_weak, NULL);
     if (!ht_process.session.page)
         return;
 
@@ -225,13 +237,13 @@ static void start(void)
     }
     warn_of_other_hosts();
     ht_process.uses_counter = ht_process.session.page->uses_counter;
-    ht_process.tracing = &ht_process.session.page->tracing;
+    ht_process.tracing = ht_process.session.page->switches;
 
     /* Tied to no module, so it runs after every library's destructors and not among them. */
     __cxa_atexit(at_exit, NULL, NULL);
 }
 
-__attribute__((constructor)) void ht_process_start(void)
+void ht_process_start(void)
 {
     if (phase == RUNNING)
         return;
@@ -244,6 +256,15 @@ __attribute__((constructor)) void ht_process_start(void)
     }
     ht_signals_restore(mask);
     errno = saved;
+}
+
+__attribute__((constructor)) static void loaded(void)
+{
+    ht_process_start();
+    if (ht_modules_came_late() && ht_process.session.page)
+        HT_KEEPING_ERRNO(ht_loader_catch_up());
+    ht_taps_start_transport();
+    ht_taps_start_tools();
 }
 
 void ht_process_notice_fork(void)
@@ -286,8 +307,7 @@ void ht_process_pause(bool paused)
     ht_process_start();
     if (!ht_process.session.page)
         return;
-    ht_process.session.page->was_stopped |= paused;
-    ht_process.tracing = paused ? &never : &ht_process.session.page->tracing;
+    ht_process.tracing = ht_switch_choose(ht_process.session.page, !paused);
 }
 
 bool ht_process_traces_unit(unsigned unit)

@@ -8,6 +8,7 @@
 struct ht_process {
     const _Atomic uint32_t *tracing; /* the session's switch; never NULL */
     bool uses_counter;
+    bool storing; /* false if events go to taps alone */
     _Atomic int32_t rank;
     struct ht_session session; /* its page is NULL in a process that is not traced */
     struct ht_config config;
@@ -37,7 +38,7 @@ bool ht_process_is_exiting(void);
 bool ht_process_traces(uint64_t apis);
 bool ht_process_traces_unit(unsigned unit);
 
-/* Switches recording off and on for this process alone. Bookkeeping goes on. */
+/* Switches recording off and on for this process, until `ctl` does. Bookkeeping goes on. */
 void ht_process_pause(bool paused);
 
 /* This process's number in the session. `first` is set for the one caller that drew it. */

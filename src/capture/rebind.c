@@ -44,20 +44,34 @@ static void store(const struct link_map *module, void **word, void *value)
         HT_SYS(mprotect, page, size, PROT_READ);
 }
 
+static const struct {
+    const char *name;
+    void *ours;
+} loader_functions[] = {
+    {"dlsym", dlsym}, {"dlvsym", dlvsym}, {"dlopen", dlopen}, {"dlclose", dlclose}};
+
 static bool rebind_word(const char *name, void **word, void *pointer)
 {
     struct rebinding *rebinding = pointer;
     const struct link_map *module = rebinding->module;
     const struct ht_symbol *symbol = ht_symbol_find(name);
 
-    if (ht_compare(name, "dlsym") == 0 && *word != (void *)dlsym)
-        store(module, word, (void *)dlsym);
+    for (size_t i = 0; i < (ht_modules_came_late() ? HT_COUNT(loader_functions) : 1); i++) {
+        if (ht_compare(name, loader_functions[i].name) == 0 && *word != loader_functions[i].ours)
+            store(module, word, loader_functions[i].ours);
+    }
+    if (symbol && symbol->kind == HT_SYMBOL_TOOL && ht_route_export(name)) {
+        store(module, word, ht_route_export(name));
+        return false;
+    }
     if (!symbol || !*word || ht_runtime_owns(symbol, module))
         return false;
 
     /* A word that is bound lazily still points into its own module. */
     bool unbound = ht_module_at((uintptr_t)*word, NULL) == module;
-    void *real = unbound ? ht_find_in_scope(module, name).address : *word;
+    void *real = !unbound                 ? *word
+                 : ht_modules_came_late() ? ht_find_for(module, name, &(bool){false}).address
+                                          : ht_find_in_scope(module, name).address;
     void *stub = ht_route_wrap(name, real);
     if (stub != real) {
         store(module, word, stub);
@@ -70,7 +84,8 @@ bool ht_rebind(const struct link_map *module)
 {
     struct rebinding rebinding = {module, false};
 
-    ht_elf_each_import(module, rebind_word, &rebinding);
+    if (!ht_module_is_ours(module))
+        ht_elf_each_import(module, rebind_word, &rebinding);
     return rebinding.changed;
 }
 

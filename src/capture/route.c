@@ -4,6 +4,7 @@
 #include "capture/fortran.h"
 #include "capture/modules.h"
 #include "capture/process.h"
+#include "capture/tap.h"
 #include "generated/counts.h"
 #include "session/text.h"
 
@@ -81,6 +82,7 @@ void *ht_route_bind(const uintptr_t *arguments, struct ht_route *route)
 
     (void)arguments;
     ht_process_start();
+    ht_taps_start_transport();
     if (route < ht_routes + HT_SYMBOLS)
         route->symbol = &ht_symbols[route - ht_routes];
     if (route->symbol->kind == HT_SYMBOL_TOOL) {
@@ -107,7 +109,7 @@ struct request {
     void *address;
 };
 
-static void *our_export(const char *name)
+void *ht_route_export(const char *name)
 {
     HT_EACH_MODULE (module, ht_first_module()) {
         void *address = ht_module_is_ours(module) ? ht_elf_symbol(module, name) : NULL;
@@ -133,8 +135,8 @@ static void wrap(void *pointer)
 
     /* Where the program's own `&function` would have been equal to this address, it still is. */
     if (next.address == request->address && ht_module_came_with_program(next.module) &&
-        our_export(name)) {
-        request->address = our_export(name);
+        ht_route_export(name)) {
+        request->address = ht_route_export(name);
         return;
     }
 

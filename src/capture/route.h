@@ -53,6 +53,9 @@ bool ht_runtime_owns(const struct ht_symbol *symbol, const struct link_map *modu
 /* What to give the program for `real`, the address of the function `name`: a stub, or `real`. */
 void *ht_route_wrap(const char *name, void *real);
 
+/* The stub that we export under a name, or NULL. Needs ht_with_modules. */
+void *ht_route_export(const char *name);
+
 /* Makes every route choose its unit again. */
 void ht_routes_unbind(void);
 

@@ -3,6 +3,7 @@
 #include "capture/call.h"
 #include "capture/fortran.h"
 #include "capture/modules.h"
+#include "capture/tap.h"
 #include "generated/core.h"
 #include "session/text.h"
 
@@ -122,7 +123,8 @@ static bool is_selected(const struct ht_function *function)
 {
     const struct ht_config *config = &ht_process.config;
 
-    return !(function->flags & HT_SILENT) && ht_mode_selects(config->mode, function->class) &&
+    return ht_process.session.folder[0] && !(function->flags & HT_SILENT) &&
+           ht_mode_selects(config->mode, function->class) &&
            ht_filters_select(config->only, config->skip, function->name);
 }
 
@@ -141,12 +143,16 @@ static uint32_t make_ticket(const struct lookup *lookup, uint32_t number, bool t
 
         return bindings ? HT_TICKET_ASK | INTERNAL : 0;
     }
+    if (ht_self->muted)
+        return 0;
+
+    uint32_t recorded = ticket | number | HT_TICKET_ASK | UNDESCRIBED;
+    bool watched = ht_taps_want(function);
     if (tracing && is_selected(function))
-        return ticket | number | HT_TICKET_RECORD | HT_TICKET_ASK | UNDESCRIBED;
+        return recorded | HT_TICKET_RECORD;
     if (function->flags & HT_BOOKKEEPING)
-        return ticket | number | HT_TICKET_RECORD | HT_TICKET_ASK | UNDESCRIBED |
-               HT_SITE_UNSELECTED;
-    return ticket;
+        return recorded | HT_TICKET_RECORD | HT_SITE_UNSELECTED | (watched ? HT_TICKET_WATCHED : 0);
+    return watched ? recorded | HT_TICKET_WITHHELD : ticket;
 }
 
 static const uint8_t *find_build_id(uintptr_t bias, const struct ht_extent *extent, uint32_t *size)
@@ -316,12 +322,6 @@ struct ht_target ht_site_miss(const struct ht_route *route, uintptr_t caller)
 
 void ht_sites_forget(void)
 {
-    for (struct ht_writer *writer = ht_writers(); writer; writer = writer->next) {
-        for (size_t i = 0; i < HT_SITES; i++) {
-            if (writer->sites[i].route)
-                writer->sites[i].route = NULL;
-        }
-        for (size_t i = 0; i < HT_COUNT(writer->modules); i++)
-            writer->modules[i] = 0;
-    }
+    for (struct ht_writer *writer = ht_writers(); writer; writer = writer->next)
+        ht_writer_forget_sites(writer);
 }

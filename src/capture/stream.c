@@ -1,7 +1,8 @@
 /* The owner's side of a ring: making it, growing it, and opening, sealing and writing packets. */
 #include "capture/stream.h"
 
-#include "capture/unit.h"
+#include "capture/quota.h"
+#include "capture/tap.h"
 
 #include <errno.h>
 #include <sys/file.h>
@@ -78,6 +79,11 @@ static int open_stream(struct ht_writer *writer)
             writer->stream = number;
         }
     }
+    if (!ht_process.storing)
+        return 0;
+
+    /* With --ring, the first segment is for what outlives the events that are dropped. */
+    writer->place.segment = session->page->ring_size != 0;
     writer->in_spool = session->spool[0];
     error = create_ring(writer);
     if (error && writer->in_spool) {
@@ -93,7 +99,7 @@ int ht_stream_open(struct ht_writer *writer, unsigned unit)
         return writer->error;
 
     int error = writer->ring ? 0 : open_stream(writer);
-    if (!error)
+    if (!error && writer->ring)
         error = ht_unit_declare(unit);
     if (!error)
         writer->units |= UINT64_C(1) << unit;
@@ -136,6 +142,8 @@ static int write_sealed(struct ht_ring *ring)
             segment = place.segment;
             ht_segment_path(path, ht_process.session.folder, packet->stream, segment);
             fd = ht_open(path, O_WRONLY | O_CREAT);
+            if (!place.offset)
+                ht_quota_drop_oldest(packet->stream, segment);
         }
         error = fd < 0 ? fd : ht_write_at(fd, packet, ht_packet_size(packet), place.offset);
         if (!error)
@@ -196,6 +204,7 @@ static void begin_packet(struct ht_writer *writer, struct ht_packet *packet, siz
         .tid = writer->tid,
         .rank = ht_process.rank,
     };
+    writer->kept_ticks = writer->last_ticks;
     writer->packet = packet;
     writer->cursor = (uint8_t *)(packet + 1);
     writer->limit = (uint8_t *)packet + capacity;
@@ -206,8 +215,10 @@ static int open_oversized(struct ht_writer *writer, size_t size)
 {
     static _Atomic uint64_t unseen;
     int error = size > HT_PACKET_MAX ? -E2BIG : flush(writer);
-    struct ht_packet *packet = error ? NULL : ht_map_memory(size);
+    if (!error && !ht_quota_take(writer, size, size))
+        error = -HT_REACHED_MAX_SIZE;
 
+    struct ht_packet *packet = error ? NULL : ht_map_memory(size);
     if (!packet)
         return error ? error : -ENOMEM;
     begin_packet(writer, packet, size);
@@ -238,8 +249,12 @@ static int open_packet(struct ht_writer *writer, size_t event_size)
     if (head - ring->tail >= ring->slots && flush(writer) && head - ring->tail >= ring->slots)
         return writer->error;
 
+    size_t capacity = ht_quota_take(writer, size, slot_capacity(writer, index));
+    if (!capacity)
+        return -HT_REACHED_MAX_SIZE;
+
     struct ht_slot *slot = &ring->slot[index];
-    begin_packet(writer, ht_ring_packet(ring, index), slot_capacity(writer, index));
+    begin_packet(writer, ht_ring_packet(ring, index), capacity);
     slot->place = writer->place;
     slot->fill = sizeof(struct ht_packet);
     slot->turn = head + 1;
@@ -264,12 +279,22 @@ static bool write_oversized(struct ht_writer *writer)
     return !error;
 }
 
+static void close_packet(struct ht_writer *writer)
+{
+    writer->oversized = false;
+    writer->packet = NULL;
+    writer->cursor = writer->limit = NULL;
+    writer->packet_events = 0;
+}
+
 void ht_stream_seal(struct ht_writer *writer)
 {
     struct ht_packet *packet = writer->packet;
 
-    if (!packet)
+    if (!packet || packet == writer->aside) {
+        close_packet(writer);
         return;
+    }
 
     /* Not up to the cursor: a thread cancelled or killed by a handler may have left half an event.
      */
@@ -279,23 +304,76 @@ void ht_stream_seal(struct ht_writer *writer)
     packet->rank = ht_process.rank;
     ht_packet_seal(packet, size, (uint32_t)writer->packet_events);
     if (writer->packet_events && (!writer->oversized || write_oversized(writer))) {
-        writer->place = ht_place_after(writer->place, size);
+        writer->place = ht_quota_place_after(writer->place, size);
         writer->first_event += writer->packet_events;
         writer->ring->head++;
         writer->ring->events = writer->first_event;
     }
     if (writer->oversized)
         ht_unmap(packet, (size_t)(writer->limit - (uint8_t *)packet));
-    writer->oversized = false;
-    writer->packet = NULL;
-    writer->cursor = writer->limit = NULL;
-    writer->packet_events = 0;
+    ht_quota_settle(writer, writer->packet_events ? size : 0);
+    close_packet(writer);
+}
+
+uint64_t ht_stream_position(const struct ht_writer *writer)
+{
+    return (uint64_t)writer->stream << HT_CORRELATION_SHIFT |
+           (writer->withheld ? HT_CORRELATION_WITHHELD | writer->withheld_count
+                             : writer->first_event + writer->packet_events);
+}
+
+void ht_stream_commit_unusual(struct ht_writer *writer)
+{
+    bool aside = writer->packet == writer->aside;
+    uint8_t *start =
+        (uint8_t *)writer->packet +
+        (aside || writer->oversized ? sizeof *writer->packet : (uint32_t)*writer->fill);
+    bool kept = !writer->tapped || ht_taps_show(writer, start);
+
+    if (kept && !aside) {
+        ht_stream_publish(writer);
+        writer->kept_ticks = writer->last_ticks;
+    } else if (!aside) {
+        /* The next event's time is written as a step from that of the last one in the packet. */
+        writer->cursor = start;
+        writer->last_ticks = writer->kept_ticks;
+    }
+    writer->first_event += kept && aside && !ht_process.storing;
+    writer->withheld_count += writer->withheld || aside;
+    writer->withheld = false;
+    if (aside || writer->oversized)
+        ht_stream_seal(writer);
+}
+
+/* Room for one event that only taps will see. One that the trace has lost is numbered apart. */
+static bool open_aside(struct ht_writer *writer, size_t event_size)
+{
+    size_t size = sizeof *writer->aside + event_size;
+
+    if (size > writer->aside_size) {
+        if (writer->aside)
+            ht_unmap(writer->aside, writer->aside_size);
+        writer->aside = ht_map_memory(size = HT_MAX(size, HT_SLOT_SIZE));
+        writer->aside_size = writer->aside ? size : 0;
+    }
+    if (!writer->aside)
+        return false;
+    writer->packet = writer->aside;
+    writer->cursor = (uint8_t *)(writer->aside + 1);
+    writer->limit = writer->cursor + event_size;
+    writer->withheld |= ht_process.storing;
+    if (writer->withheld)
+        writer->packet_events =
+            (HT_CORRELATION_WITHHELD | writer->withheld_count) - writer->first_event;
+    return true;
 }
 
 /* The first slot starts small, for the many threads that make only a few calls. */
 static void widen_first_slot(struct ht_writer *writer)
 {
-    if (writer->packet && writer->allocated < ht_slot_offset(1) && grow(writer, ht_slot_offset(1)))
+    if (writer->packet && writer->allocated < ht_slot_offset(1) &&
+        !ht_process.session.page->max_size && !ht_process.session.page->ring_size &&
+        grow(writer, ht_slot_offset(1)))
         writer->limit = (uint8_t *)writer->packet + HT_SLOT_SIZE;
 }
 
@@ -312,16 +390,18 @@ bool ht_stream_make_room(struct ht_writer *writer, size_t size, uint64_t ticks)
     ht_stream_seal(writer);
     writer->last_ticks = HT_MAX(ticks, writer->last_ticks);
 
-    /* A call that was open across a fork ends on a writer that has no ring, and no entry. */
-    if (!writer->ring)
-        return false;
+    /* A call that was open across a fork ends on a writer that has no stream, and no entry. */
+    if (ht_process.storing ? !writer->ring : !writer->stream)
+        return writer->withheld = false;
 
-    int error = open_packet(writer, size);
-    if (error) {
+    int error = ht_process.storing ? open_packet(writer, size) : 0;
+    if (error && !writer->withheld) {
         writer->error = error;
         ht_stream_lose(writer, 1);
     }
-    return !error;
+    if (!writer->packet && !(writer->tapped && open_aside(writer, size)))
+        writer->withheld = false;
+    return writer->packet;
 }
 
 void ht_stream_finish(struct ht_writer *writer)

@@ -17,6 +17,9 @@ bool ht_stream_make_room(struct ht_writer *writer, size_t size, uint64_t ticks);
 /* Counts events as lost, for the reason in the writer's `error`. `writer` may be NULL. */
 void ht_stream_lose(struct ht_writer *writer, uint64_t events);
 
+/* The stream and index of the event being written. One that is withheld has a number apart. */
+uint64_t ht_stream_position(const struct ht_writer *writer);
+
 /* Ends the open packet, if there is one. */
 void ht_stream_seal(struct ht_writer *writer);
 
@@ -64,14 +67,22 @@ static inline void *ht_reserve(struct ht_writer *writer, uint16_t id, size_t siz
     return fields;
 }
 
-static inline void ht_commit(struct ht_writer *writer)
+static inline void ht_stream_publish(struct ht_writer *writer)
 {
     uint64_t size = (uint64_t)(writer->cursor - (uint8_t *)writer->packet);
 
     /* Release: whoever sees the new fill, in any process, sees the event's bytes. */
     atomic_store_explicit(writer->fill, ++writer->packet_events << 32 | size, memory_order_release);
-    if (HT_UNLIKELY(writer->oversized))
-        ht_stream_seal(writer);
+}
+
+void ht_stream_commit_unusual(struct ht_writer *writer);
+
+static inline void ht_commit(struct ht_writer *writer)
+{
+    if (HT_UNLIKELY(writer->unusual))
+        ht_stream_commit_unusual(writer);
+    else
+        ht_stream_publish(writer);
     atomic_signal_fence(memory_order_seq_cst);
     writer->idle = true;
 }

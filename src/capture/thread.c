@@ -3,6 +3,7 @@
 
 #include "capture/process.h"
 #include "capture/stream.h"
+#include "capture/tap.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -39,6 +40,7 @@ static struct ht_writer *acquire(void)
         }
     }
     writer->tid = (int32_t)HT_SYS(gettid, 0);
+    writer->tapped = ht_taps_any();
     writer->idle = true;
     return writer;
 }
@@ -76,6 +78,9 @@ static void release(void *unused)
     for (struct ht_writer *writer = ht_self, *nested; writer && writer->owned; writer = nested) {
         nested = writer->nested;
         ht_stream_seal(writer);
+        if (writer->muted)
+            ht_writer_forget_sites(writer);
+        writer->muted = false;
         writer->nested = NULL;
         writer->stack_size = writer->stack_low = writer->span_depth = 0;
         writer->range_depth = writer->ranges_kept = writer->range_bytes = 0;
@@ -83,6 +88,16 @@ static void release(void *unused)
     }
     ht_self = &none;
     ht_signals_restore(mask);
+}
+
+void ht_writer_forget_sites(struct ht_writer *writer)
+{
+    for (size_t i = 0; i < HT_SITES; i++) {
+        if (writer->sites[i].route)
+            writer->sites[i].route = NULL;
+    }
+    for (size_t i = 0; i < HT_COUNT(writer->modules); i++)
+        writer->modules[i] = 0;
 }
 
 void ht_threads_start(void)

@@ -23,7 +23,13 @@ struct ht_site {
 struct ht_writer {
     /* False while an event is half written, when a signal handler must use `nested` instead. */
     volatile bool idle;
-    bool oversized; /* the open packet is too big for a slot, and lies outside the ring */
+    union {
+        struct {
+            bool oversized; /* the open packet is too big for a slot, and lies outside the ring */
+            bool tapped;
+        };
+        uint16_t unusual; /* either */
+    };
     uint8_t *cursor, *limit;
     struct ht_packet *packet; /* the open one, or NULL */
     _Atomic uint64_t *fill;
@@ -34,6 +40,7 @@ struct ht_writer {
     struct ht_ring *ring;
     uint64_t allocated; /* bytes of the ring's file */
     struct ht_place place;
+    uint64_t granted;     /* bytes of --max-size that the open packet holds */
     uint64_t first_event; /* of the open packet, or of the next */
     uint64_t discarded;
     uint64_t retry_ns; /* after a failure, when to try the file system again */
@@ -43,6 +50,14 @@ struct ht_writer {
     int32_t tid;
     bool in_spool;
     _Atomic bool flushing; /* taken by the owner, and by the thread that exits the process */
+
+    /* For taps. */
+    bool muted;
+    bool withheld; /* the event being written is for tools alone */
+    uint64_t withheld_count;
+    uint64_t kept_ticks;     /* `last_ticks`, were it not for events that were taken back */
+    struct ht_packet *aside; /* holds one event that is not stored */
+    size_t aside_size;
 
     _Atomic bool owned;
     struct ht_writer *next; /* in the list of all writers */
@@ -54,7 +69,7 @@ struct ht_writer {
 
     bool backdating;
     uint32_t span_depth;
-    uint64_t span_recorded[16];    /* a bit for each open span: whether its entry was written */
+    uint8_t span_fates[1024];      /* what became of each open span's entry */
     _Atomic uintptr_t modules[16]; /* those already described in this stream */
     _Alignas(32) struct ht_site sites[HT_SITES];
 };
@@ -71,6 +86,9 @@ static inline struct ht_writer *ht_writer(void)
 }
 
 struct ht_writer *ht_writers(void);
+
+/* Makes each of its sites look its function up again. Any thread may call it. */
+void ht_writer_forget_sites(struct ht_writer *writer);
 
 void ht_threads_start(void);
 

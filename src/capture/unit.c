@@ -141,6 +141,7 @@ int ht_unit_declare(unsigned unit)
             if (error)
                 return error;
             page->blocks[i] |= HT_BLOCK_WRITTEN;
+            page->metadata_stored = offset + ht_units[there]->metadata_size;
         }
         if (there == unit)
             return 0;

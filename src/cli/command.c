@@ -19,7 +19,7 @@ void ht_command_write_options(const struct ht_command *command, struct ht_out *o
             sprintf(letter, "-%c, ", option->letter);
         snprintf(spelled, sizeof spelled, "%s--%s %s", letter, option->name,
                  option->value ? option->value : "");
-        ht_out_format(out, "  %-24s %s\n", spelled, option->help);
+        ht_out_format(out, "  %-27s %s\n", spelled, option->help);
     }
 }
 
@@ -86,9 +86,10 @@ static bool take_operand(const struct ht_command *command, const char *word,
 {
     if (command->operand == HT_OPERAND_PROGRAM)
         return HT_FAIL("put -- before the program: hetrace %s", command->usage);
-    if (command->operand == HT_OPERAND_NONE || arguments->trace)
+    if (command->operand == HT_OPERAND_NONE ||
+        (command->operand == HT_OPERAND_PAIR ? arguments->second : arguments->trace))
         return HT_FAIL("unexpected argument '%s'; usage: hetrace %s", word, command->usage);
-    arguments->trace = word;
+    *(arguments->trace ? &arguments->second : &arguments->trace) = word;
     return true;
 }
 
@@ -113,7 +114,10 @@ static enum parsed parse(const struct ht_command *command, char **argv,
         (arguments->program && arguments->program[0]))
         return PARSED;
     ht_report("no %s was given; usage: hetrace %s",
-              command->operand == HT_OPERAND_TRACE ? "trace" : "program", command->usage);
+              command->operand == HT_OPERAND_TRACE  ? "trace"
+              : command->operand == HT_OPERAND_PAIR ? "argument"
+                                                    : "program",
+              command->usage);
     return REFUSED;
 }
 
@@ -138,8 +142,8 @@ int ht_command_run(const struct ht_command *command, char **argv)
     return status;
 }
 
-int ht_option_choice(const char *option, const char *value, const char *const *words, size_t count,
-                     int otherwise)
+int ht_word_choice(const char *what, const char *value, const char *const *words, size_t count,
+                   int otherwise)
 {
     char known[256] = "";
     int used = 0;
@@ -155,6 +159,15 @@ int ht_option_choice(const char *option, const char *value, const char *const *w
                             words[i]);
     }
     if (value)
-        ht_report("--%s cannot be '%s'; use %s", option, value, known);
+        ht_report("%s cannot be '%s'; use %s", what, value, known);
     return value ? -1 : otherwise;
+}
+
+int ht_option_choice(const char *option, const char *value, const char *const *words, size_t count,
+                     int otherwise)
+{
+    char what[64];
+
+    snprintf(what, sizeof what, "--%s", option);
+    return ht_word_choice(what, value, words, count, otherwise);
 }

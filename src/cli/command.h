@@ -18,11 +18,12 @@ struct ht_option {
 
 struct ht_arguments {
     char *values[HT_MAX_OPTIONS]; /* in the table's order; NULL if not given, "1" for a switch */
-    const char *trace;
-    char **program; /* what follows `--` */
+    const char *trace, *second;   /* the operands */
+    char **program;               /* what follows `--` */
 };
 
-enum ht_operand { HT_OPERAND_NONE, HT_OPERAND_TRACE, HT_OPERAND_PROGRAM };
+/* Of a pair, the second may be missing. */
+enum ht_operand { HT_OPERAND_NONE, HT_OPERAND_TRACE, HT_OPERAND_PAIR, HT_OPERAND_PROGRAM };
 
 /* Each registers itself in `commands`. */
 struct ht_command {
@@ -47,5 +48,9 @@ void ht_command_write_options(const struct ht_command *command, struct ht_out *o
 /* The index among `words` of an option's value, in any case; `otherwise` for NULL; -1, reported. */
 int ht_option_choice(const char *option, const char *value, const char *const *words, size_t count,
                      int otherwise);
+
+/* The same for a value that is no option's. `what` names it in the message. */
+int ht_word_choice(const char *what, const char *value, const char *const *words, size_t count,
+                   int otherwise);
 
 #endif

@@ -19,6 +19,10 @@ static const struct ht_option options[] = {
     {"skip", "GLOB", "Leave out the functions that match", 0, true},
     {"ranks", "LIST", "Trace only these ranks, such as 0,4-7", 0, true},
     {"no-device", NULL, "Do not time kernels and copies", 0, false},
+    {"no-tracing-from-start", NULL, "Wait for hetrace_start() or 'hetrace ctl start'", 0, false},
+    {"ring", "SIZE", "Keep only each thread's newest SIZE, such as 16M", 0, false},
+    {"max-size", "SIZE", "Stop storing at SIZE, and count what is lost", 0, false},
+    {"tools", "LIBRARY", "Load tools that use <hetrace/buffer.h>", 0, true},
     {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},
     {"transport", "WAY", "file (the default), or lttng to record through LTTng-UST", 0, false},
     {"python", "calls", "Record every Python call", 0, false},
@@ -89,7 +93,7 @@ static bool prepare(struct ht_meeting *meeting, const char *path, const char *ou
     if ((config.dump_sources || config.dump_buffers) && !output)
         return HT_FAIL("--dump needs a folder to keep its files in: -o DIR");
 
-    struct ht_meeting_options wanted = {output, config.force, ht_is_job_launcher(path)};
+    struct ht_meeting_options wanted = {output, &config, ht_is_job_launcher(path)};
     if (!ht_preload_set(&config) || !ht_meeting_join(meeting, &wanted))
         return false;
 

@@ -87,7 +87,7 @@ static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
     return error;
 }
 
-static int attend(struct ht_meeting *meeting)
+static int attend(struct ht_meeting *meeting, const struct ht_config *config)
 {
     char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
     struct ht_session *session = &meeting->session;
@@ -95,7 +95,8 @@ static int attend(struct ht_meeting *meeting)
     ht_host_name(host);
     ht_path(folder, "%s/%s", meeting->trace, host);
 
-    int error = ht_exists(folder) ? 0 : ht_session_create(meeting->trace, meeting->job.id, true);
+    int error =
+        ht_exists(folder) ? 0 : ht_session_create(meeting->trace, &meeting->job, config, true);
     for (int attempt = 0; !error; attempt++) {
         if ((error = ht_session_attach(session, folder, meeting->job.id)))
             break;
@@ -144,13 +145,13 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
     meeting->temporary = !output;
     ht_list(ht_spool_base(), remove_if_abandoned, NULL);
 
-    int error = output ? ht_job_claim(output, &meeting->job, options->force)
+    int error = output ? ht_job_claim(output, &meeting->job, options->config->force)
                        : claim_temporary(meeting, options->starts_remote_ranks);
     if (error == -EEXIST && output)
         return HT_FAIL("%s holds another run's trace; --force replaces it", output);
     if (!error && output && !realpath(output, meeting->trace))
         error = -errno;
-    if (!error && (error = attend(meeting)) && meeting->job.size == 1)
+    if (!error && (error = attend(meeting, options->config)) && meeting->job.size == 1)
         ht_meeting_discard(meeting);
     if (error)
         return HT_FAIL("cannot write %s: %s", output ? output : meeting->trace, strerror(-error));

@@ -21,7 +21,7 @@ struct ht_meeting {
 
 struct ht_meeting_options {
     const char *output; /* NULL for a temporary trace */
-    bool force;
+    const struct ht_config *config;
     bool starts_remote_ranks;
 };
 

@@ -34,6 +34,9 @@ bool ht_session_report(const struct ht_session_page *page, const char *folder)
     if (page->lost && page->loss_errno == ENODATA)
         ht_report("%s: a device gave no usable times; %s events lost", folder,
                   ht_count(page->lost).text);
+    else if (page->lost && page->loss_errno == HT_REACHED_MAX_SIZE)
+        ht_report("%s reached its --max-size of %s; %s events lost", folder,
+                  ht_size(page->max_size).text, ht_count(page->lost).text);
     else if (page->lost)
         ht_report("cannot write %s: %s; %s events lost", folder, strerror((int)page->loss_errno),
                   ht_count(page->lost).text);

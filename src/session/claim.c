@@ -55,6 +55,19 @@ static void find_host(const char *trace, const char *name, void *found)
     *(bool *)found |= name[0] != '.' && is_host_folder(ht_path(folder, "%s/%s", trace, name));
 }
 
+bool ht_job_has_host(const char *trace)
+{
+    bool found = false;
+
+    ht_list(trace, find_host, &found);
+    return found;
+}
+
+bool ht_job_is_running(const char *trace)
+{
+    return has(trace, JOB_FILE) && !has(trace, FINISHED_FILE);
+}
+
 static void remove_host(const char *trace, const char *name, void *unused)
 {
     char folder[PATH_MAX], link[PATH_MAX], spool[PATH_MAX];
@@ -69,12 +82,21 @@ static void remove_host(const char *trace, const char *name, void *unused)
     ht_remove_tree(folder);
 }
 
+static void forget_control(const char *trace)
+{
+    char path[PATH_MAX];
+
+    ht_unlink(ht_path(path, "%s/" HT_SWITCH_FILE, trace));
+    ht_remove_tree(ht_path(path, "%s/" HT_REQUESTS_FOLDER, trace));
+}
+
 void ht_job_release(const char *trace)
 {
     char path[PATH_MAX];
 
     ht_unlink(ht_path(path, "%s/" JOB_FILE, trace));
     ht_unlink(ht_path(path, "%s/" FINISHED_FILE, trace));
+    forget_control(trace);
     ht_list(trace, remove_host, NULL);
 }
 
@@ -120,14 +142,13 @@ static bool join(const char *trace, struct ht_job *job)
 static int take(const char *trace, struct ht_job *job, bool force)
 {
     char path[PATH_MAX], text[32];
-    bool occupied = has(trace, JOB_FILE);
+    bool occupied = has(trace, JOB_FILE) || ht_job_has_host(trace);
     uint64_t earlier = owner(trace);
 
     if (join(trace, job))
         return 0;
     if (is_of_job(earlier, job))
         job->id = (job->id & ~RUN_BITS) | ((earlier + 2) & RUN_BITS);
-    ht_list(trace, find_host, &occupied);
     if (occupied && !force)
         return -EEXIST;
     if (occupied)
@@ -173,5 +194,6 @@ bool ht_job_finish(const char *trace)
 
     if (fd >= 0)
         ht_close(fd);
+    forget_control(trace);
     return fd != -EEXIST;
 }

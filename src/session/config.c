@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SMALLEST_SIZE 4096
+
 static const char *variable(const char *name)
 {
     const char *value = getenv(name);
@@ -73,6 +75,32 @@ static bool read_either(const char *name, const char *usual, const char *other, 
         snprintf(problem, HT_CONFIG_PROBLEM, "%s cannot be '%.40s'; use %s or %s", name,
                  variable(name), other, usual);
     return chosen >= 0;
+}
+
+static bool read_size(const char *name, const char *option, uint64_t *size, char *problem)
+{
+    static const char *const units[] = {"",    "b", "bytes", "k",   "kb", "kib", "m",  "mb",
+                                        "mib", "g", "gb",    "gib", "t",  "tb",  "tib"};
+    const char *value = variable(name), *at = value + strspn(value, " \t");
+    double number = 0, fraction = 0;
+
+    /* Not strtod, which follows the program's locale. */
+    for (; (*at >= '0' && *at <= '9') || (*at == '.' && !fraction); at++) {
+        if (*at == '.')
+            fraction = 1;
+        else
+            number = fraction ? number + (*at - '0') * (fraction /= 10) : number * 10 + (*at - '0');
+    }
+
+    int unit = *at == ',' ? -1 : choose(at, units, HT_COUNT(units));
+    number *= (double)(UINT64_C(1) << 10 * (HT_MAX(unit, 0) / 3));
+    *size = (uint64_t)HT_MIN(number, 0x1p62);
+    if (!value[0] || (unit >= 0 && *size >= SMALLEST_SIZE))
+        return true;
+    snprintf(problem, HT_CONFIG_PROBLEM,
+             "--%s cannot be '%.40s'; write a size of 4K or more, like 64M or 1.5GiB", option,
+             value);
+    return false;
 }
 
 static bool read_rate(uint32_t *hz, char *problem)
@@ -212,12 +240,21 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
         !read_switch("HETRACE_TELEMETRY", &config->telemetry, problem) ||
         !read_either("HETRACE_PYTHON", "off", "calls", &config->python_calls, problem) ||
         !read_either("HETRACE_TRANSPORT", "file", "lttng", &config->through_lttng, problem) ||
+        !read_switch("HETRACE_NO_TRACING_FROM_START", &config->starts_stopped, problem) ||
+        !read_size("HETRACE_RING", "ring", &config->ring_size, problem) ||
+        !read_size("HETRACE_MAX_SIZE", "max-size", &config->max_size, problem) ||
+        !read_text("HETRACE_TOOLS", config->tools, problem) ||
         !read_rate(&config->sample_hz, problem) || !read_dump(config, problem) ||
         !read_text("HETRACE_ONLY", config->only, problem) ||
         !read_text("HETRACE_SKIP", config->skip, problem) ||
         !read_text("HETRACE_RANKS", config->ranks, problem))
         return false;
     config->device = !no_device;
+    if ((config->ring_size != 0) + (config->max_size != 0) + config->through_lttng > 1) {
+        snprintf(problem, HT_CONFIG_PROBLEM,
+                 "choose one of --ring, --max-size and --transport lttng");
+        return false;
+    }
     if (find_number(config->ranks, 0) >= 0)
         return true;
     snprintf(problem, HT_CONFIG_PROBLEM, "'%.40s' is no list of ranks; write it like 0,4-7",

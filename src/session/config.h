@@ -17,6 +17,8 @@ struct ht_config {
     bool force;
     bool use_libomp;
     bool telemetry;
+    bool starts_stopped;
+    uint64_t ring_size, max_size; /* 0 for no limit */
     bool python_calls;
     bool through_lttng;
     uint32_t sample_hz; /* 0 for none */
@@ -24,6 +26,7 @@ struct ht_config {
     /* Copies, since the program may rewrite its environment. Each is "" when not given. */
     char only[HT_CONFIG_TEXT];
     char skip[HT_CONFIG_TEXT];
+    char tools[HT_CONFIG_TEXT];
     char ranks[HT_CONFIG_TEXT];
     char dump_kernels[HT_CONFIG_TEXT];
     char dump_launches[HT_CONFIG_TEXT];

@@ -33,6 +33,10 @@ int ht_job_claim(const char *trace, struct ht_job *job, bool force);
 /* Removes the trace from a folder, and leaves the user's own files. */
 void ht_job_release(const char *trace);
 
+/* Whether any host has joined the run in a folder; and whether one has, and it is not over. */
+bool ht_job_has_host(const char *trace);
+bool ht_job_is_running(const char *trace);
+
 bool ht_job_owns(const char *trace, uint64_t job);
 
 /*

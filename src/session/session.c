@@ -3,8 +3,8 @@
 
 #include "schema/catalog.h"
 #include "session/clock.h"
-#include "session/job.h"
 #include "session/ring.h"
+#include "session/switch.h"
 #include "session/text.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-_Static_assert(sizeof(struct ht_session_page) <= 4096, "the page is a page");
+_Static_assert(sizeof(struct ht_session_page) <= 8192, "it stays small");
 
 void ht_host_name(char name[HT_HOST_NAME_SIZE])
 {
@@ -59,20 +59,40 @@ static void add_spool(const char *draft, const struct ht_session_page *page, cha
     }
 }
 
-int ht_session_create(const char *trace, uint64_t job, bool spooled)
+static struct ht_session_page fresh_page(bool tracing)
 {
-    char host[HT_HOST_NAME_SIZE], draft[PATH_MAX], path[PATH_MAX], spool[PATH_MAX] = "";
-    char preamble[4096];
     struct ht_session_page page = {
         .magic = HT_SESSION_MAGIC,
         .uses_counter = ht_clock_counter_usable(),
-        .job = job,
         .schema_hash = ht_schema_hash,
-        .tracing = 1,
     };
 
-    ht_host_name(host);
+    ht_switch_set(&page, tracing);
     page.frequency = ht_clock_calibrate(page.uses_counter, &page.origin);
+    return page;
+}
+
+int ht_session_create_private(struct ht_session *session)
+{
+    session->page = ht_map_memory(sizeof *session->page);
+    if (session->page)
+        *session->page = fresh_page(true);
+    return session->page ? 0 : -ENOMEM;
+}
+
+int ht_session_create(const char *trace, const struct ht_job *job, const struct ht_config *config,
+                      bool spooled)
+{
+    char host[HT_HOST_NAME_SIZE], draft[PATH_MAX], path[PATH_MAX], spool[PATH_MAX] = "";
+    char preamble[4096];
+    struct ht_session_page page = fresh_page(ht_switch_recall(trace, !config->starts_stopped));
+
+    ht_host_name(host);
+    page.job = job->id;
+    page.ring_size = config->ring_size;
+    page.max_size = config->max_size;
+    if (job->local_size && job->local_size < job->size && page.max_size)
+        page.max_size = HT_MAX(page.max_size / (uint64_t)job->size * (uint64_t)job->local_size, 1U);
     page.preamble_size =
         ht_metadata_preamble(preamble, sizeof preamble, host, page.frequency, &page.origin);
 

@@ -11,6 +11,8 @@
 #define HT_SESSION_SESSION_H
 
 #include "schema/packet.h"
+#include "session/config.h"
+#include "session/job.h"
 #include "session/sys.h"
 
 #define HT_SESSION_MAGIC 0x31535448U /* "HTS1" */
@@ -18,6 +20,10 @@
 #define HT_ENDS_FILE ".ends"
 #define HT_SPOOL_LINK ".spool"
 #define HT_RINGS_FOLDER ".rings"
+
+/* Beside the hosts' folders. */
+#define HT_SWITCH_FILE ".switch"
+#define HT_REQUESTS_FOLDER ".requests"
 
 /* `JOB:TRACE`, which tells a child where its parent's trace is. */
 #define HT_SESSION_VARIABLE "HETRACE_SESSION"
@@ -30,6 +36,9 @@
 
 #define HT_SESSION_WARNINGS 12
 
+/* The `loss_errno` of a trace that has reached `max_size`. */
+#define HT_REACHED_MAX_SIZE EOVERFLOW
+
 struct ht_session_page {
     uint32_t magic;
     uint32_t uses_counter;
@@ -39,9 +48,11 @@ struct ht_session_page {
     struct ht_clock_sample origin;
     struct ht_clock_sample end; /* zero until a launcher has finished */
     uint64_t preamble_size;
+    uint64_t ring_size, max_size; /* 0 for no limit; `max_size` is this host's share */
 
-    /* Read by every call, so nothing that changes often shares its cache line. */
-    _Alignas(64) _Atomic uint32_t tracing;
+    /* Read by every call, so nothing that changes often shares their cache lines. See switch.h. */
+    _Alignas(64) _Atomic uint32_t switches[126];
+    _Atomic uint32_t switch_generation, contrary_taken;
 
     _Alignas(64) _Atomic uint32_t streams;
     _Atomic uint32_t processes;
@@ -54,6 +65,8 @@ struct ht_session_page {
     _Atomic int64_t device_pending;
     _Atomic uint32_t was_stopped; /* tracing was off for a time, in some process */
     _Atomic uint32_t trimmed;     /* --ring has dropped events */
+    _Atomic uint32_t loaded_late; /* some process had run for a time before it loaded us */
+    _Atomic uint64_t stored, metadata_stored; /* bytes, counted only under `max_size` */
 
     /* One more than each unit's index, in the order of their blocks in the metadata. */
     _Atomic uint8_t blocks[64];
@@ -83,7 +96,11 @@ void ht_host_name(char name[HT_HOST_NAME_SIZE]);
 const char *ht_spool_base(void);
 
 /* Makes this host's folder in the trace, unless another process does so first. */
-int ht_session_create(const char *trace, uint64_t job, bool spooled);
+int ht_session_create(const char *trace, const struct ht_job *job, const struct ht_config *config,
+                      bool spooled);
+
+/* A session with no folder, for a process that has tools and no trace. */
+int ht_session_create_private(struct ht_session *session);
 
 /* Maps the page of a host's folder. -ESTALE if it is another job's; a `job` of 0 takes any. */
 int ht_session_attach(struct ht_session *session, const char *folder, uint64_t job);

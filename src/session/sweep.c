@@ -116,3 +116,28 @@ struct ht_sweep ht_sweep_rings(const struct ht_session *session, bool discard)
     ht_list_rings(session, sweep_ring, &sweeping);
     return sweeping.result;
 }
+
+/* Owners lock their rings, and launchers the page. */
+static void check_lock(const char *folder, const char *name, void *held)
+{
+    char path[PATH_MAX];
+    uint32_t magic = 0;
+    int fd = *(bool *)held ? -1 : ht_open(ht_path(path, "%s/%s", folder, name), O_RDWR);
+
+    if (fd < 0)
+        return;
+    ht_read_at(fd, &magic, sizeof magic, 0);
+    if (magic == HT_RING_MAGIC || magic == HT_SESSION_MAGIC)
+        *(bool *)held = HT_SYS(flock, fd, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+    ht_close(fd);
+}
+
+bool ht_session_is_live(const struct ht_session *session)
+{
+    /* With no launcher, nothing shows a process that has not yet made a call. */
+    bool held = !session->page->launchers && !session->page->streams;
+
+    check_lock(session->folder, HT_SESSION_FILE, &held);
+    ht_list_rings(session, check_lock, &held);
+    return held;
+}

@@ -19,4 +19,7 @@ struct ht_sweep {
  */
 struct ht_sweep ht_sweep_rings(const struct ht_session *session, bool discard);
 
+/* Whether a launcher or a process that records is still running. Ask on the session's own host. */
+bool ht_session_is_live(const struct ht_session *session);
+
 #endif

@@ -1,6 +1,8 @@
 /* Hashing, lists and patterns. */
 #include "session/text.h"
 
+#include "session/sys.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -57,6 +59,16 @@ bool ht_next_item(const char **list, const char **item, size_t *length)
     *length = strcspn(*item, separators);
     *list = *item + *length;
     return *length > 0;
+}
+
+bool ht_next_path(const char **list, char *path)
+{
+    *list += strspn(*list, ",: ");
+
+    size_t length = strcspn(*list, ",:");
+    ht_path(path, "%.*s", (int)length, *list);
+    *list += length;
+    return length;
 }
 
 bool ht_item_is(const char *item, size_t length, const char *word)

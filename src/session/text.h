@@ -21,6 +21,9 @@ const char *ht_base_name(const char *path);
 /* Steps through a list whose items are parted by commas or spaces. Returns false at its end. */
 bool ht_next_item(const char **list, const char **item, size_t *length);
 
+/* The same for paths, which are parted by commas or colons. `path` holds PATH_MAX bytes. */
+bool ht_next_path(const char **list, char *path);
+
 /* Whether an item is `word`, in any case. */
 bool ht_item_is(const char *item, size_t length, const char *word);
 
