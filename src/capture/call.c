@@ -87,6 +87,9 @@ static __attribute__((noinline)) struct ht_event withheld_entry(struct ht_call *
 
 struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
 {
+    if (HT_UNLIKELY(ht_process.before_entry) && call->ticket & HT_TICKET_RECORD &&
+        !call->entry_ticks)
+        ht_process.before_entry();
     if (HT_LIKELY(call->ticket & HT_TICKET_RECORD))
         return begin_entry(ht_writer(), call, id, size);
     return call->ticket & HT_TICKET_WITHHELD ? withheld_entry(call, id, size)

@@ -87,7 +87,8 @@ static bool needs_carrying(char *const *environment)
     const char *preload = VALUE_IN(environment, PRELOAD);
 
     return ht_process.session.page &&
-           (!session || (session[0] && !(preload && strstr(preload, "libhetrace"))));
+           (!session || (session[0] && !(preload && (strstr(preload, "libhetrace") ||
+                                                     strstr(preload, "librpd_tracer")))));
 }
 
 static size_t room_for(char *const *environment)

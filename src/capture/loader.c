@@ -166,8 +166,14 @@ static void hook_new_modules(void *unused)
     }
 }
 
+void (*_Atomic ht_loader_watcher)(void);
+
 void ht_loader_settle(void)
 {
+    void (*watcher)(void) = ht_loader_watcher;
+
+    if (watcher)
+        watcher();
     if (before_unbound)
         ht_with_modules(hook_new_modules, NULL);
 }

@@ -10,8 +10,11 @@ void *ht_divert_dlvsym(const uintptr_t *arguments);
 void *ht_divert_dlopen(const uintptr_t *arguments);
 void *ht_divert_dlmopen(const uintptr_t *arguments);
 
-/* Hooks whatever has been loaded with RTLD_DEEPBIND since the last time. */
+/* Hooks whatever has been loaded since the last time, and was not bound to us by the loader. */
 void ht_loader_settle(void);
+
+/* Called then too, unless it is NULL: for a back end whose runtime may yet be loaded. */
+extern void (*_Atomic ht_loader_watcher)(void);
 
 /* For a library that was not preloaded: hooks all that is loaded, and from then on what comes. */
 void ht_loader_catch_up(void);

@@ -195,7 +195,7 @@ static void warn_of_other_hosts(void)
 
 static void start(void)
 {
-    const char *parent = getenv(HT_SESSION_VARIABLE);
+    const char *parent = ht_drop_in_session ? ht_drop_in_session() : getenv(HT_SESSION_VARIABLE);
     char problem[HT_CONFIG_PROBLEM];
     struct incarnation *page = ht_map_memory(sizeof *page);
 

@@ -9,12 +9,20 @@ struct ht_process {
     const _Atomic uint32_t *tracing; /* the session's switch; never NULL */
     bool uses_counter;
     bool storing; /* false if events go to taps alone */
+    /* NULL unless a back end has something to say first of each entry. It keeps errno. */
+    void (*before_entry)(void);
     _Atomic int32_t rank;
     struct ht_session session; /* its page is NULL in a process that is not traced */
     struct ht_config config;
 };
 
 extern struct ht_process ht_process;
+
+/*
+ * A drop-in that is built on this library defines this, to make a trace of its own. It gives what
+ * HETRACE_SESSION would, or "" for none. Signals are blocked.
+ */
+const char *ht_drop_in_session(void) __attribute__((weak, visibility("hidden")));
 
 /* Whatever comes first calls this: our constructor, or an API call from an earlier one. */
 void ht_process_start(void);

@@ -41,6 +41,12 @@ class UnitWriter(CallWriter):
             "unit.h",
             unit=self.unit.name,
             index=self.index,
+            ids=[
+                f"#define HT_ID_{self.unit.name}_{event.name} {event.id}"
+                for call in self.unit.calls
+                if call.is_span
+                for event in (call.entry, call.exit)
+            ],
             types=[
                 f"typedef {SCALARS[s][1]} {n};"
                 for n, s in self.model.types.items()
