@@ -51,6 +51,7 @@ const char *ht_uri_next_value(const char *item)
 }
 
 static const char *const class_names[] = {"other", "launch", "transfer", "wait", "poll"};
+static const char *const python_roles[] = {"", "call", "function", "line"};
 
 static void assign_roles(struct ht_event_class *class, struct ht_type *payload, const char *uri)
 {
@@ -62,6 +63,10 @@ static void assign_roles(struct ht_event_class *class, struct ht_type *payload, 
     for (size_t i = 0; i < HT_COUNT(class_names); i++) {
         if (ht_class_has_role(class, "class", class_names[i]))
             class->call_class = (uint8_t)i;
+    }
+    for (size_t i = HT_PYTHON_CALL; i < HT_COUNT(python_roles); i++) {
+        if (ht_class_has_role(class, "python", python_roles[i]))
+            class->python_role = (uint8_t)i;
     }
     class->status = integer_named(payload, ht_uri_role(uri, "status"));
     class->codes_fail = failures;
@@ -145,6 +150,9 @@ void ht_schema_link(struct ht_schema *schema)
         if (class->kind == HT_EVENT_ENTRY && next && next->kind == HT_EVENT_EXIT &&
             next->name == class->name)
             class->exit = next;
+        if (class->kind == HT_EVENT_EXIT && class->id && schema->by_id[class->id - 1] &&
+            schema->by_id[class->id - 1]->python_role == HT_PYTHON_CALL)
+            class->python_role = HT_PYTHON_CALL;
     }
 }
 

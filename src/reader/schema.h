@@ -49,6 +49,9 @@ struct ht_type {
 
 enum ht_event_kind { HT_EVENT_INSTANT, HT_EVENT_ENTRY, HT_EVENT_EXIT, HT_EVENT_DEVICE };
 
+/* A Python call; what a site of such calls is; and the line that the next entry comes from. */
+enum ht_python_role { HT_PYTHON_NONE, HT_PYTHON_CALL, HT_PYTHON_FUNCTION, HT_PYTHON_LINE };
+
 #define HT_MAX_CODES 4
 
 struct ht_event_class {
@@ -57,7 +60,8 @@ struct ht_event_class {
     uint8_t kind;
     uint8_t call_class; /* enum ht_class */
     bool causes_device_work, is_bookkeeping;
-    bool is_own; /* the tracer's, and of no API */
+    bool is_own;         /* the tracer's, and of no API */
+    uint8_t python_role; /* enum ht_python_role */
     uint16_t id;
     uint32_t serial; /* from 0, among all the classes of the trace */
     const char *uri;

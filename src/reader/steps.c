@@ -11,6 +11,11 @@ struct ht_stream_state {
     struct ht_traced_thread *thread;
     uint64_t sequence;
     HT_VECTOR(struct ht_origin *) sites;
+    ht_python_sites functions;
+
+    /* The latest Python line, and the index of the event that it is for. */
+    struct ht_origin *line, *inner_line;
+    uint64_t line_is_for;
 };
 
 void ht_steps_open(struct ht_steps *steps, struct ht_trace *trace)
@@ -18,6 +23,16 @@ void ht_steps_open(struct ht_steps *steps, struct ht_trace *trace)
     *steps = (struct ht_steps){.trace = trace,
                                .states = ht_zalloc(trace->streams.count * sizeof *steps->states)};
     ht_merge_open(&steps->merge, trace);
+}
+
+void ht_steps_add_streams(struct ht_steps *steps, size_t before)
+{
+    size_t count = steps->trace->streams.count;
+
+    if (count > before) {
+        steps->states = ht_resize(steps->states, count * sizeof *steps->states);
+        memset(steps->states + before, 0, (count - before) * sizeof *steps->states);
+    }
 }
 
 static struct ht_traced_process *process_of(struct ht_steps *steps, const struct ht_cursor *cursor)
@@ -101,6 +116,24 @@ static const char *name_of(struct ht_steps *steps, const struct ht_record *recor
     return *name;
 }
 
+static void add_python(struct ht_open_call *call, const struct ht_stream_state *state, size_t site,
+                       uint64_t index)
+{
+    bool is_python = call->entry.class->python_role == HT_PYTHON_CALL;
+    struct ht_python_function *function = is_python ? ht_python_at(&state->functions, site) : NULL;
+    bool has_line = !is_python && state->line && state->line_is_for == index;
+
+    call->function = function;
+    call->python_line = has_line ? state->line : NULL;
+    call->python_inner_line = has_line ? state->inner_line : NULL;
+    if (has_line)
+        call->origin = state->line;
+    if (function) {
+        call->name = function->name;
+        call->origin = function->origin.file ? &function->origin : NULL;
+    }
+}
+
 static void enter(struct ht_steps *steps, const struct ht_stream_state *state)
 {
     struct ht_step *step = &steps->step;
@@ -135,8 +168,28 @@ static void enter(struct ht_steps *steps, const struct ht_stream_state *state)
     call->unselected = ht_record_unselected(record);
 
     size_t site = ht_read_unsigned(start, sizeof(uint16_t)) & ~HT_SITE_UNSELECTED;
-    call->origin = site < state->sites.count ? state->sites.items[site] : NULL;
+    call->origin = call->native_origin =
+        site < state->sites.count ? state->sites.items[site] : NULL;
+    add_python(call, state, site, step->cursor->index);
     step->call = call;
+}
+
+/* Those that outlive the call at `depth` move down, and it takes the place above them. */
+static void keep_outliving(struct ht_step *step, size_t depth)
+{
+    struct ht_open_call *calls = step->thread->calls.items;
+    const struct ht_event_class *returning = calls[depth].entry.class;
+
+    for (size_t i = depth + 1; i < step->thread->calls.count; i++) {
+        size_t at = depth + step->outliving;
+        struct ht_open_call moved = calls[i];
+
+        if (ht_python_outlives(moved.entry.class, returning)) {
+            memmove(calls + at + 1, calls + at, (i - at) * sizeof moved);
+            calls[at] = moved;
+            step->outliving++;
+        }
+    }
 }
 
 /* Calls above the one that returns were left by an exception or a longjmp. */
@@ -149,9 +202,12 @@ static void leave(struct ht_step *step)
         depth--;
     if (!depth)
         return;
+    step->depth = depth - 1;
+    keep_outliving(step, step->depth);
+    depth += step->outliving;
     step->abandoned = thread->calls.items + depth;
     step->abandoned_count = thread->calls.count - depth;
-    step->depth = thread->calls.count = depth - 1;
+    thread->calls.count = depth - 1;
     step->call = &thread->calls.items[depth - 1];
 }
 
@@ -220,6 +276,16 @@ static void take_own_event(struct ht_steps *steps, struct ht_stream_state *state
     }
 }
 
+static struct ht_origin *line_of(struct ht_steps *steps, const struct ht_stream_state *state,
+                                 const char *site, const char *line)
+{
+    const struct ht_record *record = steps->step.record;
+
+    return ht_python_line(&steps->python,
+                          ht_python_at(&state->functions, ht_record_number(record, site)),
+                          (uint32_t)ht_record_number(record, line));
+}
+
 static void take_other_event(struct ht_steps *steps, struct ht_stream_state *state)
 {
     struct ht_step *step = &steps->step;
@@ -238,6 +304,12 @@ static void take_other_event(struct ht_steps *steps, struct ht_stream_state *sta
         step->end_ns = step->begin_ns + end - HT_MIN(begin, end);
     } else if (class->is_own && !class->correlation) {
         take_own_event(steps, state);
+    } else if (class->python_role == HT_PYTHON_FUNCTION) {
+        ht_python_describe(&steps->python, &state->functions, record);
+    } else if (class->python_role == HT_PYTHON_LINE) {
+        state->line = line_of(steps, state, "site", "line");
+        state->inner_line = line_of(steps, state, "inner_site", "inner_line");
+        state->line_is_for = step->cursor->index + 1;
     }
 }
 
@@ -271,8 +343,10 @@ const struct ht_step *ht_steps_next(struct ht_steps *steps)
 void ht_steps_close(struct ht_steps *steps)
 {
     ht_merge_close(&steps->merge);
-    for (size_t i = 0; i < steps->trace->streams.count; i++)
+    for (size_t i = 0; i < steps->trace->streams.count; i++) {
         free(steps->states[i].sites.items);
+        free(steps->states[i].functions.items);
+    }
     HT_EACH (thread, steps->threads) {
         free_calls((*thread)->calls.items, (*thread)->calls_made);
         free(*thread);
@@ -286,6 +360,7 @@ void ht_steps_close(struct ht_steps *steps)
     free(steps->threads.items);
     free(steps->processes.items);
     ht_origins_free(&steps->origins);
+    ht_python_free(&steps->python);
     ht_map_free(&steps->process_keys);
     ht_map_free(&steps->texts);
     ht_dict_free(&steps->names);
@@ -301,6 +376,8 @@ const char *ht_process_lacks(const struct ht_traced_process *process,
         return "events were lost";
     if (page && page->trimmed)
         return "--ring dropped older events";
+    if (page && page->loaded_late)
+        return "hetrace was loaded after the program began";
     if (!class || class->is_bookkeeping)
         return NULL;
     if (page && page->was_stopped)

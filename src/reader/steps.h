@@ -8,6 +8,7 @@
 #include "reader/fields.h"
 #include "reader/merge.h"
 #include "reader/origins.h"
+#include "reader/python.h"
 #include "session/config.h"
 
 struct ht_mapping {
@@ -41,6 +42,15 @@ struct ht_open_call {
     struct ht_origin *origin; /* NULL if unknown */
     bool unselected;          /* it is there for bookkeeping alone */
 
+    /*
+     * Of a Python call, its function, whose beginning is its `origin` too. Of any other call that
+     * Python code made, the innermost line of the program's own code, which is its `origin` too,
+     * and the innermost line of all, perhaps in a library. Else NULL.
+     */
+    const struct ht_python_function *function;
+    struct ht_origin *python_line, *python_inner_line;
+    struct ht_origin *native_origin; /* the return address, even of a call from Python; or NULL */
+
     uint8_t *storage;
     size_t capacity;
 };
@@ -71,6 +81,12 @@ struct ht_step {
     const struct ht_open_call *abandoned;
     size_t abandoned_count;
 
+    /*
+     * Marker ranges and Python calls need not nest in each other. Of an exit: how many calls that
+     * began inside the one that it ends are still open. They are the last in `calls`, from `depth`.
+     */
+    size_t outliving;
+
     /* Of a call that causes device work, that work, and its retirement; else 0. */
     uint64_t correlation;
     uint64_t begin_ns, end_ns; /* of device work, on the clock of `time_ns` */
@@ -81,6 +97,7 @@ struct ht_steps {
     HT_VECTOR(struct ht_traced_process *) processes;
     HT_VECTOR(struct ht_traced_thread *) threads;
     struct ht_origins origins;
+    struct ht_python python;
 
     struct ht_merge merge;
     struct ht_stream_state *states;
@@ -91,6 +108,9 @@ struct ht_steps {
 };
 
 void ht_steps_open(struct ht_steps *steps, struct ht_trace *trace);
+
+/* For a trace that has gained streams since it had `before`. */
+void ht_steps_add_streams(struct ht_steps *steps, size_t before);
 
 /* NULL at the end, after which the caller may use ht_trace_conclude. */
 const struct ht_step *ht_steps_next(struct ht_steps *steps);

@@ -1,0 +1,117 @@
+/* Recording a thread's Python calls. The usual way through is inline, since it is all the cost. */
+#ifndef HT_BACKENDS_PYTHON_CALLS_H
+#define HT_BACKENDS_PYTHON_CALLS_H
+
+#include "backends/python/functions.h"
+#include "generated/python.h"
+
+#define HT_PY_LINES 64
+
+/* An open call. `key` is whatever its hook will also be told when the call ends. */
+struct ht_py_call {
+    const void *key;
+    uint32_t stream; /* where its entry is; 0 if it has none */
+};
+
+/* Only its own thread touches it. */
+struct ht_py_thread {
+    struct ht_py_call *top, *calls, *end; /* `top` is past the innermost */
+
+    /* The stream that the sites are described in, as what; a forked child has another. */
+    uint32_t stream;
+    struct ht_py_line {
+        const struct ht_py_function *function;
+        const void *code;
+        int offset;
+        uint32_t line;
+    } lines[HT_PY_LINES];
+    const struct ht_py_function *sites[HT_SITE_UNSELECTED];
+};
+
+/* NULL until the thread runs Python. */
+extern __thread struct ht_py_thread *ht_py_self __attribute__((tls_model("initial-exec")));
+
+void ht_py_calls_start(void);
+
+/* Makes sure that the writer's stream says what the function's site is. Counts no loss. */
+bool ht_py_describe(struct ht_writer *writer, const struct ht_py_function *function);
+
+/* For ht_process.before_entry: records the Python line that is making an API call. */
+void ht_py_record_line(void);
+
+void ht_py_enter_slowly(const void *key, const struct ht_py_function *function);
+void ht_py_leave_slowly(const void *key, bool raised);
+
+/* Returns the stream, or 0 if the entry is lost. */
+static inline uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
+{
+    void *fields = ht_reserve(writer, HT_ID_python_call_entry, sizeof site, 0);
+
+    if (HT_UNLIKELY(!fields)) {
+        ht_stream_lose(writer, 1);
+        return 0;
+    }
+    memcpy(fields, &site, sizeof site);
+    ht_commit(writer);
+    return writer->stream;
+}
+
+static inline void ht_py_put_exit(struct ht_writer *writer, bool raised)
+{
+    uint8_t *fields = ht_reserve(writer, HT_ID_python_call_exit, 1, 0);
+
+    if (HT_LIKELY(fields)) {
+        *fields = raised;
+        ht_commit(writer);
+    }
+}
+
+static inline void ht_py_enter(const void *key, const struct ht_py_function *function)
+{
+    struct ht_py_thread *thread = ht_py_self;
+    struct ht_writer *writer = ht_self;
+
+    if (HT_LIKELY(thread && function && thread->top < thread->end)) {
+        if (!function->selected ||
+            !(atomic_load_explicit(ht_process.tracing, memory_order_relaxed) & 1)) {
+            *thread->top++ = (struct ht_py_call){key, 0};
+            return;
+        }
+        if (HT_LIKELY(writer->idle && writer->stream == thread->stream &&
+                      thread->sites[function->site] == function)) {
+            *thread->top++ = (struct ht_py_call){key, ht_py_put_entry(writer, function->site)};
+            return;
+        }
+    }
+    ht_py_enter_slowly(key, function);
+}
+
+static inline void ht_py_leave(const void *key, bool raised)
+{
+    struct ht_py_thread *thread = ht_py_self;
+    struct ht_writer *writer = ht_self;
+
+    if (HT_LIKELY(thread && thread->top > thread->calls && thread->top[-1].key == key)) {
+        uint32_t stream = thread->top[-1].stream;
+
+        if (!stream || HT_LIKELY(writer->idle && writer->stream == stream)) {
+            thread->top--;
+            if (stream)
+                ht_py_put_exit(writer, raised);
+            return;
+        }
+    }
+    ht_py_leave_slowly(key, raised);
+}
+
+/* The hooks. Each needs the GIL, and warns if it fails. */
+bool ht_py_monitoring_install(void); /* from 3.12 */
+void ht_py_profile_install(void);
+
+/* Before 3.12: hooks this thread again, unless the program's own profiler has it. */
+void ht_py_profile_resume(void);
+
+/* Before 3.12: the program is about to install a profiler of its own, or to remove it. */
+void ht_py_profile_displaced(void);
+
+#endif
