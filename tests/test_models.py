@@ -10,21 +10,26 @@ import pytest
 from harness import BUILD, LLVM_OPENMP, ROOT, hetrace, run
 
 sys.path.insert(0, str(ROOT / "tools"))
-from apigen.model import SCALARS, Type, expand_braces, read_model
-from apigen.notes import read_notes, setting
+from apigen.model import expand_braces, read_model
+from check_model import compare
 
-CUDA = [f"-I{BUILD}/deps/cuda/nvidia/{part}/include" for part in ("cu13", "nccl")]
+CUDA = BUILD / "deps/cuda/nvidia"
+CUDA_12 = BUILD / "deps/cuda-12/nvidia/cuda_runtime"
+RUNTIMES = BUILD / "deps/gpu-runtimes"
+IN_CUDA = [f"-I{CUDA}/{part}/include" for part in ("cu13", "nccl")]
 
-# A unit, the flags that find its header, and how many of the model's functions and structs the
-# packaged header must have. Some packages are older than the model.
-UNITS = {
-    "cuda/cuda": (CUDA, 630),
-    "cuda/cupti": (CUDA, 8),
-    "cudart/cudart": (CUDA, 330),
-    "nccl/nccl": (CUDA, 40),
-    "hip/hip": ([], 350),
-    "hsa/hsa": ([], 240),
-    "ze/ze": ([], 400),
+# A unit and a version of its headers, the flags that find them, and how many of the model's
+# functions and structs they must have. Debian's are older than the models.
+HEADERS = {
+    "cuda/cuda": (IN_CUDA, 660),
+    "cuda/cupti": (IN_CUDA, 8),
+    "cudart/cudart": (IN_CUDA, 370),
+    "cudart/cudart 12": ([f"-I{CUDA_12}/include", *IN_CUDA], 350),
+    "nccl/nccl": (IN_CUDA, 40),
+    "hip/hip 5": ([], 350),
+    "hsa/hsa": ([f"-I{RUNTIMES}/include"], 270),
+    "hsa/hsa 5": ([], 240),
+    "ze/ze 1.4": ([], 400),
     "opencl/opencl": ([], 180),
     "mpi/mpich": (run("pkg-config", "--cflags", "mpich").stdout.split(), 600),
     "mpi/openmpi": (run("pkg-config", "--cflags", "ompi-c").stdout.split(), 400),
@@ -33,71 +38,63 @@ UNITS = {
 
 # What the vendor changed between the packaged header and the model's.
 CHANGED = {
-    "hip/hip": """HIP_MEMCPY3D hipArrayMapInfo hipExternalMemory{Buffer,Handle}Desc
+    "cudart/cudart": "cudaDeviceProp_older",
+    "cudart/cudart 12": """cudaDevAttrMax cudaDeviceProp cudaPointerAttributes
+        cudaExternalMemory{Buffer,Handle,MipmappedArray}Desc cudaExternalSemaphoreHandleDesc
+        cudaGraph{AddDependencies,AddNode,GetEdges,RemoveDependencies} cudaResource{,View}Desc
+        cudaGraphNodeGet{Dependencies,DependentNodes} cudaMemAdvise
+        cuda{MemPrefetchAsync,Memcpy{,3D}BatchAsync,StreamUpdateCaptureDependencies}{,_ptsz}""",
+    "hip/hip 5": """HIP_MEMCPY3D hipArrayMapInfo hipExternalMemory{Buffer,Handle}Desc
         hipExternalSemaphore{HandleDesc,SignalParams,WaitParams} hipMem{AllocationProp,PoolProps}
         hipGraphNodeType{Count,Empty,EventRecord,Graph,Host,Kernel,Memset,WaitEvent}
         hipGraphNodeTypeMemcpy{,FromSymbol,ToSymbol} hipMemoryType{Array,Device,Host,Unified}
         hipPointerAttribute_t hipMipmappedArray""",
-    "hsa/hsa": "HSA_AMD_LAST_EXTENSION",
-    "ze/ze": "ZE_API_VERSION_CURRENT",
+    "hsa/hsa 5": "HSA_AMD_LAST_EXTENSION",
+    "ze/ze 1.4": "ZE_API_VERSION_CURRENT",
     "opencl/opencl": """clCommand{BarrierWithWaitList,FillBuffer,FillImage}KHR
         clCommandCopy{Buffer,BufferRect,BufferToImage,Image,ImageToBuffer}KHR
         clUpdateMutableCommandsKHR""",
 }
 
 
-def as_passed(model, given, spell):
-    """A type that gcc takes to be passed in the same way. To it, all pointers are alike."""
-    scalar = model.scalar(given)
-    if scalar in ("address", "handle"):
-        return "void *"
-    return SCALARS[scalar][1] if scalar else "void" if given == Type("void") else spell(given.base)
+def names(text):
+    return {name for word in text.split() for name in expand_braces(word)}
 
 
-def checks(model, header):
-    """One line of C for each fact of the model that the header also has."""
-    words = set(re.findall(r"\w+", header))
-    tags = set(re.findall(r"\bstruct\s+(\w+)\s*\{", header))
-    called = set(re.findall(r"(\w+)\s*\)?\s*\(", header))
-
-    def spell(name):
-        return f"struct {name}" if name in tags else name
-
-    for name, function in model.functions.items():
-        if name in called:
-            params = [as_passed(model, p.type, spell) for p in function.params]
-            listed = ", ".join(params + ["..."] * function.variadic) or "void"
-            cast = f"({as_passed(model, function.result, spell)} (*)({listed}))"
-            yield name, f"void *check_{name} = {cast}{name};"
-    for name, struct in model.structs.items():
-        if name in words:
-            offsets = (f"offsetof({spell(name)}, {m.name}) == {m.offset}" for m in struct.members)
-            facts = " && ".join([f"sizeof({spell(name)}) == {struct.size}", *offsets])
-            yield name, f'_Static_assert({facts}, "");'
-    for name, constant in model.constants.items():
-        if name in words and not constant.symbol:
-            yield name, f'_Static_assert((uint32_t)({name}) == (uint32_t){constant.value}LL, "");'
+@pytest.mark.parametrize("headers", HEADERS)
+def test_signatures_sizes_offsets_and_values_are_the_headers(headers):
+    includes, least = HEADERS[headers]
+    notes = ROOT / f"api/{headers.split()[0]}.notes"
+    verdict = compare(notes, includes)
+    assert verdict.differing == names(CHANGED.get(headers, ""))
+    constants = read_model(notes.with_suffix(".model")).constants
+    assert len(verdict.agreed) > 20 and len(verdict.agreed - set(constants)) >= least
 
 
-@pytest.mark.parametrize("unit", UNITS)
-def test_signatures_sizes_offsets_and_values_are_the_headers(unit):
-    includes, least = UNITS[unit]
-    model = read_model(ROOT / f"api/{unit}.model")
-    notes = read_notes(ROOT / f"api/{unit}.notes")
-    flags = [*includes, *setting(notes, "extract", "flags").split("|")[0].split()]
-    headers = ["stdbool.h", "stddef.h", "stdint.h", *setting(notes, "extract", "headers").split()]
-    prelude = "".join(f"#if __has_include(<{h}>)\n#include <{h}>\n#endif\n" for h in headers)
-    Path("header.c").write_text(prelude)
-    names, lines = zip(*checks(model, run("gcc", "-E", *flags, "header.c").stdout))
+def exports(library):
+    return set(re.findall(r" [TW] (\w+)", run("nm", "-D", "--defined-only", library).stdout))
 
-    Path("check.c").write_text(prelude + '#line 1 "fact"\n' + "\n".join(lines) + "\n")
-    strict = ["-fsyntax-only", "-Werror=cast-function-type", "-Wno-deprecated-declarations"]
-    errors = run("gcc", *strict, "-ftrack-macro-expansion=0", *flags, "check.c", status=None).stderr
-    places = re.findall(r"^(\S+?):(\d+):\d+: (?:fatal )?error", errors, re.MULTILINE)
-    assert {file for file, _ in places} <= {"fact"}, errors[:2000]
-    changed = {name for word in CHANGED.get(unit, "").split() for name in expand_braces(word)}
-    assert {names[int(line) - 1] for _, line in places} == changed
-    assert len(names) > 20 and sum(name not in model.constants for name in names) >= least
+
+def test_a_newer_level_zero_loader_has_every_function_of_the_model():
+    functions = set(read_model(ROOT / "api/ze/ze.model").functions)
+    assert functions - exports(RUNTIMES / "lib/libze_loader.so.1") == set()
+
+
+# What is left out is a tool's interface, or is declared only among C++ templates.
+@pytest.mark.parametrize(
+    ("unit", "library", "pattern"),
+    [
+        ("cudart", CUDA / "cu13/lib/libcudart.so.13", r"cuda\w+"),
+        ("cudart", CUDA_12 / "lib/libcudart.so.12", r"cuda\w+"),
+        ("nccl", CUDA / "nccl/lib/libnccl.so.2", r"nccl(?!\w+Internal|GinBarrier)\w+"),
+        ("hip", RUNTIMES / "lib/libamdhip64.so.6", r"(__)?hip(?!GetCmdName|RegisterTracer)\w+"),
+        ("hsa", RUNTIMES / "lib/libhsa-runtime64.so.1", r"hsa_\w+"),
+    ],
+)
+def test_the_model_has_every_function_that_the_real_library_exports(unit, library, pattern):
+    exported = {name for name in exports(library) if re.fullmatch(pattern, name)}
+    assert len(exported) > 30
+    assert exported - set(read_model(ROOT / f"api/{unit}/{unit}.model").functions) == set()
 
 
 def test_doctor_and_the_manual_agree_on_what_is_proven():

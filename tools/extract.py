@@ -6,6 +6,7 @@ import argparse
 import linecache
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from apigen.model import (
     Type,
     read_model,
 )
-from apigen.notes import Globs, read_notes, setting
+from apigen.notes import Globs, Section, read_notes, setting
+from check_model import INCLUDE_IF_THERE, OLDER
 
 Kind = cindex.TypeKind
 Node = cindex.CursorKind
@@ -254,31 +256,63 @@ def adopt_parameter_names(model: Model, standard: Model) -> None:
             function.params = [Param(b.name, a.type) for a, b in zip(function.params, twin.params)]
 
 
+def adopt_dropped_functions(model: Model, older: Model) -> None:
+    """Adds what programs of the last major version link to, with their structs as they were."""
+
+    def adopt(given: Type) -> Type:
+        struct = older.structs.get(given.base)
+        if struct:
+            members = [replace(member, type=adopt(member.type)) for member in struct.members]
+            current = model.structs.get(struct.name)
+            changed = current and (current.size, current.members) != (struct.size, members)
+            name = struct.name + OLDER * bool(changed)
+            model.structs[name] = Struct(name, struct.size, members)
+            return replace(given, base=name)
+        if given.base in older.types and given.base not in model.types:
+            model.types[given.base] = older.types[given.base]
+            for constant in older.constants.values():
+                if constant.group == given.base:
+                    model.constants.setdefault(constant.name, constant)
+        return given
+
+    for name, function in older.functions.items():
+        if name not in model.functions:
+            params = [Param(param.name, adopt(param.type)) for param in function.params]
+            model.functions[name] = replace(function, result=adopt(function.result), params=params)
+
+
+def extract(notes: list[Section], folders: list[Path], include: str) -> Model:
+    def option(key: str) -> str:
+        return setting(notes, "extract", key)
+
+    prelude = "".join(include.format(header) for header in option("headers").split())
+    extractor = Extractor(prelude + option("declare") + "\n", [], Globs(option("constants")))
+    for flags in option("flags").split("|"):
+        extractor.flags = [f"-I{folder}" for folder in folders] + flags.split()
+        wanted = (option("functions"), option("enums") or "*", option("structs"))
+        extractor.run(*map(Globs, wanted))
+    for path in (folder / name for folder in folders for name in option("versions").split()):
+        if path.exists():
+            add_versions(extractor.model, path.read_text(encoding="utf-8"))
+    return extractor.model
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notes", type=Path, help="the unit's notes; the model is written beside")
     parser.add_argument("--source", required=True, help="the header's product and version")
-    parser.add_argument("-I", dest="includes", action="append", default=[], metavar="DIR")
+    folders: dict[str, Any] = {"action": "append", "default": [], "type": Path, "metavar": "DIR"}
+    parser.add_argument("-I", dest="includes", **folders)
+    parser.add_argument("--older", help="the headers of the major version before", **folders)
     args = parser.parse_args()
 
-    sections = read_notes(args.notes)
-
-    def option(key: str) -> str:
-        return setting(sections, "extract", key)
-
-    prelude = "".join(f"#include <{header}>\n" for header in option("headers").split())
-    includes = [f"-I{path}" for path in args.includes]
-    extractor = Extractor(prelude + option("declare") + "\n", [], Globs(option("constants")))
-    for flags in option("flags").split("|"):
-        extractor.flags = includes + flags.split()
-        wanted = (option("functions"), option("enums") or "*", option("structs"))
-        model = extractor.run(*map(Globs, wanted))
-    for folder in args.includes:
-        if option("versions") and (Path(folder) / option("versions")).exists():
-            add_versions(model, (Path(folder) / option("versions")).read_text(encoding="utf-8"))
+    notes = read_notes(args.notes)
+    model = extract(notes, args.includes, "#include <{0}>\n")
     model.source = args.source
-    if option("names_from"):
-        adopt_parameter_names(model, read_model(args.notes.with_name(option("names_from"))))
+    if args.older:
+        adopt_dropped_functions(model, extract(notes, args.older, INCLUDE_IF_THERE))
+    if standard := setting(notes, "extract", "names_from"):
+        adopt_parameter_names(model, read_model(args.notes.with_name(standard)))
     args.notes.with_suffix(".model").write_text(str(model), encoding="utf-8")
 
 

@@ -2,6 +2,7 @@
 #include "backends/cuda/cupti.h"
 #include "capture/table.h"
 #include "generated/cupti.h"
+#include "session/text.h"
 
 #include <stdio.h>
 
@@ -68,4 +69,6 @@ void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data)
         reporter->exit(&thread.calls[thread.depth], (const void *)data->functionParams,
                        (const void *)data->functionReturnValue);
     }
+    if (data->callbackSite == CUPTI_API_EXIT && ht_starts_with(function->name, "cudaProfilerSt"))
+        ht_process_pause(ht_compare(function->name, "cudaProfilerStop") == 0);
 }

@@ -6,13 +6,13 @@
 #include "backends/ze/state.h"
 
 /* In the tables, beside the addresses of loans. 0 is any other. */
-enum { PLAIN = 1, BORROWABLE = 2 };
+enum { PLAIN = 1, BORROWABLE = 2, BORROWABLE_COUNTER = 3 };
 
-static uintptr_t kind_of(bool timestamps, bool host_visible)
+static uintptr_t kind_of(bool timestamps, bool host_visible, bool counts)
 {
     if (!timestamps)
         return PLAIN;
-    return host_visible ? BORROWABLE : 0;
+    return !host_visible ? 0 : counts ? BORROWABLE_COUNTER : BORROWABLE;
 }
 
 bool ht_ze_event_is_plain(ze_event_handle_t handle)
@@ -33,7 +33,7 @@ void ht_ze_loan_recall(struct ht_ze_loan *loan)
         HT_ZE_WARN("a timestamp event of the program's was reused before it could be read; "
                    "the commands that share it are not timed");
         ht_ze_pending_lose(loan->reader);
-        loan->contested = true;
+        loan->contested = !loan->counts;
     }
 }
 
@@ -44,18 +44,32 @@ static void set_kind(ze_event_handle_t handle, uintptr_t kind)
     if (old && old->reader)
         ht_ze_pending_lose(old->reader);
     ht_ze_free(&ht_ze.spare.loans, old);
-    if (kind == BORROWABLE)
-        kind = (uintptr_t)ht_ze_new(&ht_ze.spare.loans, sizeof *old);
+    if (kind > PLAIN) {
+        struct ht_ze_loan *loan = ht_ze_new(&ht_ze.spare.loans, sizeof *loan);
+
+        if (loan)
+            loan->counts = kind == BORROWABLE_COUNTER;
+        kind = (uintptr_t)loan;
+    }
     ht_table_put(&ht_ze.events, handle, kind);
 }
 
-void ht_ze_pool_created(ze_event_pool_flags_t flags, ze_event_pool_handle_t handle)
+/* The driver has just walked this chain, and every link starts as the pool's own does. */
+static bool makes_counters(const struct ze_event_pool_desc_t *link)
+{
+    while (link && link->stype != ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC)
+        link = (const struct ze_event_pool_desc_t *)link->pNext;
+    return link;
+}
+
+void ht_ze_pool_created(const struct ze_event_pool_desc_t *desc, ze_event_pool_handle_t handle)
 {
     const uint32_t timestamps =
         ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
 
     ht_table_put(&ht_ze.pools, handle,
-                 kind_of(flags & timestamps, flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE));
+                 kind_of(desc->flags & timestamps, desc->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
+                         makes_counters(desc)));
 }
 
 void ht_ze_pool_destroying(ze_event_pool_handle_t handle)
@@ -81,7 +95,7 @@ void ht_ze_counter_event_created(ze_event_counter_based_flags_t flags, ze_event_
     bool foreign = flags & ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
     if (ht_ze_enter()) {
         set_kind(handle, kind_of(foreign || flags & ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP,
-                                 visible && !foreign));
+                                 visible && !foreign, true));
         ht_ze_leave();
     }
 }

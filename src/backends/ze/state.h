@@ -111,6 +111,7 @@ struct ht_ze_pending {
 struct ht_ze_loan {
     struct ht_ze_pending *reader;
     bool contested; /* several commands may write it, until the program resets it */
+    bool counts;    /* counter-based: it is never reset, and stands for its latest command */
 };
 
 /* A list of ours that copies out one run's times before the next run overwrites them. */
@@ -129,7 +130,7 @@ struct ht_ze_spares {
 
 extern struct ht_ze_state {
     struct ht_lock lock;
-    struct ht_table devices, lists, kernels, pools, events;
+    struct ht_table devices, lists, kernels, pools, events, images;
     struct ht_ze_supply *supplies;
     struct ht_ze_list *busy;
     uint64_t submitted, executions;

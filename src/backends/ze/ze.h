@@ -35,6 +35,12 @@ static inline uint64_t ht_ze_region_size(const struct ze_copy_region_t *region)
     return region ? (uint64_t)region->width * region->height * HT_MAX(region->depth, 1) : 0;
 }
 
+void ht_ze_image_created(const struct ze_image_desc_t *desc, ze_image_handle_t handle);
+void ht_ze_image_destroying(ze_image_handle_t handle);
+
+/* In bytes. A null `region` is the whole image. */
+uint64_t ht_ze_image_size(ze_image_handle_t handle, const struct ze_image_region_t *region);
+
 /* Around a call that runs regular lists. `queue` is an immediate list unless `is_queue`. */
 void ht_ze_execute_begin(uintptr_t queue, bool is_queue, uint32_t count,
                          const ze_command_list_handle_t *lists);
@@ -65,7 +71,7 @@ void ht_ze_kernel_created(const char *name, ze_kernel_handle_t handle);
 void ht_ze_kernel_sized(ze_kernel_handle_t handle, uint32_t x, uint32_t y, uint32_t z);
 void ht_ze_kernel_destroying(ze_kernel_handle_t handle);
 
-void ht_ze_pool_created(ze_event_pool_flags_t flags, ze_event_pool_handle_t handle);
+void ht_ze_pool_created(const struct ze_event_pool_desc_t *desc, ze_event_pool_handle_t handle);
 void ht_ze_pool_destroying(ze_event_pool_handle_t handle);
 void ht_ze_event_created(ze_event_pool_handle_t pool, ze_event_handle_t handle);
 void ht_ze_counter_event_created(ze_event_counter_based_flags_t flags, ze_event_handle_t handle);
