@@ -22,9 +22,23 @@ static void quote(const struct writer *writer)
         ht_out_char(writer->out, '"');
 }
 
+static size_t within(size_t count, size_t limit)
+{
+    return limit ? HT_MIN(count, limit) : count;
+}
+
 static void write_text(const struct writer *writer, const char *text, size_t size)
 {
-    (writer->style.json ? ht_out_json : ht_out_quoted)(writer->out, text, size);
+    size_t shown = within(size, writer->style.most_letters);
+
+    while (shown < size && shown && ((uint8_t)text[shown] & 0xC0) == 0x80)
+        shown--;
+    if (writer->style.bare)
+        ht_out_bytes(writer->out, text, shown);
+    else
+        (writer->style.json ? ht_out_json : ht_out_quoted)(writer->out, text, shown);
+    if (shown < size)
+        ht_out_text(writer->out, "...");
 }
 
 /* Labels come from the trace's metadata, so they are not trusted either. */
@@ -100,7 +114,8 @@ static void write_bytes(const struct writer *writer, const uint8_t *at, size_t s
         ht_out_hex(writer->out, ht_read_unsigned(at, (uint32_t)size));
     } else {
         ht_out_char(writer->out, writer->style.json ? '"' : '<');
-        ht_out_hex_bytes(writer->out, at, size);
+        ht_out_hex_bytes(writer->out, at, within(size, writer->style.most_items));
+        ht_out_repeat(writer->out, '.', within(size, writer->style.most_items) < size ? 3 : 0);
         ht_out_char(writer->out, writer->style.json ? '"' : '>');
     }
 }
@@ -158,12 +173,12 @@ static void write_value(const struct writer *writer, const struct ht_field *fiel
         write_bytes(writer, at, count);
     } else {
         ht_out_char(writer->out, '[');
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < within(count, writer->style.most_items); i++) {
             if (i)
                 ht_out_text(writer->out, writer->style.json ? "," : ", ");
             at = write_element(writer, type, at, type->naming != HT_NAMING_KEYS || i % 2 == 0);
         }
-        ht_out_char(writer->out, ']');
+        ht_out_text(writer->out, within(count, writer->style.most_items) < count ? ", ...]" : "]");
     }
 }
 
@@ -220,34 +235,43 @@ static void write_marked(const struct writer *writer, const struct ht_record *re
         ht_out_char(writer->out, ']');
 }
 
+void ht_write_field(struct ht_out *out, struct ht_value_style style, const struct ht_record *record,
+                    const struct ht_field *field)
+{
+    static const char *const remarks[] = {"", "", "(cut)", "(unreadable)"};
+    enum ht_mark mark = ht_record_mark(record, field);
+    const uint8_t *at = record->fields + field->offset;
+    size_t count = field->count;
+
+    style.bare &= field->type->kind == HT_TYPE_TEXT;
+    if (field->shape == HT_SHAPE_SEQUENCE)
+        at = ht_record_sequence(record, field, &count);
+    if (mark == HT_MARK_ABSENT ||
+        (mark == HT_MARK_UNREADABLE && (field->shape != HT_SHAPE_SEQUENCE || !count)))
+        ht_out_text(out, "null");
+    else
+        write_value(&(struct writer){out, style}, field, at, count);
+    if (!style.json && mark != HT_MARK_WHOLE)
+        ht_out_text(out, remarks[mark]);
+}
+
 void ht_write_fields(struct ht_out *out, struct ht_value_style style, const struct ht_host *host,
                      const struct ht_record *record)
 {
-    static const char *const remarks[] = {"", "", "(cut)", "(unreadable)"};
     const struct writer writer = {out, style};
     const struct ht_event_class *class = record->class;
     bool first = style.json;
 
     ht_out_repeat(out, '{', style.json);
     HT_EACH (field, class->payload->fields) {
-        enum ht_mark mark = ht_record_mark(record, field);
-        const uint8_t *at = record->fields + field->offset;
-        size_t count = field->count;
-
         if (field == class->marks)
             continue;
-        if (field->shape == HT_SHAPE_SEQUENCE)
-            at = ht_record_sequence(record, field, &count);
         write_key(&writer, field->name, first);
         first = false;
-        if (mark == HT_MARK_ABSENT ||
-            (mark == HT_MARK_UNREADABLE && (field->shape != HT_SHAPE_SEQUENCE || !count)))
-            ht_out_text(out, "null");
-        else if (class->kind != HT_EVENT_DEVICE || style.raw ||
-                 !write_device_field(&writer, host, record, field))
-            write_value(&writer, field, at, count);
-        if (!style.json && mark != HT_MARK_WHOLE)
-            ht_out_text(out, remarks[mark]);
+        if (class->kind != HT_EVENT_DEVICE || style.raw ||
+            ht_record_mark(record, field) != HT_MARK_WHOLE ||
+            !write_device_field(&writer, host, record, field))
+            ht_write_field(out, style, record, field);
     }
     ht_out_repeat(out, '}', style.json);
     if (style.json && class->marks) {

@@ -22,7 +22,8 @@ static int run(const struct ht_arguments *arguments)
 {
     char *const *values = arguments->values;
     int format = ht_option_choice("format", values[FORMAT], formats, HT_COUNT(formats), 0);
-    struct ht_print_options wanted = {{format == 1, values[RAW]}, values[ALL], 0, UINT64_MAX};
+    struct ht_print_options wanted = {
+        {.json = format == 1, .raw = values[RAW]}, values[ALL], 0, UINT64_MAX};
     struct ht_trace *trace = format < 0 ? NULL : ht_trace_open(arguments->trace);
     bool ok = trace && ht_window_parse(values[FROM], values[TO], trace->start_ns, &wanted.from_ns,
                                        &wanted.to_ns);
