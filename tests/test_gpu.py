@@ -1,10 +1,10 @@
 """CUDA and HIP: device timing on stand-ins, and the real libraries with no device."""
 
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from correlation import check_correlation
 from harness import BIN, BUILD, HETRACE, Trace, record, record_unnoticed, start, wait_until
 
 CUDA = BIN / "cuda_program"
@@ -15,22 +15,6 @@ SCALE = "scale(float*, int)"
 
 def device_work(trace):
     return {name: (row["calls"], row["bytes"]) for name, row in trace.rows("device").items()}
-
-
-def check_correlation(trace):
-    """Work follows its launch, and each id retires once, after all its work."""
-    launches, retired = {}, Counter()
-    for event in trace.events():
-        if event["kind"] == "entry" and "correlation_id" in event:
-            launches[event["correlation_id"]] = event
-        elif event["name"] == "retire":
-            retired[event["fields"]["correlation_id"]] += 1
-        elif event["kind"] == "device" and "correlation_id" in event:
-            identity = event["correlation_id"]
-            assert identity not in retired
-            assert launches[identity]["time_ns"] <= event["fields"]["begin_ns"]
-    with_work = {e["correlation_id"] for e in trace.events(kind="device") if "correlation_id" in e}
-    assert set(retired.values()) == {1} and with_work <= set(retired) <= set(launches)
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -52,7 +36,7 @@ def test_cuda_kernels_copies_and_fills(source):
     assert shapes == {(2, 1, 1, 128, 1, 1, 4096, 1)}
     assert len({kernel["queue"] for kernel in kernels}) == 3
     assert 200000 <= trace.rows("device")[SCALE]["min_ns"] <= 200300
-    check_correlation(trace)
+    check_correlation(trace.events())
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -77,7 +61,7 @@ def test_device_work_is_put_down_to_the_range_that_launched_it(source):
 def test_a_capture_is_left_alone_and_its_graph_is_timed_at_each_launch(source, expected):
     trace = record_unnoticed(CUDA, "graph", env=SOURCES[source])
     assert device_work(trace) == {**expected, "fill": (100, 400)}
-    check_correlation(trace)
+    check_correlation(trace.events())
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -121,7 +105,7 @@ def test_a_static_runtimes_calls_come_from_cupti_with_the_drivers_nested_in_them
     assert all(row["self_ns"] < row["total_ns"] for row in rows.values())
     assert trace.fields("cudaLaunchKernel")[0]["gridDim"] == {"x": 5, "y": 1, "z": 1}
     assert trace.fields("cudaMalloc", "exit")[0]["devPtr"] == "0x700000000000"
-    check_correlation(trace)
+    check_correlation(trace.events())
 
 
 @pytest.mark.parametrize(
@@ -161,7 +145,7 @@ def test_hip_kernels_copies_and_graphs_leave_the_last_error_as_it_was():
     kernel = trace.fields("add(int*)", "device")[0]
     assert (kernel["grid"], kernel["block"], kernel["shared_bytes"]) == ([2, 2, 3], [64, 4, 1], 512)
     assert trace.calls()["__hipRegisterFunction"] == 1
-    check_correlation(trace)
+    check_correlation(trace.events())
 
 
 def test_hip_events_are_not_queried_on_a_stream_that_captures_or_is_gone():
@@ -174,6 +158,16 @@ def test_cuptis_records_arrive_while_the_program_runs_and_outlive_it():
     wait_until(lambda: any(Path().glob("trace/[!.]*")) and len(Trace().calls("device")) == 2)
     process.communicate("\n")
     assert device_work(Trace().assert_whole()) == {SCALE: (1, 0), "copy host to device": (1, 100)}
+
+
+def test_copies_and_graphs_retire_while_the_program_runs_and_only_after_their_last_record():
+    command = (HETRACE, "record", "-o", "trace", "--", CUDA, "slow_graph")
+    process = start(*command, env=SOURCES["cupti"])
+    wait_until(lambda: any(Path().glob("trace/[!.]*")) and len(Trace().events("retire")) == 3)
+    process.communicate("\n")
+    events = Trace().assert_whole().events()
+    assert ["correlation_id" in e for e in events if e["kind"] == "device"] == [True] * 4
+    check_correlation(events)
 
 
 def test_a_copy_that_cupti_has_no_end_for_is_counted_as_lost():
@@ -194,6 +188,21 @@ def test_the_real_cuda_runtime_with_no_device():
     ]
 
 
+def test_the_real_cuda_runtimes_graphics_interop():
+    trace = record_unnoticed(BIN / "no_device", "interop")
+    assert trace.fields("cudaGraphicsGLRegisterBuffer")[0]["buffer"] == 7
+    assert trace.fields("cudaGraphicsVDPAURegisterVideoSurface")[0]["vdpSurface"] == 8
+    (shown,) = trace.fields("cudaEGLStreamProducerPresentFrame")
+    assert (shown["conn"], shown["pStream"]) == ("0x1234", "0x5678")
+    assert shown["eglframe"]["planeCount"] == 3
+
+
+def test_the_names_that_a_program_of_cuda_12_links_to():
+    trace = record_unnoticed(BIN / "cuda_12")
+    assert trace.calls() == {"cudaGetDeviceProperties_v2": 1, "cudaThreadSynchronize": 1}
+    assert trace.fields("cudaGetDeviceProperties_v2")[0]["device"] == 3
+
+
 def test_the_real_nccl_with_no_device():
     trace = record_unnoticed(BIN / "no_device", "nccl")
     assert trace.column("failed", api="nccl") == {
@@ -210,7 +219,14 @@ def test_the_real_hip_with_no_device():
     trace = record_unnoticed(BIN / "no_device", "hip")
     calls = trace.calls(api="hip")
     assert calls == dict.fromkeys(
-        ["hipGetDeviceCount", "hipMalloc", "hipMemcpy", "hipGetLastError"], 1
+        [
+            "hipGetDeviceCount",
+            "hipGetDeviceProperties",
+            "hipMalloc",
+            "hipMemcpy",
+            "hipGetLastError",
+        ],
+        1,
     )
     assert trace.fields("hipGetDeviceCount", "exit")[0]["result"] == "hipErrorNoDevice"
 

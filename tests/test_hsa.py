@@ -5,9 +5,10 @@ from collections import Counter
 
 import pytest
 
+from correlation import check_correlation
 from harness import BIN, LIBRARY, Trace, preloaded, record, record_unnoticed, run
 
-REAL = BIN / "hsa_real"
+REAL = {"ROCm 5.2": BIN / "hsa_real", "ROCm 6.3": BIN / "hsa_real_6"}
 WORK = BIN / "hsa_work_6"
 TIMING = {"HETRACE_HSA_TIMING": 1}
 OTHER_TOOL = {"HSA_TOOLS_LIB": BIN / "libhsa_other_tool.so", "HSA_TOOLS_ROCPROFILER_V1_TOOLS": 1}
@@ -30,22 +31,10 @@ def device_work(trace):
     return {name: (row["calls"], row["total_ns"], row["bytes"]) for name, row in rows.items()}
 
 
-def assert_each_id_retires_once_after_its_work(events):
-    retired = Counter()
-    for event in events:
-        if event["name"] == "retire":
-            retired[event["fields"]["correlation_id"]] += 1
-        elif event["kind"] == "device":
-            assert event["correlation_id"] not in retired
-    launches = (e for e in events if e["kind"] == "entry" and e["name"] == "kernel_dispatch")
-    work = (e for e in events if e["kind"] == "device")
-    assert {e["correlation_id"] for e in (*launches, *work)} <= set(retired)
-    assert set(retired.values()) == {1}
-
-
+@pytest.mark.parametrize("rocm", REAL)
 @pytest.mark.parametrize("env", [{}, TIMING])
-def test_real_library_fails_to_start_and_says_why_by_name(env):
-    trace = record_unnoticed(REAL, "hsa", env=env)
+def test_real_library_fails_to_start_and_says_why_by_name(rocm, env):
+    trace = record_unnoticed(REAL[rocm], "hsa", env=env)
     assert trace.stdout.split()[0] == "0x1008"
     assert {e["name"]: e["fields"]["result"] for e in trace.events(kind="exit")} == {
         "hsa_init": "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
@@ -58,9 +47,10 @@ def test_real_library_fails_to_start_and_says_why_by_name(env):
     assert trace.column("failed")["hsa_init"] == 1
 
 
-def test_real_hip_starts_hsa_inside_its_own_call():
-    events = record_unnoticed(REAL, "hip").events()
-    assert [(e["name"], e["kind"]) for e in events if e["kind"] in ("entry", "exit")] == [
+@pytest.mark.parametrize("rocm", REAL)
+def test_real_hip_starts_hsa_inside_its_own_call(rocm):
+    events = record_unnoticed(REAL[rocm], "hip").events()
+    assert [(e["name"], e["kind"]) for e in events if e["kind"] in ("entry", "exit")][:4] == [
         ("hipGetDeviceCount", "entry"),
         ("hsa_init", "entry"),
         ("hsa_init", "exit"),
@@ -98,7 +88,7 @@ def test_each_kernel_lies_between_its_dispatch_and_its_report_on_a_drifting_cloc
         assert fields["queue"] == launch["fields"]["queue"]
         assert (fields["grid"], fields["block"]) == ([16, 4, 3], [64, 2, 1])
         assert (fields["shared_bytes"], fields["device"]) == (512, 0)
-    assert_each_id_retires_once_after_its_work(events)
+    assert check_correlation(events) == set(launches)
 
 
 def test_the_tables_of_rocm_5_serve_too():
@@ -117,7 +107,7 @@ def test_threads_with_queues_that_come_and_go_on_two_devices():
     events = timed("threads").events()
     devices = Counter(e["fields"]["device"] for e in events if e["kind"] == "device")
     assert devices == {0: 400, 1: 1200}
-    assert_each_id_retires_once_after_its_work(events)
+    check_correlation(events)
 
 
 def test_a_runtime_that_is_shut_down_and_started_again():
@@ -143,7 +133,7 @@ def test_copies_that_share_a_signal_each_have_their_direction_size_and_time():
     assert calls[work[1000]["correlation_id"]] == "hsa_amd_memory_async_copy"
     assert calls[work[256]["correlation_id"]] == "hsa_amd_memory_async_copy_rect"
     assert (work[1000]["fields"]["device"], work[200]["fields"]["device"]) == (0, 1)
-    assert_each_id_retires_once_after_its_work(events)
+    check_correlation(events)
 
 
 def test_a_copy_on_a_chosen_engine():
@@ -159,7 +149,7 @@ def test_refused_calls_keep_their_errors_and_fire_no_signal():
     trace = timed("refused")
     assert "0" not in trace.stdout.split()
     assert device_work(trace) == {"copy host to device": (1, 8 * TICK_NS, 8)}
-    assert_each_id_retires_once_after_its_work(trace.events())
+    check_correlation(trace.events())
 
 
 def test_the_program_still_reads_its_own_times_from_its_own_signals():
@@ -189,7 +179,7 @@ def test_a_kernel_that_never_ends_holds_up_nothing_and_is_mentioned():
 def test_a_kernel_in_a_destroyed_queue_is_counted_as_lost():
     trace = record(WORK, "stuck", 1, env=TIMING)
     assert (trace.calls("device"), trace.tally()["lost_events"]) == ({"add": 50}, 1)
-    assert_each_id_retires_once_after_its_work(trace.events())
+    check_correlation(trace.events())
 
 
 @pytest.mark.parametrize(

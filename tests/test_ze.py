@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from harness import BIN, record, record_unnoticed, run
+from harness import BIN, BUILD, record, record_unnoticed, run
 
 WORK = BIN / "ze_work"
 KERNEL_NS, COPY_NS, SLOW_NS = 5000, 2500, 300_000_000
@@ -301,3 +301,38 @@ def test_minimal_mode_still_knows_names_and_group_sizes():
 )
 def test_filters_choose_device_work_by_the_call_that_submits_it(scenario, options, work):
     assert record_unnoticed(WORK, scenario, 5, options=options).calls("device") == work
+
+
+def test_image_copies_have_their_times_and_bytes():
+    rows = record_unnoticed(WORK, "images").rows("device")
+    assert {name: (row["calls"], row["bytes"], row["max_ns"]) for name, row in rows.items()} == {
+        "copy host to device": (1, 320, COPY_NS),
+        "copy device to device": (2, 320 + 96, COPY_NS),
+        "copy device to host": (1, 96, COPY_NS),
+    }
+
+
+def test_runs_that_are_waited_for_by_fences():
+    trace = record_unnoticed(WORK, "fences")
+    assert trace.column("total_ns", "device") == {"add": 10 * KERNEL_NS}
+    assert distinct_times(trace) == len(causes(trace)) == 10
+
+
+@pytest.mark.parametrize("pooled", [0, 1])
+def test_a_counter_based_event_serves_again_with_no_reset(pooled):
+    assert record_unnoticed(WORK, "counters", "plain", pooled).calls("device") == {"add": 11}
+    trace = record(WORK, "counters", "timestamps", pooled, output="borrowed")
+    assert (trace.calls("device"), trace.tally()["lost_events"]) == ({"add": 10}, 1)
+    assert distinct_times(trace) == 10
+
+
+def test_a_list_that_was_filled_before_the_start_is_timed_after_it():
+    trace = record_unnoticed(WORK, "late_list", options=["--no-tracing-from-start"])
+    assert trace.calls("device") == {"add": 2}
+
+
+def test_a_loader_that_is_newer_than_the_model():
+    libraries = BUILD / "deps/gpu-runtimes/lib"
+    trace = record_unnoticed(WORK, "immediate", 20, env={"LD_LIBRARY_PATH": libraries})
+    assert trace.fields("runtime", "instant")[0]["path"].startswith(str(libraries))
+    assert trace.calls("device") == {"add": 20, **dict.fromkeys(TRANSFERS, 1)}

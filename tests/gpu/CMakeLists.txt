@@ -19,8 +19,13 @@ stand_in(stand_in_hip amdhip64 5 hip_runtime.c device.c)
 stand_in(stand_in_rccl rccl 1 small_libraries.c)
 
 test_program(cuda_program cuda_program.c stand_in_cuda hetrace-ctl)
-test_program(hip_program hip_program.c stand_in_hip)
+test_program(hip_program hip_program.c stand_in_hip hetrace-ctl)
 test_program(markers markers.c hetrace-ctl stand_in_rccl)
 test_program(no_device no_device.c
     ${cuda}/cu13/lib/libcudart.so.13 ${cuda}/nccl/lib/libnccl.so.2 ${amdhip64})
 target_sources(no_device PRIVATE no_device_hip.c)
+target_link_libraries(no_device PRIVATE hetrace-ctl)
+
+set(cuda_12 ${PROJECT_BINARY_DIR}/deps/cuda-12/nvidia/cuda_runtime)
+test_program(cuda_12 cuda_12.c ${cuda_12}/lib/libcudart.so.12)
+target_include_directories(cuda_12 SYSTEM BEFORE PRIVATE ${cuda_12}/include)

@@ -2,6 +2,7 @@
 #include "cuda_tool.h"
 
 #include <cuda.h>
+#include <cudaProfiler.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,6 +52,8 @@ static CUresult launch(CUstream stream, const struct operation *operations, int 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 SIMPLE(cuInit, (unsigned flags), )
+SIMPLE(cuProfilerStart, (void), )
+SIMPLE(cuProfilerStop, (void), )
 SIMPLE(cuCtxCreate, (CUcontext * made, CUctxCreateParams *p, unsigned flags, CUdevice device),
        *made = current = (CUcontext)&context)
 SIMPLE(cuCtxDestroy, (CUcontext which), device_reset(), current = NULL)

@@ -1,11 +1,12 @@
 /* A program of CUDA's driver API. */
 #include "cuda_tool.h"
+#include "late.h"
 #include "scenario.h"
 
 #include <cuda.h>
+#include <cudaProfiler.h>
 #include <cupti.h>
 #include <dlfcn.h>
-#include <hetrace/hetrace.h>
 
 #define OK(call) CHECK((call) == CUDA_SUCCESS)
 
@@ -159,6 +160,54 @@ static void static_runtime(void)
                                &(cudaError_t){cudaErrorLaunchFailure});
 }
 
+static void late(void)
+{
+    set_up();
+
+    __typeof__(&cuLaunchKernel) launcher = look_up(cuGetProcAddress, "cuLaunchKernel", 4000, 0);
+    LATE(OK(launcher(scale, 1, 1, 1, 1, 1, 1, 0, streams[0], NULL, NULL)))
+    OK(cuCtxSynchronize());
+}
+
+static void profiled(void)
+{
+    set_up();
+    BETWEEN(cuProfilerStart(), cuProfilerStop(), OK(launch(1, NULL)))
+    OK(cuCtxSynchronize());
+}
+
+static void call_static_runtime(const char *name)
+{
+    stand_in_tool.runtime_call(name, NULL, NULL);
+    stand_in_tool.runtime_call(name, NULL, &(cudaError_t){cudaSuccess});
+}
+
+static void static_profiled(void)
+{
+    set_up();
+    BETWEEN(call_static_runtime("cudaProfilerStart"), call_static_runtime("cudaProfilerStop_v4000"),
+            OK(launch(1, NULL)))
+    OK(cuCtxSynchronize());
+}
+
+/* The second node of the graph ends a few flushes after the first. */
+static void slow_graph(void)
+{
+    CUgraph captured;
+
+    set_up();
+    OK(cuStreamBeginCapture(streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch(1, streams[0]));
+    OK(launch(500000000 / NS_A_BLOCK, streams[0]));
+    OK(cuStreamEndCapture(streams[0], &captured));
+    OK(cuGraphLaunch(NULL, streams[0]));
+    OK(cuMemcpyHtoDAsync(0, NULL, 100, streams[1]));
+    OK(launch(1, streams[0]));
+    OK(cuCtxSynchronize());
+    getchar();
+    _Exit(0);
+}
+
 static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *more)
 {
     (void)data, (void)domain, (void)id, (void)more;
@@ -178,4 +227,5 @@ static void own_profiler(void)
 }
 
 MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCENARIO(endless_copy),
-     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(own_profiler))
+     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(own_profiler),
+     SCENARIO(late), SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph))

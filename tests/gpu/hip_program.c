@@ -1,4 +1,5 @@
 /* A program of HIP, written as its compiler would. */
+#include "late.h"
 #include "scenario.h"
 
 #include <stdbool.h>
@@ -68,4 +69,31 @@ static void streams(void)
     OK(hipStreamDestroy(stream));
 }
 
-MAIN(SCENARIO(work), SCENARIO(streams))
+static hipFunction_t load(void)
+{
+    hipFunction_t loaded;
+
+    OK(hipModuleGetFunction(&loaded, NULL, "loaded"));
+    return loaded;
+}
+
+static void late(void)
+{
+    hipFunction_t loaded = load();
+
+    LATE(OK(hipModuleLaunchKernel(loaded, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL)))
+    OK(hipDeviceSynchronize());
+}
+
+/* AMD has deprecated them, and its runtime refuses them. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static void profiled(void)
+{
+    hipFunction_t loaded = load();
+
+    BETWEEN(hipProfilerStart(), hipProfilerStop(),
+            OK(hipModuleLaunchKernel(loaded, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL)))
+    OK(hipDeviceSynchronize());
+}
+
+MAIN(SCENARIO(work), SCENARIO(streams), SCENARIO(late), SCENARIO(profiled))

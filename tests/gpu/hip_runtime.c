@@ -65,6 +65,8 @@ SIMPLE(hipMemcpyAsync,
        device_run(stream, size *NS_A_BYTE))
 SIMPLE(hipMemset, (void *to, int value, size_t size), device_run(NULL, size *NS_A_BYTE))
 
+RETURNS(hipProfilerStart, (void), hipErrorNotSupported)
+RETURNS(hipProfilerStop, (void), hipErrorNotSupported)
 RETURNS(hipPeekAtLastError, (void), last_error)
 RETURNS(hipGetLastError, (void), __atomic_exchange_n(&last_error, hipSuccess, __ATOMIC_RELAXED))
 RETURNS(hipEventCreate, (hipEvent_t * event),

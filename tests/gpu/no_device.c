@@ -1,7 +1,11 @@
 /* NVIDIA's and AMD's real libraries, as far as they go on a machine with no GPU. */
+#include "late.h"
 #include "scenario.h"
 
-#include <cuda_runtime_api.h>
+#include <cuda_egl_interop.h>
+#include <cuda_gl_interop.h>
+#include <cuda_profiler_api.h>
+#include <cuda_vdpau_interop.h>
 #include <nccl.h>
 
 void hip(void);
@@ -20,6 +24,23 @@ static void cudart(void)
     printf("%s\n", cudaGetErrorName(cudaGetLastError()));
 }
 
+static void profiled(void)
+{
+    BETWEEN(cudaProfilerStart(), cudaProfilerStop(), cudaRuntimeGetVersion(&(int){0}))
+}
+
+static void interop(void)
+{
+    const cudaEglFrame frame = {.planeCount = 3};
+    struct cudaGraphicsResource *resource;
+    cudaEglStreamConnection connection = (cudaEglStreamConnection)0x1234;
+    cudaStream_t stream = (cudaStream_t)0x5678;
+
+    printf("%d ", cudaGraphicsGLRegisterBuffer(&resource, 7, 0));
+    printf("%d ", cudaGraphicsVDPAURegisterVideoSurface(&resource, 8, 0));
+    printf("%d\n", cudaEGLStreamProducerPresentFrame(&connection, frame, &stream));
+}
+
 static void nccl(void)
 {
     ncclUniqueId id = {"by value"};
@@ -32,4 +53,4 @@ static void nccl(void)
     printf("%d\n", ncclAllReduce(NULL, NULL, 10, ncclFloat, ncclMax, NULL, NULL));
 }
 
-MAIN(SCENARIO(cudart), SCENARIO(nccl), SCENARIO(hip))
+MAIN(SCENARIO(cudart), SCENARIO(profiled), SCENARIO(interop), SCENARIO(nccl), SCENARIO(hip))

@@ -12,6 +12,7 @@ void hip(void)
     int count = -1;
 
     printf("%d ", hipGetDeviceCount(&count));
+    printf("%d ", hipGetDeviceProperties(&(hipDeviceProp_t){0}, 3));
     printf("%d ", hipMalloc(&buffer, 4096));
     printf("%d ", hipMemcpy(buffer, &count, sizeof count, hipMemcpyHostToDevice));
     printf("%d\n", hipGetLastError());

@@ -6,6 +6,11 @@ find_file(HETRACE_HSA_TABLES hsa/hsa_api_trace.h REQUIRED)
 test_program(hsa_real real.c ${HETRACE_HSA_LIBRARY} ${HETRACE_HIP_LIBRARY})
 target_compile_definitions(hsa_real PRIVATE __HIP_PLATFORM_AMD__)
 
+set(runtimes ${PROJECT_BINARY_DIR}/deps/gpu-runtimes/lib)
+test_program(hsa_real_6 real.c ${runtimes}/libhsa-runtime64.so ${runtimes}/libamdhip64.so)
+target_compile_definitions(hsa_real_6 PRIVATE __HIP_PLATFORM_AMD__)
+target_link_options(hsa_real_6 PRIVATE LINKER:--allow-shlib-undefined)
+
 # The vendor's header is C++, so only the order of each table's entries is taken from it.
 file(READ ${HETRACE_HSA_TABLES} header)
 foreach(table CoreApiTable AmdExtTable)

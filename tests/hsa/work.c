@@ -1,9 +1,9 @@
 /* Programs for the stand-in runtime. Each checks what its own signals and its data show. */
 #include "kernel.h"
+#include "late.h"
 #include "scenario.h"
 
 #include <dlfcn.h>
-#include <hetrace/hetrace.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -126,6 +126,19 @@ static void kernels(void)
     hsa_queue_t *queue = new_queue(0, HSA_QUEUE_TYPE_SINGLE);
     run_batches(queue, number_argument(2));
     OK(hsa_queue_destroy(queue));
+    OK(hsa_shut_down());
+}
+
+static void late(void)
+{
+    struct kernel_arguments kernel = {.ticks = 100};
+
+    start();
+
+    hsa_queue_t *queue = new_queue(1, HSA_QUEUE_TYPE_SINGLE);
+    hsa_signal_t done = new_signal(0);
+    LATE(launch(queue, &kernel, NONE))
+    finish(queue, done);
     OK(hsa_shut_down());
 }
 
@@ -404,4 +417,4 @@ static void idle(void)
 MAIN(SCENARIO(kernels), SCENARIO(restart), SCENARIO(threads), SCENARIO(names), SCENARIO(copies),
      SCENARIO(one_copy), SCENARIO(refused), SCENARIO(own_timing), SCENARIO(polls), SCENARIO(killed),
      SCENARIO(stuck), SCENARIO(cooperative), SCENARIO(scratch), SCENARIO(migration),
-     SCENARIO(descriptors), SCENARIO(marked), SCENARIO(idle))
+     SCENARIO(descriptors), SCENARIO(marked), SCENARIO(idle), SCENARIO(late))

@@ -1,6 +1,8 @@
 /* The stand-in's objects: devices, contexts, memory, kernels and events. */
 #include "driver.h"
 
+#include "counters.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -101,10 +103,27 @@ static size_t count_events(void)
     return events_made;
 }
 
+static ze_result_t counter_event_create(ze_context_handle_t context, ze_device_handle_t device,
+                                        const struct counter_event_desc *desc,
+                                        ze_event_handle_t *handle)
+{
+    ENTER;
+    struct object *event = create(EVENT, as(CONTEXT, context));
+
+    (void)device;
+    event->counts = true;
+    event->flags = (desc->flags & COUNTER_HOST_VISIBLE ? ZE_EVENT_POOL_FLAG_HOST_VISIBLE : 0) |
+                   (desc->flags & COUNTER_TIMESTAMP ? ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP : 0);
+    *handle = (ze_event_handle_t)event;
+    return ZE_RESULT_SUCCESS;
+}
+
 static ze_result_t extension(ze_driver_handle_t handle, const char *name, void **address)
 {
     require((char *)handle == &driver, "the driver is this one");
     *address = strcmp(name, "zexCountEvents") == 0 ? (void *)count_events : list_extension(name);
+    if (strcmp(name, "zeEventCounterBasedCreate") == 0)
+        *address = counter_event_create;
     return *address ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
@@ -333,6 +352,7 @@ static ze_result_t pool_create(ze_context_handle_t context, const ze_event_pool_
     require(desc->stype == ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, "stype is set");
     require(desc->count && (users || !count), "a pool has places, and its devices are given");
     pool->flags = desc->flags;
+    pool->counts = desc->pNext;
     pool->count = desc->count;
     pool->taken = calloc(desc->count, sizeof *pool->taken);
     *handle = (ze_event_pool_handle_t)pool;
@@ -356,6 +376,7 @@ static ze_result_t event_create(ze_event_pool_handle_t parent, const ze_event_de
     pool->taken[desc->index] = true;
     event->ordinal = desc->index;
     event->flags = pool->flags;
+    event->counts = pool->counts;
     events_made++;
     *handle = (ze_event_handle_t)event;
     return ZE_RESULT_SUCCESS;
@@ -366,7 +387,8 @@ static ze_result_t event_destroy(ze_event_handle_t handle)
     ENTER;
     struct object *event = as(EVENT, handle);
 
-    event->parent->taken[event->ordinal] = false;
+    if (event->parent->kind == POOL)
+        event->parent->taken[event->ordinal] = false;
     return destroy(event);
 }
 
@@ -388,6 +410,7 @@ static ze_result_t event_signal(ze_event_handle_t event)
 static ze_result_t event_reset(ze_event_handle_t event)
 {
     ENTER;
+    require(!host_event(event)->counts, "a counter-based event is never reset");
     require(!host_event(event)->waits, "an event is not reset while a device waits for it");
     host_event(event)->signalled = false;
     return ZE_RESULT_SUCCESS;

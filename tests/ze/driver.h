@@ -21,15 +21,15 @@
 #define TICKS_PER_SECOND 19200000
 #define COPY_GROUP 1
 
-enum kind { FREED, CONTEXT, QUEUE, LIST, POOL, EVENT, MODULE, KERNEL, MEMORY };
+enum kind { FREED, CONTEXT, QUEUE, LIST, POOL, EVENT, MODULE, KERNEL, MEMORY, IMAGE, FENCE };
 
-enum action { LAUNCH, COPY, FILL, BARRIER, RESET, QUERY };
+enum action { LAUNCH, COPY, FILL, BARRIER, RESET, QUERY, FINISH };
 
 struct command {
     struct command *next;
     enum action action;
     struct object *signal, *wait, *subject; /* events; the subject is reset or queried */
-    struct object *list;
+    struct object *list;                    /* for FINISH, the fence */
     void *to;
     const void *from;
     size_t size;
@@ -51,6 +51,8 @@ struct object {
     uint32_t flags, count, ordinal;
     bool *taken; /* a pool's places */
     bool signalled, immediate, closed, stopping;
+    bool counts;                  /* a counter-based event, or a pool of them */
+    const struct command *latest; /* the one that such an event stands for */
     ze_kernel_timestamp_result_t times;
     struct commands recorded, queued;
     pthread_t engine;
@@ -84,8 +86,13 @@ void engine_stop(struct object *owner);
 void engine_submit(struct object *owner, const struct command *command);
 void commands_add(struct commands *commands, const struct command *command);
 
-/* driver.c and driver_lists.c each fill their part of the loader's tables. */
+#define EVENTS ze_event_handle_t signal, uint32_t count, ze_event_handle_t *waits
+ze_result_t append_copy(ze_command_list_handle_t list, void *to, const void *from, size_t size,
+                        EVENTS);
+
+/* Each file fills its part of the loader's tables. */
 void fill_objects(ze_dditable_t *core, zes_dditable_t *sysman);
+void fill_images(ze_dditable_t *core);
 void fill_lists(ze_dditable_t *core);
 void *list_extension(const char *name);
 

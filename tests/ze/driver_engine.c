@@ -53,6 +53,10 @@ void engine_submit(struct object *owner, const struct command *command)
 {
     count_uses(command, 1);
     commands_add(&owner->queued, command);
+    if (command->signal && command->signal->counts) {
+        command->signal->latest = owner->queued.last;
+        command->signal->signalled = false;
+    }
 }
 
 static void pass_time(uint64_t until)
@@ -75,6 +79,8 @@ static void act(const struct command *command)
         memset(command->to, command->pattern, command->size);
     else if (command->action == RESET)
         command->subject->signalled = false;
+    else if (command->action == FINISH)
+        command->list->signalled = true;
     if (command->action == QUERY) {
         require(command->subject->signalled, "an event is signalled before a list queries it");
         memcpy(command->to, &command->subject->times, sizeof command->subject->times);
@@ -92,7 +98,7 @@ static void run(const struct command *command)
     uint64_t start = device_ticks(), end = start + command->ticks;
     pass_time(end);
     act(command);
-    if (command->signal) {
+    if (command->signal && (!command->signal->counts || command->signal->latest == command)) {
         uint64_t mask = getenv("STAND_IN_NO_TIMES") ? 0 : UINT32_MAX;
 
         command->signal->times =

@@ -47,8 +47,47 @@ static ze_result_t queue_execute(ze_command_queue_handle_t queue, uint32_t count
                                  ze_command_list_handle_t *lists, ze_fence_handle_t fence)
 {
     ENTER;
-    require(!fence, "the stand-in makes no fences");
-    return submit_lists(as(QUEUE, queue), count, lists);
+    ze_result_t result = submit_lists(as(QUEUE, queue), count, lists);
+
+    if (fence && !result) {
+        struct command finish = {.action = FINISH, .list = as(FENCE, fence)};
+
+        require(finish.list->parent == as(QUEUE, queue), "a fence is used on its own queue");
+        require(!finish.list->signalled && !finish.list->uses,
+                "a fence is reset before it is reused");
+        engine_submit(as(QUEUE, queue), &finish);
+    }
+    return result;
+}
+
+static ze_result_t fence_create(ze_command_queue_handle_t queue, const ze_fence_desc_t *desc,
+                                ze_fence_handle_t *handle)
+{
+    ENTER;
+    (void)desc;
+    *handle = create(FENCE, as(QUEUE, queue));
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t fence_destroy(ze_fence_handle_t fence)
+{
+    ENTER;
+    return destroy(as(FENCE, fence));
+}
+
+static ze_result_t fence_wait(ze_fence_handle_t fence, uint64_t timeout)
+{
+    ENTER;
+    while (timeout && !as(FENCE, fence)->signalled)
+        pthread_cond_wait(&changed, &lock);
+    return as(FENCE, fence)->signalled ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+}
+
+static ze_result_t fence_reset(ze_fence_handle_t fence)
+{
+    ENTER;
+    as(FENCE, fence)->signalled = false;
+    return ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t wait_until_idle(const struct object *owner, uint64_t timeout)
@@ -152,8 +191,6 @@ static ze_result_t append(ze_command_list_handle_t handle, struct command comman
     return ZE_RESULT_SUCCESS;
 }
 
-#define EVENTS ze_event_handle_t signal, uint32_t count, ze_event_handle_t *waits
-
 static ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle_t handle,
                                  const ze_group_count_t *groups, EVENTS)
 {
@@ -166,8 +203,8 @@ static ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle
                   waits);
 }
 
-static ze_result_t append_copy(ze_command_list_handle_t list, void *to, const void *from,
-                               size_t size, EVENTS)
+ze_result_t append_copy(ze_command_list_handle_t list, void *to, const void *from, size_t size,
+                        EVENTS)
 {
     ENTER;
     struct command copy = {.action = COPY, .to = to, .from = from, .size = size};
@@ -223,6 +260,7 @@ static ze_result_t append_reset(ze_command_list_handle_t list, ze_event_handle_t
     ENTER;
     struct command reset = {.action = RESET, .subject = event_for(as(LIST, list), event)};
 
+    require(!reset.subject->counts, "a counter-based event is never reset");
     return append(list, reset, NULL, 0, NULL);
 }
 
@@ -294,6 +332,12 @@ void fill_lists(ze_dditable_t *core)
         .pfnDestroy = queue_destroy,
         .pfnExecuteCommandLists = queue_execute,
         .pfnSynchronize = queue_wait,
+    };
+    core->Fence = (ze_fence_dditable_t){
+        .pfnCreate = fence_create,
+        .pfnDestroy = fence_destroy,
+        .pfnHostSynchronize = fence_wait,
+        .pfnReset = fence_reset,
     };
     core->CommandList = (ze_command_list_dditable_t){
         .pfnCreate = list_create,

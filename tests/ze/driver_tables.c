@@ -9,6 +9,7 @@ __attribute__((constructor)) static void fill(void)
 {
     fill_objects(&ze, &zes);
     fill_lists(&ze);
+    fill_images(&ze);
 }
 
 #define TABLE(api, name)                                                                           \

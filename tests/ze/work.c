@@ -1,4 +1,6 @@
 /* Level Zero scenarios. Each prints how many kernels ran. */
+#include "counters.h"
+#include "late.h"
 #include "setup.h"
 
 #include <level_zero/zes_api.h>
@@ -390,7 +392,136 @@ static void structs(void)
     tear_down();
 }
 
-MAIN(SCENARIO(immediate), SCENARIO(regular), SCENARIO(resubmitted), SCENARIO(listed_twice),
+static void images(void)
+{
+    const ze_image_desc_t desc = {ZE_STRUCTURE_TYPE_IMAGE_DESC,
+                                  .type = ZE_IMAGE_TYPE_2D,
+                                  .format.layout = ZE_IMAGE_FORMAT_LAYOUT_16_16,
+                                  .width = 8,
+                                  .height = 10,
+                                  .depth = 77};
+    const ze_image_region_t rows = {0, 2, 0, 8, 3, 1}, top = {0, 0, 0, 8, 3, 1};
+    uint32_t pixels[10][8] = {[2] = {5}};
+    ze_image_handle_t first, second;
+
+    set_up();
+    OK(zeImageCreate(context, device, &desc, &first));
+    OK(zeImageCreate(context, device, &desc, &second));
+
+    ze_command_list_handle_t list = make_immediate();
+    ze_event_handle_t done = make_event(PLAIN);
+    OK(zeCommandListAppendImageCopyFromMemory(list, first, pixels, NULL, NULL, 0, NULL));
+    OK(zeCommandListAppendImageCopy(list, second, first, NULL, 0, NULL));
+    OK(zeCommandListAppendImageCopyRegion(list, first, second, &top, &rows, NULL, 0, NULL));
+    OK(zeCommandListAppendImageCopyToMemory(list, pixels, first, &top, done, 0, NULL));
+    OK(zeEventHostSynchronize(done, FOREVER));
+    CHECK(pixels[0][0] == 5);
+    OK(zeImageDestroy(first));
+    OK(zeImageDestroy(second));
+    end(list, NULL);
+}
+
+/* Only fences say that anything has finished. Every second run finds the one before it held up. */
+static void fences(void)
+{
+    ze_fence_handle_t done[2];
+
+    set_up();
+
+    ze_command_queue_handle_t queue = make_queue(0);
+    ze_command_list_handle_t list = make_regular(0);
+    ze_event_handle_t gate = make_event(PLAIN);
+    launch(list, add, NULL, gate);
+    OK(zeCommandListClose(list));
+    for (int i = 0; i < 2; i++)
+        OK(zeFenceCreate(queue, &(ze_fence_desc_t){.stype = ZE_STRUCTURE_TYPE_FENCE_DESC},
+                         &done[i]));
+    for (uint32_t round = 1; round <= 5; round++) {
+        for (int i = 0; i < 2; i++)
+            OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, done[i]));
+        OK(zeEventHostSignal(gate));
+        for (int i = 0; i < 2; i++) {
+            OK(zeFenceHostSynchronize(done[i], FOREVER));
+            OK(zeFenceReset(done[i]));
+        }
+        CHECK(*sum == 2 * round);
+        OK(zeEventHostReset(gate));
+    }
+    for (int i = 0; i < 2; i++)
+        OK(zeFenceDestroy(done[i]));
+    end(list, queue);
+}
+
+static ze_event_handle_t make_counter_event(ze_event_pool_flags_t kind,
+                                            ze_event_pool_handle_t *pool)
+{
+    ze_result_t (*make)(void *, void *, const void *, void *) =
+        extension("zeEventCounterBasedCreate");
+    struct counter_event_desc desc = {COUNTER_POOL_DESC, .flags = COUNTER_IMMEDIATE};
+    ze_event_handle_t event;
+
+    if (pool) {
+        OK(zeEventPoolCreate(
+            context, &(ze_event_pool_desc_t){ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, &desc, kind, 1}, 0,
+            NULL, pool));
+        OK(zeEventCreate(*pool, &(ze_event_desc_t){.stype = ZE_STRUCTURE_TYPE_EVENT_DESC}, &event));
+        return event;
+    }
+    desc.stype = COUNTER_EVENT_DESC;
+    desc.flags |= COUNTER_HOST_VISIBLE | (kind == TIMESTAMPS ? COUNTER_TIMESTAMP : 0);
+    OK(make(context, device, &desc, &event));
+    return event;
+}
+
+/* The event is passed on from a launch that cannot have run, and then serves ten more. */
+static void counters(void)
+{
+    ze_event_pool_handle_t pool = NULL;
+
+    set_up();
+
+    ze_command_list_handle_t list = make_immediate();
+    ze_event_handle_t gate = make_event(PLAIN);
+    ze_event_handle_t done =
+        make_counter_event(kind_argument(2), number_argument(3) ? &pool : NULL);
+    launch(list, add, done, gate);
+    for (uint32_t i = 0; i < 10; i++) {
+        launch(list, add, done, NULL);
+        OK(zeEventHostSignal(gate));
+        OK(zeEventHostSynchronize(done, FOREVER));
+        CHECK(*sum == i + 2);
+    }
+    OK(zeEventDestroy(done));
+    if (pool)
+        OK(zeEventPoolDestroy(pool));
+    end(list, NULL);
+}
+
+static void late(void)
+{
+    set_up();
+
+    ze_command_list_handle_t list = make_immediate();
+    LATE(launch(list, add, NULL, NULL))
+    finish(list, make_event(PLAIN));
+    end(list, NULL);
+}
+
+/* A list that is filled before the start and run after it. */
+static void late_list(void)
+{
+    set_up();
+
+    ze_command_queue_handle_t queue = make_queue(0);
+    ze_command_list_handle_t list = make_regular(0);
+    launch(list, add, NULL, NULL);
+    OK(zeCommandListClose(list));
+    LATE(execute(queue, list, true))
+    end(list, queue);
+}
+
+MAIN(SCENARIO(images), SCENARIO(fences), SCENARIO(counters), SCENARIO(late), SCENARIO(late_list),
+     SCENARIO(immediate), SCENARIO(regular), SCENARIO(resubmitted), SCENARIO(listed_twice),
      SCENARIO(reuse), SCENARIO(shared_in_flight), SCENARIO(own_timing), SCENARIO(long_kernel),
      SCENARIO(never_waiting), SCENARIO(endless_kernel), SCENARIO(recycled), SCENARIO(threads),
      SCENARIO(extensions), SCENARIO(special), SCENARIO(old_times), SCENARIO(structs))

@@ -10,7 +10,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define BUFFER_SIZE ((size_t)1 << 20)
 #define FLUSH_EVERY (200 * HT_MILLISECOND)
 
 static struct {
@@ -58,7 +57,7 @@ static void on_call(void *unused, int domain, uint32_t which, const struct CUpti
         runtime_id = data->callbackSite == CUPTI_API_ENTER ? data->correlationId : 0;
         HT_KEEPING_ERRNO(ht_cupti_on_runtime_call(data));
     } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && data->callbackSite == CUPTI_API_ENTER) {
-        ht_cupti_on_launch_call(data->correlationId, runtime_id);
+        ht_cupti_on_launch_call(data->correlationId, runtime_id, data->context);
     }
 }
 
@@ -80,27 +79,20 @@ static uint64_t to_ticks(uint64_t ns)
     return latest.ticks - HT_MIN((uint64_t)age, latest.ticks - first.ticks);
 }
 
-static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
-{
-    *buffer = ht_map_memory(BUFFER_SIZE);
-    *size = *buffer ? BUFFER_SIZE : 0;
-    *most_records = 0;
-}
-
 static void take_buffer(uintptr_t context, uint32_t stream, uint8_t *buffer, size_t size,
                         size_t used)
 {
     void *record = NULL;
     size_t dropped = 0;
 
+    (void)size;
     latest = now();
     while (used && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
         ht_cupti_on_record(record, to_ticks);
     cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
     while (dropped--)
         ht_device_lost();
-    if (buffer)
-        ht_unmap(buffer, size);
+    ht_cupti_free_buffer(buffer);
 }
 
 /* The one that the program has loaded, or else the one beside its CUDA runtime, suits it best. */
@@ -158,7 +150,8 @@ static bool enable_activity(void *handle)
 
     first = now();
     if (cupti.EnableDomain(1, handle, CUPTI_CB_DOMAIN_DRIVER_API) ||
-        cupti.ActivityRegisterCallbacks(give_buffer, take_buffer) || cupti.ActivityEnable(kinds[0]))
+        cupti.ActivityRegisterCallbacks(ht_cupti_give_buffer, take_buffer) ||
+        cupti.ActivityEnable(kinds[0]))
         return false;
     for (size_t i = 0; i < HT_COUNT(directions); i++)
         counters[i] = (struct CUpti_ActivityUnifiedMemoryCounterConfig){
@@ -179,8 +172,10 @@ static void *flush_regularly(void *unused)
         ht_sleep(FLUSH_EVERY);
         ht_lock(&flushing);
         going = timing;
-        if (going)
+        if (going) {
             cupti.ActivityFlushAll(0);
+            ht_cupti_retire_finished();
+        }
         ht_unlock(&flushing);
     }
     return unused;

@@ -3,20 +3,27 @@
 #include "capture/table.h"
 #include "generated/cupti.h"
 
-/* Nothing says when a graph's last record has come, so it retires after this many more launches. */
+/* A launch that is not known to be over by then retires after this many more. */
 #define REMEMBERED 65536
 
 struct remembered {
     struct ht_launch launch;
-    uintptr_t stream;
-    uint32_t ids[2]; /* CUPTI's, for the driver call and for the runtime call around it */
-    bool wanted, certain, seen, is_graph;
+    uintptr_t stream, lane;
+    uint64_t number;     /* among launches */
+    uint64_t bytes_left; /* of a transfer, that no record has told of */
+    uint64_t buffers;    /* how many CUPTI had been given when the work was seen to be over */
+    uint32_t ids[2];     /* CUPTI's, for the driver call and for the runtime call around it */
+    bool wanted, certain, seen, is_graph, over;
 };
 
 static struct ht_lock lock;
 static struct remembered *ring;
 static size_t next;
 static struct ht_table by_id;
+static struct ht_table latest_in_lane; /* the number of the last launch that has a record */
+
+/* A bit for each launch in the ring that may have any number of records. */
+static uint64_t open_ended[REMEMBERED / 64];
 
 static __thread struct {
     const struct ht_call *call;
@@ -33,6 +40,7 @@ static struct remembered release(struct remembered *entry)
         if (ht_table_get(&by_id, entry->ids[i]) == (uintptr_t)entry)
             ht_table_put(&by_id, entry->ids[i], 0);
     }
+    open_ended[(entry - ring) / 64] &= ~(UINT64_C(1) << (entry - ring) % 64);
     *entry = (struct remembered){0};
     return released;
 }
@@ -52,7 +60,15 @@ void ht_cupti_launching(const struct ht_call *call, uintptr_t stream)
     current.stream = stream;
 }
 
-void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id)
+/* Work in one lane runs in order. Each context, and each thread, has default streams of its own. */
+static uintptr_t lane_of(uintptr_t stream, uintptr_t context)
+{
+    if (stream > HT_PER_THREAD(0))
+        return stream;
+    return (stream == HT_PER_THREAD(0) ? context + (uintptr_t)&current : context) | 1;
+}
+
+void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id, uintptr_t context)
 {
     const struct ht_call *call = current.call;
 
@@ -60,7 +76,9 @@ void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id)
         return;
     current.call = NULL;
 
-    struct remembered fresh = {.stream = current.stream, .ids = {id, runtime_id}};
+    struct remembered fresh = {.stream = current.stream,
+                               .lane = lane_of(current.stream, context),
+                               .ids = {id, runtime_id}};
     if (!ht_lock(&lock))
         return;
     ring = ring ? ring : ht_map_memory(REMEMBERED * sizeof *ring);
@@ -68,6 +86,7 @@ void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id)
 
     struct remembered oldest = current.entry ? release(current.entry) : fresh;
     if (current.entry) {
+        fresh.number = next;
         fresh.wanted = ht_call_selected(call);
         if (fresh.wanted)
             fresh.launch = ht_device_launched(call);
@@ -79,7 +98,7 @@ void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id)
     retire(oldest);
 }
 
-void ht_cupti_launched(bool ok, enum ht_cupti_launch kind)
+void ht_cupti_launched(bool ok, enum ht_cupti_launch kind, uint64_t bytes)
 {
     bool certain = kind == HT_CUPTI_KERNEL;
     struct remembered *entry = current.entry, released = {0};
@@ -90,8 +109,11 @@ void ht_cupti_launched(bool ok, enum ht_cupti_launch kind)
         return;
     entry->certain = ok && certain;
     entry->is_graph = kind == HT_CUPTI_GRAPH;
+    entry->bytes_left += bytes;
     if (!ok || (certain && entry->seen))
         released = release(entry);
+    else if (!certain)
+        open_ended[(entry - ring) / 64] |= UINT64_C(1) << (entry - ring) % 64;
     ht_unlock(&lock);
     retire(released);
 }
@@ -192,6 +214,9 @@ void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns))
     struct remembered released = {0};
     if (entry && timed) {
         entry->seen = true;
+        entry->bytes_left -= activity.work.bytes;
+        if (entry->number > ht_table_get(&latest_in_lane, entry->lane))
+            ht_table_put(&latest_in_lane, entry->lane, entry->number);
         released = entry->certain ? release(entry) : released;
     }
     ht_unlock(&lock);
@@ -213,6 +238,39 @@ void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns))
             ht_device_seen();
     }
     retire(released);
+}
+
+/* CUPTI does not say which record is a launch's last. Nor does it give its buffers back in order.
+ */
+static bool has_all_records(struct remembered *entry, struct ht_cupti_buffers buffers)
+{
+    bool moved_all = entry->seen && !entry->is_graph && !entry->bytes_left;
+
+    if (!entry->over && (moved_all || ht_table_get(&latest_in_lane, entry->lane) > entry->number)) {
+        entry->over = true;
+        entry->buffers = buffers.given;
+    }
+    return entry->over && buffers.back >= entry->buffers;
+}
+
+void ht_cupti_retire_finished(void)
+{
+    for (size_t word = 0; word < HT_COUNT(open_ended); word++) {
+        for (uint64_t left = UINT64_MAX; left && ht_lock(&lock);) {
+            struct remembered released = {0};
+
+            left &= open_ended[word];
+            if (left) {
+                struct remembered *entry = &ring[word * 64 + (size_t)__builtin_ctzll(left)];
+
+                if (has_all_records(entry, ht_cupti_buffers()))
+                    released = release(entry);
+                left &= left - 1;
+            }
+            ht_unlock(&lock);
+            retire(released);
+        }
+    }
 }
 
 void ht_cupti_retire_all(void)

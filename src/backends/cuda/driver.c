@@ -122,19 +122,19 @@ void ht_cuda_kernel(const struct ht_gpu_pair *pair, bool ok, CUfunction function
     struct ht_gpu_work work =
         ht_gpu_kernel(ok && pair->timing ? name_of(function) : NULL, sizes, shared_bytes);
 
-    ht_cupti_launched(ok, HT_CUPTI_KERNEL);
+    ht_cupti_launched(ok, HT_CUPTI_KERNEL, 0);
     ht_gpu_end(pair, ok ? &work : NULL);
 }
 
 void ht_cuda_graph(const struct ht_gpu_pair *pair, bool ok)
 {
-    ht_cupti_launched(ok, HT_CUPTI_GRAPH);
+    ht_cupti_launched(ok, HT_CUPTI_GRAPH, 0);
     ht_gpu_end(pair, ok ? &HT_GPU_GRAPH : NULL);
 }
 
 void ht_cuda_transfer(const struct ht_gpu_pair *pair, bool ok, const char *name, uint64_t bytes)
 {
-    ht_cupti_launched(ok, HT_CUPTI_TRANSFER);
+    ht_cupti_launched(ok, HT_CUPTI_TRANSFER, bytes);
     ht_gpu_transfer(pair, ok, name, bytes);
 }
 
