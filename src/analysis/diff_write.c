@@ -1,0 +1,228 @@
+/* A comparison as tables for people, and as JSON. */
+#include "analysis/diff.h"
+#include "util/escape.h"
+#include "util/report.h"
+#include "util/table.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MOST_REPORTED 10
+
+static const char *const titles[] = {"Host calls", "Device work", "Memory traffic"};
+
+static size_t section_length(const struct ht_diff *diff, size_t first)
+{
+    size_t end = first + 1;
+
+    while (end < diff->rows.count &&
+           diff->rows.items[end].section == diff->rows.items[first].section)
+        end++;
+    return end - first;
+}
+
+/* --top never hides the reason for a failure. */
+static bool is_shown(const struct ht_diff *diff, const struct ht_diff_row *row, size_t place)
+{
+    return !diff->options.top || place < diff->options.top || row->over_limit;
+}
+
+static double percent(uint64_t before, uint64_t after)
+{
+    return 100 * ((double)after - (double)before) / (double)before;
+}
+
+static struct ht_amount percent_text(const struct ht_diff_row *row, uint64_t before, uint64_t after)
+{
+    struct ht_amount amount = {""};
+
+    if (!row->before.calls || !row->after.calls)
+        snprintf(amount.text, sizeof amount.text, "%s", row->after.calls ? "new" : "gone");
+    else if (before && before != after)
+        snprintf(amount.text, sizeof amount.text, "%+.1f%%", percent(before, after));
+    return amount;
+}
+
+/* "12", or "12 -> 15" if it has changed. */
+static void add_counts(struct ht_text_table *table, uint64_t before, uint64_t after)
+{
+    char *text = before != after
+                     ? ht_format("%s -> %s", ht_count(before).text, ht_count(after).text)
+                     : ht_format("%s", before ? ht_count(before).text : "");
+
+    ht_table_add(table, text);
+    free(text);
+}
+
+static void add_cells(struct ht_text_table *table, const struct ht_diff_row *row, bool with_api)
+{
+    bool memory = row->section == HT_SECTION_MEMORY;
+    struct ht_amount (*show)(uint64_t) = memory ? ht_size : ht_duration;
+    uint64_t before = ht_diff_measure(row->section, &row->before);
+    uint64_t after = ht_diff_measure(row->section, &row->after);
+    char change[1 + sizeof(struct ht_amount)];
+
+    snprintf(change, sizeof change, "%c%s", after > before ? '+' : '-',
+             show(ht_distance(before, after)).text);
+    ht_table_add(table, row->name);
+    ht_table_add(table, with_api ? row->api : "");
+    ht_table_add(table, row->before.calls ? show(before).text : "-");
+    ht_table_add(table, row->after.calls ? show(after).text : "-");
+    ht_table_add(table, before == after ? "0" : change);
+    ht_table_add(table, percent_text(row, before, after).text);
+    add_counts(table, row->before.calls, row->after.calls);
+    add_counts(table, memory ? 0 : row->before.failed, memory ? 0 : row->after.failed);
+    add_counts(table, memory ? 0 : row->before.calls - row->before.returned,
+               memory ? 0 : row->after.calls - row->after.returned);
+    ht_table_add(table, row->over_limit ? "over" : "");
+}
+
+static void add_to_sum(struct ht_diff_row *sum, const struct ht_diff_row *row)
+{
+    ht_totals_add(&sum->before, &row->before);
+    ht_totals_add(&sum->after, &row->after);
+
+    /* Nested calls overlap, so a sum of rows shows their self time, as in the tally. */
+    sum->before.total = sum->before.self;
+    sum->after.total = sum->after.self;
+}
+
+static void write_section(const struct ht_diff *diff, const struct ht_diff_row *rows, size_t count,
+                          struct ht_out *out)
+{
+    struct ht_diff_row all = {rows->section, "", .name = "Total"}, rest = all;
+    bool several_apis = false;
+    char title[96], label[48];
+    size_t hidden = 0;
+
+    for (size_t i = 0; i < count; i++)
+        several_apis |= strcmp(rows[i].api, rows->api) != 0;
+    snprintf(title, sizeof title, several_apis ? "%s" : "%s (%.16s)", titles[rows->section],
+             rows->api);
+
+    const struct ht_column columns[] = {
+        {title, true, 0},     {"API", true, 4},      {"Before", false, 0}, {"After", false, 0},
+        {"Change", false, 0}, {"Percent", false, 0}, {"Calls", false, 3},  {"Failed", false, 2},
+        {"Open", false, 1},   {"Limit", true, 0},
+    };
+    struct ht_text_table table = {.columns = columns, .column_count = HT_COUNT(columns)};
+    for (size_t i = 0; i < count; i++) {
+        add_to_sum(&all, &rows[i]);
+        if (is_shown(diff, &rows[i], i)) {
+            add_cells(&table, &rows[i], several_apis);
+        } else {
+            add_to_sum(&rest, &rows[i]);
+            hidden++;
+        }
+    }
+    snprintf(label, sizeof label, "(%s more)", ht_count(hidden).text);
+    rest.name = label;
+    if (hidden)
+        add_cells(&table, &rest, false);
+    if (count > 1)
+        add_cells(&table, &all, false);
+    ht_out_char(out, '\n');
+    ht_table_print(&table, out);
+}
+
+static void write_heading(const char *which, const struct ht_tally *tally, struct ht_out *out)
+{
+    ht_out_format(out, "%s %s process%s, ", which, ht_count(tally->processes).text,
+                  tally->processes == 1 ? "" : "es");
+    ht_out_format(out, "%s event%s%s\n", ht_count(tally->events).text,
+                  tally->events == 1 ? "" : "s", tally->complete ? "" : " (incomplete)");
+}
+
+void ht_diff_write_table(const struct ht_diff *diff, struct ht_out *out)
+{
+    write_heading("Before:", diff->before, out);
+    write_heading("After: ", diff->after, out);
+    if (!diff->rows.count)
+        ht_out_text(out, "No calls to show.\n");
+    for (size_t first = 0, count; first < diff->rows.count; first += count) {
+        count = section_length(diff, first);
+        write_section(diff, &diff->rows.items[first], count, out);
+    }
+}
+
+static void write_run(const char *key, const struct ht_tally *tally, struct ht_out *out)
+{
+    ht_out_format(out,
+                  "  \"%s\": {\"hosts\": %" PRIu64 ", \"processes\": %" PRIu64
+                  ", \"threads\": %" PRIu64 ", \"events\": %" PRIu64 ", \"lost_events\": %" PRIu64
+                  ", \"complete\": %s},\n",
+                  key, tally->hosts, tally->processes, tally->threads, tally->events,
+                  tally->lost_events, tally->complete ? "true" : "false");
+}
+
+static void write_side(const char *key, const struct ht_totals *totals, struct ht_out *out)
+{
+    ht_out_format(out,
+                  ", \"%s\": {\"calls\": %" PRIu64 ", \"failed\": %" PRIu64
+                  ", \"unfinished\": %" PRIu64 ", \"total_ns\": %" PRIu64 ", \"self_ns\": %" PRIu64
+                  ", \"bytes\": %" PRIu64 "}",
+                  key, totals->calls, totals->failed, totals->calls - totals->returned,
+                  totals->total, totals->self, totals->bytes);
+}
+
+static void write_change(const char *key, uint64_t before, uint64_t after, struct ht_out *out)
+{
+    ht_out_format(out, ", \"%s\": %s%" PRIu64, key, after < before ? "-" : "",
+                  ht_distance(before, after));
+}
+
+static void write_row(const struct ht_diff_row *row, struct ht_out *out)
+{
+    ht_out_format(out, "{\"section\": \"%s\", \"api\": ", ht_section_names[row->section]);
+    ht_out_json(out, row->api, strlen(row->api));
+    ht_out_text(out, ", \"name\": ");
+    ht_out_json(out, row->name, strlen(row->name));
+    write_side("before", &row->before, out);
+    write_side("after", &row->after, out);
+    write_change("change_ns", row->before.total, row->after.total, out);
+    write_change("change_bytes", row->before.bytes, row->after.bytes, out);
+    if (row->before.total)
+        ht_out_format(out, ", \"change_percent\": %.3f",
+                      percent(row->before.total, row->after.total));
+    else
+        ht_out_text(out, ", \"change_percent\": null");
+    ht_out_format(out, ", \"over_limit\": %s}", row->over_limit ? "true" : "false");
+}
+
+void ht_diff_write_json(const struct ht_diff *diff, struct ht_out *out)
+{
+    ht_out_format(out, "{\n  \"schema\": 1,\n  \"complete\": %s,\n",
+                  diff->before->complete && diff->after->complete ? "true" : "false");
+    write_run("before", diff->before, out);
+    write_run("after", diff->after, out);
+    if (diff->options.has_limit)
+        ht_out_format(out, "  \"fail_above\": %.15g,\n", diff->options.limit);
+    else
+        ht_out_text(out, "  \"fail_above\": null,\n");
+    ht_out_format(out, "  \"over_limit\": %" PRIu64 ",\n  \"rows\": [", diff->over_limit);
+    for (size_t first = 0, count; first < diff->rows.count; first += count) {
+        count = section_length(diff, first);
+        for (size_t i = first; i < first + count; i++) {
+            if (is_shown(diff, &diff->rows.items[i], i - first)) {
+                ht_out_text(out, i ? ",\n    " : "\n    ");
+                write_row(&diff->rows.items[i], out);
+            }
+        }
+    }
+    ht_out_text(out, diff->rows.count ? "\n  ]\n}\n" : "]\n}\n");
+}
+
+void ht_diff_report(const struct ht_diff *diff)
+{
+    uint64_t reported = 0;
+
+    HT_EACH (row, diff->rows) {
+        if (row->over_limit && reported++ < MOST_REPORTED)
+            ht_report("over the limit of %.15g%%: %.200s (%s, %s) went from %s to %s",
+                      diff->options.limit, row->name, row->api, ht_section_names[row->section],
+                      row->before.calls ? ht_duration(row->before.total).text : "no calls",
+                      ht_duration(row->after.total).text);
+    }
+    if (reported > MOST_REPORTED)
+        ht_report("over the limit: %s more", ht_count(reported - MOST_REPORTED).text);
+}
