@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -196,6 +197,29 @@ def test_ranges_with_a_start_and_an_end_may_cross(form):
 def test_real_markers(form):
     trace = record(BIN / "markers", "nvtx")
     Timeline(trace, form).assert_agrees_with_tally(trace)
+
+
+PYTHON = """
+import ctypes
+c, cl = ctypes.CDLL(None), ctypes.CDLL("libOpenCL.so.1")
+def push(): c.hetrace_range_push(b"phase")
+def pop(): c.hetrace_range_pop()
+def work(): cl.clFinish(None)
+push(); work(); pop()
+"""
+
+
+@both
+def test_api_calls_nest_in_python_calls_and_ranges_stand_apart(form):
+    Path("script.py").write_text(PYTHON)
+    trace = record("/usr/bin/python3", "-S", "script.py", options=["--python", "calls"])
+    timeline = Timeline(trace, form)
+    assert timeline.counts() == Counter(event["name"] for event in trace.events(kind="entry"))
+    parent = "slice a join slice b on b.id = a.parent_id where a.name = 'clFinish'"
+    assert "work" in timeline.rows("b.name", parent)[0][0]
+    assert "script.py:6" in timeline.arguments("clFinish")[0]["called_from"]
+    ((row, depth),) = timeline.slices("row, depth", "name = 'phase'")
+    assert row.endswith(" ranges") and depth == 0
 
 
 @both

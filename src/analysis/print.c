@@ -15,6 +15,20 @@ static bool is_unselected(const struct ht_step *step)
     return step->call && step->call->unselected;
 }
 
+/* A Python call goes by its function's name, which is in none of its fields. */
+static const char *shown_name(const struct ht_step *step)
+{
+    return step->call && step->call->function ? step->name : step->record->class->name;
+}
+
+/* Of an entry: where a Python function begins, or the Python line that made an API call. */
+static const struct ht_origin *python_place(const struct ht_step *step)
+{
+    if (step->record->class->kind != HT_EVENT_ENTRY)
+        return NULL;
+    return step->call->function ? step->call->origin : step->call->python_line;
+}
+
 static void write_json_text(struct ht_out *out, const char *key, const char *text)
 {
     ht_out_text(out, key);
@@ -32,7 +46,7 @@ static void write_json_name(struct ht_out *out, const struct ht_step *step, bool
         ht_write_device_name(out, (struct ht_value_style){.json = true}, step->record);
         write_json_text(out, ",\"event\":", class->name);
     } else {
-        write_json_text(out, ",\"name\":", class->name);
+        write_json_text(out, ",\"name\":", raw ? class->name : shown_name(step));
     }
 }
 
@@ -61,6 +75,11 @@ static void write_json(struct ht_out *out, const struct ht_step *step, struct ht
     if (step->correlation && !step->record->class->is_own) {
         ht_out_text(out, ",\"correlation_id\":");
         ht_out_unsigned(out, step->correlation);
+    }
+    if (python_place(step)) {
+        write_json_text(out, ",\"file\":", python_place(step)->file);
+        ht_out_text(out, ",\"line\":");
+        ht_out_signed(out, python_place(step)->line);
     }
     if (is_unselected(step))
         ht_out_text(out, ",\"bookkeeping\":true");
@@ -99,8 +118,13 @@ static void write_text(struct ht_out *out, const struct ht_step *step, struct ht
     ht_out_repeat(out, ' ', 1 + 2 * HT_MIN(step->depth, MAX_INDENT));
     ht_out_text(out, kind_signs[class->kind]);
     write_visible(out, class->api, ':');
-    write_visible(out, class->name, '\0');
+    write_visible(out, shown_name(step), '\0');
     ht_write_fields(out, style, step->cursor->stream->host, step->record);
+    if (python_place(step)) {
+        ht_out_text(out, " at ");
+        write_visible(out, python_place(step)->file, ':');
+        ht_out_signed(out, python_place(step)->line);
+    }
     if (step->correlation && class->kind == HT_EVENT_ENTRY) {
         ht_out_text(out, " correlation_id=");
         ht_out_unsigned(out, step->correlation);
@@ -112,7 +136,9 @@ static bool is_clutter(const struct ht_step *step)
 {
     const struct ht_event_class *class = step->record->class;
 
-    return is_unselected(step) || (class->is_own && !ht_starts_with(class->name, "counter"));
+    return is_unselected(step) || class->python_role == HT_PYTHON_FUNCTION ||
+           class->python_role == HT_PYTHON_LINE ||
+           (class->is_own && !ht_starts_with(class->name, "counter"));
 }
 
 void ht_print(struct ht_trace *trace, const struct ht_print_options *options, struct ht_out *out)

@@ -99,10 +99,10 @@ void ht_gather_fields(struct ht_drawing *drawing, const struct ht_record *record
     }
 }
 
-void ht_gather_origin(struct ht_drawing *drawing, struct ht_origin *origin)
+void ht_gather_origin(struct ht_drawing *drawing, const char *key, struct ht_origin *origin)
 {
-    uintptr_t key = (uintptr_t)origin;
-    const char **text = ht_dict_add(&drawing->origins, &key, sizeof key, sizeof *text);
+    uintptr_t address = (uintptr_t)origin;
+    const char **text = ht_dict_add(&drawing->origins, &address, sizeof address, sizeof *text);
 
     if (HT_UNLIKELY(!*text)) {
         struct ht_out out;
@@ -113,7 +113,7 @@ void ht_gather_origin(struct ht_drawing *drawing, struct ht_origin *origin)
         *text = ht_map_intern(&drawing->texts, out.text, out.text_size);
         free(out.text);
     }
-    ht_gather_label(drawing, "called_from", *text);
+    ht_gather_label(drawing, key, *text);
 }
 
 void ht_gather_cut(struct ht_drawing *drawing, uint64_t begin, uint64_t end)

@@ -19,15 +19,23 @@ struct ht_band {
 struct ht_drawn_process {
     struct ht_track *track; /* NULL until something is drawn in it */
     uint64_t last_ns;
+    bool has_python;
     bool replaced; /* by another with its pid */
     bool has_main; /* a thread has taken the id that is also the pid */
 };
 
+/* Slices that nest. It takes another track each time that they go past what one can hold. */
+struct ht_stack {
+    HT_VECTOR(struct ht_track *) tracks;
+    size_t depth; /* how many are open */
+};
+
+/* Marker ranges need not nest in Python's calls, so where there are such calls they stand apart. */
+enum ht_stack_kind { HT_STACK_CALLS, HT_STACK_RANGES, HT_STACK_KINDS };
+
 struct ht_drawn_thread {
-    struct ht_track *track;
-    HT_VECTOR(struct ht_track *) deeper; /* for calls nested past what one track can hold */
+    struct ht_stack stacks[HT_STACK_KINDS];
     size_t considered; /* how many of its open calls are drawn, or are never to be */
-    size_t depth;      /* how many are drawn */
     uint64_t last_ns;  /* of its event before this one */
 };
 
@@ -101,7 +109,7 @@ struct ht_track *ht_host_track(struct ht_drawing *drawing, const struct ht_host 
 struct ht_track *ht_process_track(struct ht_drawing *drawing,
                                   const struct ht_traced_process *process);
 struct ht_track *ht_thread_track(struct ht_drawing *drawing, const struct ht_traced_thread *thread,
-                                 size_t depth);
+                                 enum ht_stack_kind kind, size_t depth);
 /* A row that is free for that time: of the queue that ran `work`, or for NULL of the ranges. */
 struct ht_track *ht_band_track(struct ht_drawing *drawing, const struct ht_traced_process *process,
                                const struct ht_record *work, struct ht_stretch stretch);
@@ -113,7 +121,7 @@ void ht_gather_label(struct ht_drawing *drawing, const char *key, const char *la
 /* `entry` is that of an exit's call, and otherwise NULL. */
 void ht_gather_fields(struct ht_drawing *drawing, const struct ht_record *record,
                       const struct ht_record *entry);
-void ht_gather_origin(struct ht_drawing *drawing, struct ht_origin *origin);
+void ht_gather_origin(struct ht_drawing *drawing, const char *key, struct ht_origin *origin);
 /* Says so if the window cuts a slice. */
 void ht_gather_cut(struct ht_drawing *drawing, uint64_t begin, uint64_t end);
 void ht_gather_done(struct ht_drawing *drawing);

@@ -80,6 +80,8 @@ static void draw_instant(struct ht_drawing *drawing, const struct ht_step *step)
 {
     const struct ht_event_class *class = step->record->class;
 
+    if (class->python_role || ht_class_has_role(class, "describes", NULL))
+        return;
     if (class->is_own) {
         if (class->correlation)
             ht_work_forget(drawing, step->correlation);

@@ -56,6 +56,16 @@ struct ht_track *ht_track_add(struct ht_drawing *drawing, enum ht_track_kind kin
                (struct ht_track){kind, .id = claim_id(drawing, 0), .group = group, .name = name});
 }
 
+/* The metadata has only the APIs that were used. */
+static bool has_python(const struct ht_schema *schema)
+{
+    HT_EACH (class, schema->classes) {
+        if ((*class)->python_role)
+            return true;
+    }
+    return false;
+}
+
 void ht_tracks_note_step(struct ht_drawing *drawing, const struct ht_step *step)
 {
     const struct ht_traced_process *process = step->thread->process;
@@ -71,6 +81,7 @@ void ht_tracks_note_step(struct ht_drawing *drawing, const struct ht_step *step)
         *earlier = process->index + 1;
         while (drawing->processes.count <= process->index)
             HT_PUSH(drawing->processes, (struct ht_drawn_process){0});
+        drawing->processes.items[process->index].has_python = has_python(process->host->schema);
     }
     drawing->processes.items[process->index].last_ns = step->time_ns;
 }
@@ -177,21 +188,26 @@ static struct ht_track *first_track(struct ht_drawing *drawing,
                                           .name = thread_name(drawing, thread, id)});
 }
 
-struct ht_track *ht_thread_track(struct ht_drawing *drawing, const struct ht_traced_thread *thread,
-                                 size_t depth)
+static struct ht_track *further_track(struct ht_drawing *drawing,
+                                      const struct ht_traced_thread *thread,
+                                      enum ht_stack_kind kind, size_t depth)
 {
-    struct ht_drawn_thread *drawn = &drawing->threads.items[thread->index];
+    return ht_track_add(drawing, HT_TRACK_LANE, ht_process_track(drawing, thread->process),
+                        ht_format("thread %d%s%s", thread->tid,
+                                  kind == HT_STACK_RANGES ? " ranges" : "",
+                                  depth ? ht_drawing_text(drawing, " from depth %zu", depth) : ""));
+}
 
-    if (HT_UNLIKELY(!drawn->track))
-        drawn->track = first_track(drawing, thread);
-    if (HT_LIKELY(depth < DEPTH_PER_TRACK))
-        return drawn->track;
-    while (drawn->deeper.count < depth / DEPTH_PER_TRACK)
-        HT_PUSH(drawn->deeper,
-                ht_track_add(drawing, HT_TRACK_THREAD, drawn->track->group,
-                             ht_format("thread %d from depth %zu", thread->tid,
-                                       (drawn->deeper.count + 1) * DEPTH_PER_TRACK)));
-    return drawn->deeper.items[depth / DEPTH_PER_TRACK - 1];
+struct ht_track *ht_thread_track(struct ht_drawing *drawing, const struct ht_traced_thread *thread,
+                                 enum ht_stack_kind kind, size_t depth)
+{
+    struct ht_stack *stack = &drawing->threads.items[thread->index].stacks[kind];
+
+    for (size_t made; HT_UNLIKELY((made = stack->tracks.count) <= depth / DEPTH_PER_TRACK);)
+        HT_PUSH(stack->tracks, kind == HT_STACK_CALLS && !made
+                                   ? first_track(drawing, thread)
+                                   : further_track(drawing, thread, kind, made * DEPTH_PER_TRACK));
+    return stack->tracks.items[depth / DEPTH_PER_TRACK];
 }
 
 /* What tells rows apart comes first, as the viewers show only the start of a name. */
@@ -257,12 +273,14 @@ void ht_tracks_finish(struct ht_drawing *drawing)
                          process_name(drawing->steps.processes.items[i], track->id));
     }
     for (size_t i = 0; i < drawing->threads.count; i++) {
-        struct ht_track *track = drawing->threads.items[i].track;
+        struct ht_stack *stacks = drawing->threads.items[i].stacks;
+        struct ht_track **first = stacks[HT_STACK_CALLS].tracks.items;
 
-        if (track)
-            rename_track(drawing, track,
-                         thread_name(drawing, drawing->steps.threads.items[i], track->id));
-        free(drawing->threads.items[i].deeper.items);
+        if (first)
+            rename_track(drawing, *first,
+                         thread_name(drawing, drawing->steps.threads.items[i], (*first)->id));
+        for (size_t kind = 0; kind < HT_STACK_KINDS; kind++)
+            free(stacks[kind].tracks.items);
     }
     HT_EACH (each, drawing->bands.values) {
         struct ht_band *band = *each;
