@@ -214,7 +214,8 @@ def test_api_calls_nest_in_python_calls_and_ranges_stand_apart(form):
     Path("script.py").write_text(PYTHON)
     trace = record("/usr/bin/python3", "-S", "script.py", options=["--python", "calls"])
     timeline = Timeline(trace, form)
-    assert timeline.counts() == Counter(event["name"] for event in trace.events(kind="entry"))
+    entries = trace.events(kind="entry")
+    assert timeline.counts() == Counter(e["fields"].get("name", e["name"]) for e in entries)
     parent = "slice a join slice b on b.id = a.parent_id where a.name = 'clFinish'"
     assert "work" in timeline.rows("b.name", parent)[0][0]
     assert "script.py:6" in timeline.arguments("clFinish")[0]["called_from"]

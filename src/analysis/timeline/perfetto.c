@@ -6,7 +6,6 @@
 enum { VARINT = 0, SIZED = 2 };
 enum { TRACE_PACKET = 1 };
 enum {
-    PACKET_CLOCKS = 6,
     PACKET_TIME = 8,
     PACKET_SEQUENCE = 10,
     PACKET_EVENT = 11,
@@ -15,7 +14,6 @@ enum {
     PACKET_TRACK = 60,
 };
 enum { FLAG_STATE_CLEARED = 1, FLAG_NEEDS_STATE = 2 };
-enum { CLOCKS_CLOCK = 1, CLOCK_ID = 1, CLOCK_TIME = 2, ID_REALTIME = 1, ID_BOOTTIME = 6 };
 enum {
     TRACK_UUID = 1,
     TRACK_NAME = 2,
@@ -194,32 +192,16 @@ static void close_event(struct ht_canvas *canvas, size_t event)
     close_packet(canvas);
 }
 
-static void put_clock(struct encoder *encoder, unsigned id, uint64_t time_ns)
-{
-    size_t clock = open_field(encoder, CLOCKS_CLOCK);
-
-    put_number(encoder, CLOCK_ID, id);
-    put_number(encoder, CLOCK_TIME, time_ns);
-    close_field(encoder, clock);
-}
-
-/* The viewer's own clock is said to start with the trace, and it can then show the time of day. */
 static void start(struct ht_canvas *canvas, uint64_t start_ns)
 {
-    canvas->state = ht_zalloc(sizeof(struct encoder));
+    struct encoder *encoder = canvas->state = ht_zalloc(sizeof *encoder);
 
-    struct encoder *encoder = open_packet(canvas);
-    size_t clocks = open_field(encoder, PACKET_CLOCKS);
-    put_clock(encoder, ID_BOOTTIME, 0);
-    put_clock(encoder, ID_REALTIME, start_ns);
-    close_field(encoder, clocks);
-    put_number(encoder, PACKET_FLAGS, FLAG_STATE_CLEARED);
-    close_packet(canvas);
-
+    (void)start_ns;
     size_t root = open_field(open_packet(canvas), PACKET_TRACK);
     put_number(encoder, TRACK_UUID, 0);
     put_number(encoder, TRACK_PROCESS_ORDERING, ORDERING_EXPLICIT);
     close_field(encoder, root);
+    put_number(encoder, PACKET_FLAGS, FLAG_STATE_CLEARED);
     close_packet(canvas);
 }
 
