@@ -10,7 +10,7 @@
 #define MAX_WORKERS 64
 
 const char *const ht_section_names[] = {"host", "device", "memory"};
-const char *const ht_by_names[] = {"", "rank", "process", "thread", "device", "range"};
+const char *const ht_by_names[] = {"", "rank", "process", "thread", "device", "range", "line"};
 
 struct worker {
     pthread_t thread;
@@ -37,7 +37,12 @@ void ht_totals_add(struct ht_totals *sum, const struct ht_totals *more)
     sum->bytes = saturating_sum(sum->bytes, more->bytes);
 }
 
-void ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row)
+const char *ht_tally_keep(struct ht_tally *tally, const char *text)
+{
+    return text ? ht_map_intern(&tally->strings, text, strlen(text)) : NULL;
+}
+
+size_t ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row)
 {
     struct ht_row fresh;
 
@@ -45,16 +50,28 @@ void ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row)
     memset(&fresh, 0, sizeof fresh);
     fresh.section = row->section;
     fresh.group = row->group;
-    if (row->group.range)
-        fresh.group.range =
-            ht_map_intern(&tally->strings, row->group.range, strlen(row->group.range));
-    fresh.api = ht_map_intern(&tally->strings, row->api, strlen(row->api));
-    fresh.name = ht_map_intern(&tally->strings, row->name, strlen(row->name));
+    fresh.group.range = ht_tally_keep(tally, row->group.range);
+    fresh.group.file = ht_tally_keep(tally, row->group.file);
+    fresh.group.function = ht_tally_keep(tally, row->group.function);
+    fresh.api = ht_tally_keep(tally, row->api);
+    fresh.name = ht_tally_keep(tally, row->name);
+    fresh.file = ht_tally_keep(tally, row->file);
+    fresh.line = row->line;
+    tally->has_python |= row->file != NULL;
 
     size_t number = ht_map_add(&tally->row_keys, &fresh, offsetof(struct ht_row, totals));
     if (number == tally->rows.count)
         HT_PUSH(tally->rows, fresh);
     ht_totals_add(&tally->rows.items[number].totals, &row->totals);
+    return number;
+}
+
+void ht_tally_drop_rows(struct ht_tally *tally)
+{
+    free(tally->rows.items);
+    memset(&tally->rows, 0, sizeof tally->rows);
+    ht_map_free(&tally->row_keys);
+    tally->has_python = false;
 }
 
 static void *work(void *pointer)
@@ -67,47 +84,60 @@ static void *work(void *pointer)
     return NULL;
 }
 
-static bool is_wanted(const char *apis, const char *api)
+bool ht_tally_wants(const struct ht_tally *tally, const char *api)
 {
-    const char *item;
+    const char *apis = tally->options.apis, *item;
     size_t length;
 
     while (apis && ht_next_item(&apis, &item, &length)) {
         if (ht_item_is(item, length, api) || ht_item_is(item, length, "all"))
             return true;
     }
-    return !apis;
+    return !tally->options.apis;
+}
+
+static void add_keys(struct ht_map *map, const struct ht_map *more)
+{
+    HT_EACH (key, more->keys)
+        ht_map_add(map, key->bytes, key->size);
 }
 
 static void absorb(struct ht_tally *tally, struct ht_tally *part)
 {
     HT_EACH (each, part->rows) {
         struct ht_row row = *each;
-        char *demangled = ht_demangle(row.name);
+        char *demangled = row.file ? NULL : ht_demangle(row.name);
 
         if (demangled)
             row.name = demangled;
-        if (is_wanted(tally->options.apis, row.api))
+        if (ht_tally_wants(tally, row.api))
             ht_tally_add_row(tally, &row);
         free(demangled);
     }
-    HT_EACH (key, part->seen_processes.keys)
-        ht_map_add(&tally->seen_processes, key->bytes, key->size);
-    HT_EACH (key, part->seen_threads.keys)
-        ht_map_add(&tally->seen_threads, key->bytes, key->size);
+    add_keys(&tally->seen_processes, &part->seen_processes);
+    add_keys(&tally->seen_threads, &part->seen_threads);
+    add_keys(&tally->seen_ranks, &part->seen_ranks);
+    tally->has_python_lines |= part->has_python_lines;
     tally->events += part->events;
     ht_tally_free(part);
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+    return a == b ? 0 : strverscmp(a ? a : "", b ? b : "");
 }
 
 static int compare_places(const struct ht_row *a, const struct ht_row *b)
 {
     const struct ht_group *g = &a->group, *h = &b->group;
-    int order = strverscmp(g->host ? g->host->folder : "", h->host ? h->host->folder : "");
+    int order = compare_texts(g->host ? g->host->folder : NULL, h->host ? h->host->folder : NULL);
 
-    order = order ? order : strverscmp(g->range ? g->range : "", h->range ? h->range : "");
+    order = order ? order : compare_texts(g->range, h->range);
+    order = order ? order : compare_texts(g->file, h->file);
     order = order ? order : HT_ORDER(g->pid, h->pid);
     order = order ? order : HT_ORDER(g->process, h->process);
     order = order ? order : HT_ORDER(g->value, h->value);
+    order = order ? order : compare_texts(g->function, h->function);
     return order ? order : HT_ORDER(a->section, b->section);
 }
 
@@ -120,7 +150,9 @@ static int compare_rows(const void *left, const void *right)
         order = HT_ORDER(b->totals.bytes, a->totals.bytes);
     order = order ? order : HT_ORDER(b->totals.total, a->totals.total);
     order = order ? order : strcmp(a->api, b->api);
-    return order ? order : strcmp(a->name, b->name);
+    order = order ? order : strcmp(a->name, b->name);
+    order = order ? order : compare_texts(a->file, b->file);
+    return order ? order : HT_ORDER(a->line, b->line);
 }
 
 size_t ht_tally_run_length(const struct ht_tally *tally, size_t first)
@@ -142,14 +174,12 @@ static size_t worker_count(const struct ht_trace *trace)
     return HT_MAX(count, 1U);
 }
 
-void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
-                      const struct ht_tally_options *options)
+static void add_streams(struct ht_tally *tally, struct ht_trace *trace)
 {
     size_t count = worker_count(trace), started = 1;
     struct worker *workers = ht_zalloc(count * sizeof *workers);
     _Atomic size_t next_stream = 0;
 
-    *tally = (struct ht_tally){.options = *options};
     for (size_t i = 0; i < count; i++)
         workers[i] = (struct worker){.trace = trace, .next_stream = &next_stream, .tally = *tally};
     while (started < count &&
@@ -162,20 +192,35 @@ void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
         absorb(tally, &workers[i].tally);
     }
     free(workers);
+}
 
-    HT_SORT(tally->rows, compare_rows);
+void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
+                      const struct ht_tally_options *options)
+{
+    *tally = (struct ht_tally){.options = *options};
+    add_streams(tally, trace);
+    tally->ranks = tally->seen_ranks.keys.count;
     tally->hosts = trace->hosts.count;
     tally->processes = tally->seen_processes.keys.count;
     tally->threads = tally->seen_threads.keys.count;
     tally->lost_events = ht_trace_conclude(trace);
     tally->complete = trace->problems == 0;
+
+    if (options->by == HT_BY_LINE || (options->by == HT_BY_NOTHING && tally->has_python_lines))
+        ht_tally_add_lines(tally, trace);
+    HT_SORT(tally->rows, compare_rows);
+    if (options->by == HT_BY_NOTHING) {
+        ht_tally_fold_ranks(tally);
+        HT_SORT(tally->rows, compare_rows);
+    }
 }
 
 void ht_tally_free(struct ht_tally *tally)
 {
-    free(tally->rows.items);
-    ht_map_free(&tally->row_keys);
+    ht_tally_drop_rows(tally);
+    free(tally->lines.items);
     ht_map_free(&tally->strings);
+    ht_map_free(&tally->seen_ranks);
     ht_map_free(&tally->seen_processes);
     ht_map_free(&tally->seen_threads);
 }

@@ -41,9 +41,31 @@ static void number_field(struct writer *writer, const char *key, uint64_t number
         ht_out_unsigned(writer->out, number);
 }
 
-static void write_row(struct ht_out *out, enum form form, enum ht_by by, const struct ht_row *row)
+static void place_fields(struct writer *writer, const char *file, int64_t line)
+{
+    bool known = file && file[0];
+
+    text_field(writer, "file", known ? file : NULL);
+    if (known)
+        number_field(writer, "line", (uint64_t)line);
+    else
+        text_field(writer, "line", NULL);
+}
+
+static void spread_fields(struct writer *writer, const struct ht_spread *spread)
+{
+    number_field(writer, "rank_min_ns", spread->min);
+    number_field(writer, "rank_mean_ns", spread->mean);
+    number_field(writer, "rank_max_ns", spread->max);
+    number_field(writer, "min_rank", (uint64_t)spread->min_rank);
+    number_field(writer, "max_rank", (uint64_t)spread->max_rank);
+}
+
+static void write_row(struct ht_out *out, enum form form, const struct ht_tally *tally,
+                      const struct ht_row *row)
 {
     struct writer writer = {out, form, false};
+    enum ht_by by = tally->options.by;
     const struct ht_group *group = &row->group;
 
     text_field(&writer, "section", ht_section_names[row->section]);
@@ -57,7 +79,14 @@ static void write_row(struct ht_out *out, enum form form, enum ht_by by, const s
     number_field(&writer, "max_ns", row->totals.max);
     number_field(&writer, "bytes", row->totals.bytes);
     number_field(&writer, "unfinished", row->totals.calls - row->totals.returned);
-    if (by == HT_BY_RANGE || (by != HT_BY_NOTHING && group->value < 0))
+    if (tally->has_python)
+        place_fields(&writer, row->file, row->line);
+    if (tally->has_spread)
+        spread_fields(&writer, &row->spread);
+    if (by == HT_BY_LINE) {
+        place_fields(&writer, group->file, group->value);
+        text_field(&writer, "function", group->function);
+    } else if (by == HT_BY_RANGE || (by != HT_BY_NOTHING && group->value < 0))
         text_field(&writer, ht_by_names[by], group->range);
     else if (by != HT_BY_NOTHING)
         number_field(&writer, ht_by_names[by], (uint64_t)group->value);
@@ -74,27 +103,50 @@ static void write_rows(const struct ht_tally *tally, struct ht_out *out, enum fo
         for (size_t i = first; i < first + ht_tally_shown(tally, run); i++) {
             if (form == JSON)
                 ht_out_text(out, i ? ",\n    {" : "\n    {");
-            write_row(out, form, tally->options.by, &tally->rows.items[i]);
+            write_row(out, form, tally, &tally->rows.items[i]);
             ht_out_char(out, form == JSON ? '}' : '\n');
         }
     }
+}
+
+static void write_lines(const struct ht_tally *tally, struct ht_out *out)
+{
+    ht_out_text(out, ",\n  \"python_lines\": [");
+    for (size_t i = 0; i < ht_tally_shown(tally, tally->lines.count); i++) {
+        const struct ht_line_cost *cost = &tally->lines.items[i];
+        struct writer writer = {out, JSON, false};
+
+        ht_out_text(out, i ? ",\n    {" : "\n    {");
+        place_fields(&writer, cost->file, cost->line);
+        text_field(&writer, "function", cost->function);
+        number_field(&writer, "device_operations", cost->device.calls);
+        number_field(&writer, "device_ns", cost->device.total);
+        number_field(&writer, "calls", cost->calls.calls);
+        number_field(&writer, "host_ns", cost->calls.self);
+        ht_out_char(out, '}');
+    }
+    ht_out_text(out, "\n  ]");
 }
 
 void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
 {
     ht_out_format(out,
                   "{\n  \"schema\": 1,\n  \"hosts\": %" PRIu64 ",\n  \"processes\": %" PRIu64
-                  ",\n  \"threads\": %" PRIu64 ",\n  \"events\": %" PRIu64
-                  ",\n  \"lost_events\": %" PRIu64 ",\n  \"complete\": %s,\n  \"rows\": [",
-                  tally->hosts, tally->processes, tally->threads, tally->events, tally->lost_events,
-                  tally->complete ? "true" : "false");
+                  ",\n  \"threads\": %" PRIu64 ",\n  \"ranks\": %" PRIu64
+                  ",\n  \"events\": %" PRIu64 ",\n  \"lost_events\": %" PRIu64
+                  ",\n  \"complete\": %s,\n  \"rows\": [",
+                  tally->hosts, tally->processes, tally->threads, tally->ranks, tally->events,
+                  tally->lost_events, tally->complete ? "true" : "false");
     write_rows(tally, out, JSON);
-    ht_out_text(out, tally->rows.count ? "\n  ]\n}\n" : "]\n}\n");
+    ht_out_text(out, tally->rows.count ? "\n  ]" : "]");
+    if (tally->lines.count)
+        write_lines(tally, out);
+    ht_out_text(out, "\n}\n");
 }
 
 void ht_tally_write_csv(const struct ht_tally *tally, struct ht_out *out)
 {
-    write_row(out, CSV_HEADING, tally->options.by, &(struct ht_row){0});
+    write_row(out, CSV_HEADING, tally, &(struct ht_row){0});
     ht_out_char(out, '\n');
     write_rows(tally, out, CSV);
 }

@@ -1,6 +1,6 @@
 /* Tallying one stream: pairing entries with exits, one thread after another. */
 #include "analysis/tally.h"
-#include "reader/cursor.h"
+#include "reader/python.h"
 
 /* Deeper than any real nesting. Past it are calls that were left by longjmp, over and over. */
 #define MAX_DEPTH 65536
@@ -13,11 +13,13 @@ struct counter {
     const char *name;
     int64_t device;
     const char *range;
+    const struct ht_python_function *function;
 };
 
 struct frame {
     const struct ht_event_class *exit;
     uint64_t start, inner;
+    uint64_t counted; /* its counter's total when it began */
     uint32_t counter;
 };
 
@@ -32,12 +34,15 @@ struct walk {
     struct ht_map names;
     HT_VECTOR(uint32_t) by_name;
     HT_VECTOR(char) key;
+    struct ht_python python;
+    ht_python_sites sites;
+    HT_VECTOR(uint32_t) by_function; /* the same from 1; at 0, those that are not described */
 };
 
 static uint32_t add_counter(struct walk *walk, const struct ht_event_class *class, const char *name,
                             int64_t device)
 {
-    HT_PUSH(walk->counters, (struct counter){{.min = UINT64_MAX}, class, name, device, NULL});
+    HT_PUSH(walk->counters, (struct counter){{.min = UINT64_MAX}, class, name, .device = device});
     return (uint32_t)walk->counters.count - 1;
 }
 
@@ -78,6 +83,31 @@ static uint32_t named_counter(struct walk *walk, const struct ht_record *record,
     return walk->by_name.items[number];
 }
 
+/* The first call of a function, and every call of a Python function. */
+static uint32_t first_counter(struct walk *walk, const struct ht_record *record)
+{
+    static const struct ht_python_function unknown = {.name = "(unknown)"};
+    const struct ht_event_class *class = record->class;
+    size_t site = ht_read_unsigned(record->fields - sizeof(uint16_t), sizeof(uint16_t));
+    const struct ht_python_function *function =
+        class->python_role ? ht_python_at(&walk->sites, site) : NULL;
+
+    if (!class->python_role)
+        return (walk->by_class[class->id] = add_counter(walk, class, class->name, -1) + 1) - 1;
+
+    size_t place = function ? function->index + 1 : 0;
+    function = function ? function : &unknown;
+    while (walk->by_function.count <= place)
+        HT_PUSH(walk->by_function, 0);
+
+    uint32_t *known = &walk->by_function.items[place];
+    if (!*known) {
+        *known = add_counter(walk, class, function->name, -1) + 1;
+        walk->counters.items[*known - 1].function = function;
+    }
+    return *known - 1;
+}
+
 static inline void add_time(struct ht_totals *totals, uint64_t time, uint64_t self)
 {
     totals->returned++;
@@ -99,6 +129,7 @@ static inline void enter(struct walk *walk, const struct ht_record *record)
 {
     const struct ht_event_class *class = record->class;
     uint32_t counter = walk->by_class[class->id] - 1;
+    uint64_t counted = 0;
 
     if (HT_UNLIKELY(ht_record_unselected(record))) {
         counter = NO_COUNTER;
@@ -106,12 +137,35 @@ static inline void enter(struct walk *walk, const struct ht_record *record)
         if (HT_UNLIKELY(class->named_by))
             counter = named_counter(walk, record, -1);
         else if (HT_UNLIKELY(counter == NO_COUNTER))
-            walk->by_class[class->id] = 1 + (counter = add_counter(walk, class, class->name, -1));
+            counter = first_counter(walk, record);
         walk->counters.items[counter].totals.calls++;
+        counted = walk->counters.items[counter].totals.total;
     }
     if (HT_UNLIKELY(walk->frames.count == MAX_DEPTH))
         walk->frames.count = 0;
-    HT_PUSH(walk->frames, (struct frame){class->exit, record->ticks, 0, counter});
+    HT_PUSH(walk->frames, (struct frame){class->exit, record->ticks, 0, counted, counter});
+}
+
+static bool outlives(const struct walk *walk, const struct frame *inner, const struct frame *frame)
+{
+    return inner->counter != NO_COUNTER && frame->counter != NO_COUNTER &&
+           ht_python_outlives(walk->counters.items[inner->counter].class,
+                              walk->counters.items[frame->counter].class);
+}
+
+/* Returns how long the outermost of those that stay has run, which is no self time of `frame`. */
+static uint64_t keep_outliving(struct walk *walk, const struct frame *frame, size_t depth,
+                               uint64_t now)
+{
+    struct frame *frames = walk->frames.items;
+    size_t kept = depth;
+
+    for (size_t i = depth + 1; i < walk->frames.count; i++) {
+        if (outlives(walk, &frames[i], frame))
+            frames[kept++] = frames[i];
+    }
+    walk->frames.count = kept;
+    return kept > depth ? now - frames[depth].start : 0;
 }
 
 /* Calls above the one that returns were left by an exception or a longjmp, and have no time. */
@@ -124,18 +178,24 @@ static inline void leave(struct walk *walk, const struct ht_record *record)
     if (HT_UNLIKELY(!depth))
         return;
 
-    struct frame *frame = &walk->frames.items[--depth];
-    uint64_t time = record->ticks - frame->start;
-    walk->frames.count = depth;
-    if (HT_LIKELY(frame->counter != NO_COUNTER)) {
-        struct ht_totals *totals = &walk->counters.items[frame->counter].totals;
+    struct frame frame = walk->frames.items[--depth];
+    uint64_t time = record->ticks - frame.start, own = time;
+    if (HT_LIKELY(walk->frames.count == depth + 1))
+        walk->frames.count = depth;
+    else
+        own -= keep_outliving(walk, &frame, depth, record->ticks);
+    if (HT_LIKELY(frame.counter != NO_COUNTER)) {
+        struct ht_totals *totals = &walk->counters.items[frame.counter].totals;
 
-        add_time(totals, time, time - HT_MIN(frame->inner, time));
+        /* As in Python's own profilers, a recursive function's time is counted once. */
+        if (record->class->python_role)
+            totals->total = frame.counted;
+        add_time(totals, time, own - HT_MIN(frame.inner, own));
         add_bytes(totals, record);
         totals->failed += ht_record_failed(record);
     }
     if (depth)
-        frame[-1].inner += frame->counter != NO_COUNTER ? time : frame->inner;
+        walk->frames.items[depth - 1].inner += frame.counter != NO_COUNTER ? own : frame.inner;
 }
 
 static void add_device_work(struct walk *walk, const struct ht_record *record)
@@ -168,14 +228,16 @@ static struct ht_group group_of(const struct walk *walk, const struct counter *c
     const struct ht_packet *thread = &walk->thread;
 
     switch (walk->tally->options.by) {
+    case HT_BY_NOTHING: /* until the ranks are folded into their spread */
     case HT_BY_RANK:
         return (struct ht_group){.value = HT_MAX(thread->rank, -1)};
     case HT_BY_PROCESS:
-        return (struct ht_group){host, thread->process, thread->pid, thread->pid, NULL};
+        return (struct ht_group){host, thread->process, thread->pid, .value = thread->pid};
     case HT_BY_THREAD:
         /* Device work is written by whichever thread saw it finish, which means nothing. */
         return (struct ht_group){host, thread->process, thread->pid,
-                                 counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid, NULL};
+                                 .value =
+                                     counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid};
     case HT_BY_DEVICE:
         return (struct ht_group){.host = counter->device < 0 ? NULL : host,
                                  .value = counter->device};
@@ -190,8 +252,12 @@ static void hand_over(struct walk *walk, const struct counter *counter)
 {
     const struct ht_host *host = walk->cursor.stream->host;
     struct ht_row row = {HT_SECTION_DEVICE, group_of(walk, counter), counter->class->api,
-                         counter->name, counter->totals};
+                         counter->name, .totals = counter->totals};
 
+    if (counter->function) {
+        row.file = counter->function->origin.file ? counter->function->origin.file : "";
+        row.line = (uint32_t)counter->function->origin.line;
+    }
     if (counter->class->kind != HT_EVENT_DEVICE)
         row.section = HT_SECTION_HOST;
     if (counter->class->kind == HT_EVENT_ENTRY) {
@@ -210,18 +276,21 @@ static void hand_over(struct walk *walk, const struct counter *counter)
 static void end_thread(struct walk *walk)
 {
     int64_t key[] = {(intptr_t)walk->cursor.stream->host, walk->thread.process, walk->thread.tid};
+    int32_t rank = walk->thread.rank;
 
     /* Process 0 is a sampler, which is no part of the program. */
     if (walk->thread.process && walk->took_part) {
         ht_map_add(&walk->tally->seen_processes, key, 2 * sizeof *key);
         ht_map_add(&walk->tally->seen_threads, key, sizeof key);
     }
+    if (walk->thread.process && rank >= 0)
+        ht_map_add(&walk->tally->seen_ranks, &rank, sizeof rank);
     HT_EACH (counter, walk->counters) {
         hand_over(walk, counter);
         walk->by_class[counter->class->id] = 0;
     }
     walk->took_part = false;
-    walk->counters.count = walk->frames.count = walk->by_name.count = 0;
+    walk->counters.count = walk->frames.count = walk->by_name.count = walk->by_function.count = 0;
     ht_map_free(&walk->names);
 }
 
@@ -239,6 +308,10 @@ static void add_packet(struct walk *walk)
             add_device_work(walk, &record);
         else if (record.class->duration)
             add_interval(walk, &record);
+        else if (record.class->python_role == HT_PYTHON_FUNCTION)
+            ht_python_describe(&walk->python, &walk->sites, &record);
+        else if (record.class->python_role == HT_PYTHON_LINE)
+            walk->tally->has_python_lines = true;
     }
     walk->tally->events += walk->cursor.index - walk->cursor.packet->first_event;
 }
@@ -264,4 +337,7 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
     free(walk.by_class);
     free(walk.by_name.items);
     free(walk.key.items);
+    free(walk.sites.items);
+    free(walk.by_function.items);
+    ht_python_free(&walk.python);
 }

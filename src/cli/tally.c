@@ -11,7 +11,8 @@ enum { FORMAT, BY, API, TOP };
 
 static const struct ht_option options[] = {
     [FORMAT] = {"format", "FORM", "table (the default), json or csv", 0, false},
-    [BY] = {"by", "KEY", "A tally for each rank, process, thread, device or marker range", 0,
+    [BY] = {"by", "KEY",
+            "A tally for each rank, process, thread, device, marker range or source line", 0,
             false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
     [TOP] = {"top", "N", "Only the N largest rows of each section", 0, false},

@@ -1,0 +1,64 @@
+"""Compares --python calls with cProfile and viztracer, in rounds that run them all."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SCRIPT = Path(__file__).with_name("workloads.py")
+WORKLOADS = ("recursion", "builtins", "mixed")
+TOOLS = ("hetrace", "cProfile", "viztracer")
+
+
+def output_of(*command: object) -> str:
+    return subprocess.check_output(list(map(str, command)), text=True)
+
+
+def recorded(hetrace: Path, command: list[object], calls: int) -> int:
+    with tempfile.TemporaryDirectory() as trace:
+        taken = output_of(hetrace, "record", "-o", trace, "--python", "calls", "--", *command)
+        tally = json.loads(output_of(hetrace, "tally", trace, "--format", "json"))
+    kept = sum(row["calls"] for row in tally["rows"])
+    if kept < calls or not tally["complete"]:
+        sys.exit(f"hetrace kept {kept} of {calls} calls")
+    return int(taken)
+
+
+def measure(hetrace: Path, python: Path, workload: str, calls: int, rounds: int) -> str:
+    command: list[object] = [python, "-B", SCRIPT, workload, calls]
+    alone: list[float] = []
+    added: dict[str, list[float]] = {tool: [] for tool in TOOLS}
+    for _ in range(rounds):
+        alone.append(int(output_of(*command, "none")) / calls)
+        added["hetrace"].append(recorded(hetrace, [*command, "none"], calls) / calls - alone[-1])
+        for peer in TOOLS[1:]:
+            added[peer].append(int(output_of(*command, peer)) / calls - alone[-1])
+    costs = [statistics.median(added[tool]) for tool in TOOLS]
+    cells = "".join(f"{cost:11.0f}" for cost in [statistics.median(alone), *costs])
+    return f"{workload:10}{cells}{costs[0] / costs[1]:15.0%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--calls", type=int, default=1_000_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("python", type=Path, nargs="*", help="interpreters that have viztracer")
+    args = parser.parse_args()
+
+    print("Nanoseconds a call: alone, and added by each tool")
+    titles = "".join(f"{title:>11}" for title in ("alone", *TOOLS))
+    for python in args.python or sorted(args.build.glob("deps/python3.1?/bin/python")):
+        print(f"\n{output_of(python, '-V').split()[1]:10}{titles}    of cProfile")
+        for workload in WORKLOADS:
+            line = measure(args.build / "bin/hetrace", python, workload, args.calls, args.rounds)
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+test_program(embed_python embed.c)
