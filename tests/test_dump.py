@@ -213,3 +213,36 @@ def test_bad_options_get_one_line(options, message):
     done = hetrace(*options, "--", "echo", "ran", status=125)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert done.stderr.startswith(f"hetrace: {message}")
+
+
+def test_a_refused_launch_leaves_nothing_in_the_queue_to_wait_for_its_user_event():
+    assert buffers(record_unnoticed(WORK, "refused_at_a_gate", options=BUFFERS)) == {
+        ("add", 1, 0, "before"): counting(0),
+        ("add", 1, 0, "after"): counting(1),
+    }
+
+
+def test_reads_on_a_queue_of_our_own_keep_the_launchs_place_in_the_programs():
+    assert buffers(record_unnoticed(WORK, "behind_a_fill", options=BUFFERS)) == {
+        ("add", 1, 0, "before"): array("i", [7]) * ITEMS,
+        ("add", 1, 0, "after"): array("i", [8]) * ITEMS,
+    }
+
+
+@pytest.mark.parametrize("flags", [0, HOST_NO_ACCESS])
+def test_an_image_is_kept_as_packed_pixels(flags):
+    before, after = counting(0, 8 * 4 * 3 * 4), counting(0, 8 * 4 * 3 * 4)
+    pixel = (2 * 8 * 4 + 1) * 4
+    after[pixel : pixel + 4] = array("i", [-1] * 4)
+    assert buffers(record_unnoticed(WORK, "image", flags, options=BUFFERS)) == {
+        ("paint", 1, 0, "before"): before,
+        ("paint", 1, 0, "after"): after,
+    }
+
+
+def test_shared_virtual_memory_is_kept_from_the_argument_on_and_outlives_our_reads():
+    options = [*BUFFERS, "--dump-launches", "all"]
+    assert buffers(record_unnoticed(WORK, "shared_memory", options=options)) == {
+        ("add", 1, 0, "before"): counting(0),
+        ("add", 1, 0, "after"): counting(5),
+    }

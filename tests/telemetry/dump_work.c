@@ -2,6 +2,7 @@
 #include "opencl.h"
 
 #include <semaphore.h>
+#include <unistd.h>
 
 #define ITEMS 65536
 #define BYTES (ITEMS * sizeof(int))
@@ -102,6 +103,75 @@ static void never_opened(void)
     cl_event gate = clCreateUserEvent(cl.context, NULL);
 
     launch(cl.queue, make_add(cl.context, make_buffer(cl.context, 0), 1), &gate, NULL);
+}
+
+/* The launch is refused, so that nothing of the program's waits for the gate. */
+static void refused_at_a_gate(void)
+{
+    struct setup cl = set_up();
+    cl_event gate = clCreateUserEvent(cl.context, NULL);
+    cl_mem x = make_buffer(cl.context, 0);
+    cl_kernel add = make_add(cl.context, x, 1);
+
+    CHECK(clEnqueueNDRangeKernel(cl.queue, add, 9, NULL, (size_t[9]){1}, NULL, 1, &gate, NULL) ==
+          CL_INVALID_WORK_DIMENSION);
+    OK(clFinish(cl.queue));
+    launch(cl.queue, add, NULL, NULL);
+    expect(cl.queue, x, 1);
+}
+
+/* The launch's own wait list is over long before the fill that is ahead of it in its queue. */
+static void behind_a_fill(void)
+{
+    struct setup cl = set_up();
+    cl_event gate = clCreateUserEvent(cl.context, NULL), open = clCreateUserEvent(cl.context, NULL);
+    cl_mem x = make_buffer(cl.context, 0);
+    cl_kernel add = make_add(cl.context, x, 1);
+
+    OK(clSetUserEventStatus(open, CL_COMPLETE));
+    OK(clEnqueueFillBuffer(cl.queue, x, &(int){7}, sizeof(int), 0, BYTES, 1, &gate, NULL));
+    launch(cl.queue, add, &open, NULL);
+    usleep(20000);
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    OK(clFinish(cl.queue));
+}
+
+/* Three layers of 8 by 4 pixels. */
+static void image(void)
+{
+    static const char text[] = "kernel void paint(write_only image2d_array_t to)"
+                               "{ write_imagei(to, (int4)(1, 0, 2, 0), (int4)(-1)); }";
+    const cl_image_desc desc = {CL_MEM_OBJECT_IMAGE2D_ARRAY, 8, 4, .image_array_size = 3};
+    struct setup cl = set_up();
+    cl_kernel paint = build(cl.context, text, "paint");
+
+    for (int i = 0; i < ITEMS; i++)
+        items[i] = i;
+
+    cl_mem to = clCreateImage(cl.context, CL_MEM_COPY_HOST_PTR | (cl_mem_flags)number_argument(2),
+                              &(cl_image_format){CL_RGBA, CL_SIGNED_INT32}, &desc, items, NULL);
+    OK(clSetKernelArg(paint, 0, sizeof to, &to));
+    OK(clEnqueueTask(cl.queue, paint, 0, NULL, NULL));
+    OK(clFinish(cl.queue));
+}
+
+/* The kernel gets the second half. The memory is freed while a refused launch's read needs it. */
+static void shared_memory(void)
+{
+    struct setup cl = set_up();
+    cl_event gate = clCreateUserEvent(cl.context, NULL);
+    cl_kernel add = make_add(cl.context, make_buffer(cl.context, 0), 5);
+    int *x = clSVMAlloc(cl.context, CL_MEM_READ_WRITE, 2 * BYTES, 0);
+
+    OK(clEnqueueSVMMemcpy(cl.queue, CL_FALSE, x + ITEMS, items, BYTES, 0, NULL, NULL));
+    OK(clSetKernelArgSVMPointer(add, 0, x + ITEMS));
+    launch(cl.queue, add, NULL, NULL);
+    OK(clFinish(cl.queue));
+    CHECK(clEnqueueNDRangeKernel(cl.queue, add, 9, NULL, (size_t[9]){1}, NULL, 1, &gate, NULL));
+    clSVMFree(cl.context, x);
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    usleep(20000);
+    OK(clFinish(cl.queue));
 }
 
 static void called_off(void)
@@ -219,4 +289,5 @@ static void linked(void)
 
 MAIN(SCENARIO(launches), SCENARIO(gated), SCENARIO(never_opened), SCENARIO(called_off),
      SCENARIO(own_event), SCENARIO(clone_and_part), SCENARIO(built), SCENARIO(build_argument),
-     SCENARIO(linked))
+     SCENARIO(linked), SCENARIO(refused_at_a_gate), SCENARIO(behind_a_fill), SCENARIO(image),
+     SCENARIO(shared_memory))

@@ -16,6 +16,16 @@ void ht_opencl_dump_built(cl_program program, cl_int result);
 void ht_opencl_dump_on_notify(uintptr_t *notify, void **user_data);
 
 void ht_opencl_dump_buffer_made(cl_mem buffer);
+void ht_opencl_dump_user_event_made(void);
+
+/* `allocator` is the runtime's clSVMAlloc. */
+void ht_opencl_dump_svm_made(void *allocator, cl_context context, const void *start, size_t size);
+void ht_opencl_dump_svm_gone(cl_uint count, void *const *starts);
+
+/* Returns true if a read of ours still needs the memory, which is then freed after that read. */
+bool ht_opencl_dump_svm_free_later(const void *start);
+
+void ht_opencl_dump_remember_address(cl_kernel kernel, cl_uint index, const void *address);
 void ht_opencl_dump_cloned(cl_kernel clone, cl_kernel source);
 void ht_opencl_dump_remember(cl_kernel kernel, cl_uint index, size_t size, const void *value);
 

@@ -5,6 +5,10 @@
  *
  * Each command waits for the one before it, so the order holds on any queue. The program gets the
  * last read's event, or its next command, on whatever queue, could overtake that read.
+ *
+ * OpenCL cannot take a command back. If the launch is refused, the first reads stay behind a wait
+ * list that a user event may hold up for ever, so where that can happen they have a queue of their
+ * own.
  */
 #include "backends/opencl/dump_parts.h"
 
@@ -13,31 +17,15 @@
 /* A program may enqueue far ahead of its device, and each read in flight needs its own memory. */
 #define MAX_GIB_IN_FLIGHT 4
 
-struct snapshot {
-    cl_event arrival;
-    void *data;
-    size_t size;
-    cl_mem buffer;
-    cl_uint argument;
-    bool after;
-};
-
 struct launch {
     struct launch *next;
     size_t own_size, bytes;
     const char *kernel;
     uint64_t number, correlation;
     bool refused; /* by the runtime, so that its snapshots are only waited for */
+    struct ht_dump_siding siding;
     size_t count, settled;
-    struct snapshot snapshots[];
-};
-
-/* What the next command waits for: the program's list at first, and then `last`. */
-struct chain {
-    cl_command_queue queue;
-    cl_uint count;
-    const cl_event *waits;
-    cl_event last;
+    struct ht_dump_snapshot snapshots[];
 };
 
 static struct {
@@ -48,82 +36,29 @@ static struct {
     _Atomic bool collecting, drains_at_exit;
 } flight;
 
-static void follow(struct chain *chain, cl_event event)
+static _Atomic bool has_user_events;
+
+static void follow(struct ht_dump_chain *chain, cl_event event)
 {
-    *chain = (struct chain){chain->queue, 1, &chain->last, event};
-}
-
-static uint64_t info_of(cl_mem buffer, cl_mem_info name)
-{
-    uint64_t value = 0;
-
-    ht_opencl_real.clGetMemObjectInfo(buffer, name, sizeof value, &value, NULL);
-    return value;
-}
-
-static cl_int read_directly(const struct chain *chain, cl_mem buffer, struct snapshot *snapshot)
-{
-    return ht_opencl_real.clEnqueueReadBuffer(chain->queue, buffer, CL_FALSE, 0, snapshot->size,
-                                              snapshot->data, chain->count, chain->waits,
-                                              &snapshot->arrival);
-}
-
-/* The runtime keeps the copy and its event for as long as the commands need them. */
-static cl_int read_through_copy(const struct chain *chain, struct snapshot *snapshot)
-{
-    cl_int error = CL_SUCCESS;
-    cl_event copied = 0;
-    cl_mem copy = ht_opencl_real.clCreateBuffer(info_of(snapshot->buffer, CL_MEM_CONTEXT),
-                                                CL_MEM_READ_WRITE, snapshot->size, NULL, &error);
-
-    if (error)
-        return error;
-    error = ht_opencl_real.clEnqueueCopyBuffer(chain->queue, snapshot->buffer, copy, 0, 0,
-                                               snapshot->size, chain->count, chain->waits, &copied);
-    if (!error) {
-        error = read_directly(&(struct chain){chain->queue, 1, &copied, 0}, copy, snapshot);
-        ht_opencl_real.clReleaseEvent(copied);
-    }
-    ht_opencl_real.clReleaseMemObject(copy);
-    return error;
-}
-
-static cl_int start_read(const struct chain *chain, struct snapshot *snapshot)
-{
-    const uint64_t hidden = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY;
-
-    snapshot->size = info_of(snapshot->buffer, CL_MEM_SIZE);
-    snapshot->data = ht_map_memory(snapshot->size);
-    if (!snapshot->data)
-        return CL_OUT_OF_HOST_MEMORY;
-
-    cl_int error = info_of(snapshot->buffer, CL_MEM_FLAGS) & hidden
-                       ? read_through_copy(chain, snapshot)
-                       : read_directly(chain, snapshot->buffer, snapshot);
-    if (error)
-        ht_unmap(snapshot->data, snapshot->size);
-    return error;
+    *chain = (struct ht_dump_chain){chain->queue, 1, &chain->last, event};
 }
 
 /* Returns the last error, if a buffer had to be left out. */
-static cl_int read_all(struct launch *launch, struct chain *chain, cl_kernel kernel,
+static cl_int read_all(struct launch *launch, struct ht_dump_chain *chain, cl_kernel kernel,
                        cl_uint arguments, bool after)
 {
     cl_int outcome = CL_SUCCESS;
 
     for (cl_uint i = 0; i < arguments; i++) {
-        struct snapshot *snapshot = &launch->snapshots[launch->count];
+        struct ht_dump_snapshot *snapshot = &launch->snapshots[launch->count];
 
-        *snapshot = (struct snapshot){
+        *snapshot = (struct ht_dump_snapshot){
             .buffer = ht_opencl_dump_buffer_at(kernel, i), .argument = i, .after = after};
-        if (!snapshot->buffer)
-            continue;
 
-        cl_int error = start_read(chain, snapshot);
-        if (error) {
-            outcome = error;
+        cl_int error = ht_dump_read(chain, snapshot);
+        outcome = error ? error : outcome;
+        if (!snapshot->arrival)
             continue;
-        }
         follow(chain, snapshot->arrival);
         launch->count++;
         launch->bytes += snapshot->size;
@@ -131,7 +66,7 @@ static cl_int read_all(struct launch *launch, struct chain *chain, cl_kernel ker
     return outcome;
 }
 
-static void write_out(const struct launch *launch, const struct snapshot *snapshot)
+static void write_out(const struct launch *launch, const struct ht_dump_snapshot *snapshot)
 {
     const char *moment = snapshot->after ? "after" : "before";
     struct ht_dump_file file;
@@ -146,25 +81,43 @@ static void write_out(const struct launch *launch, const struct snapshot *snapsh
                                    moment);
 }
 
+static cl_int status_of(cl_event event)
+{
+    cl_int status = -1;
+
+    ht_opencl_real.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                                  NULL);
+    return status;
+}
+
+/* Some runtimes wait for a queue that is released, so ours is kept until it is empty. */
+static bool close_siding(const struct ht_dump_siding *siding)
+{
+    if (siding->reached && status_of(siding->reached) > CL_COMPLETE)
+        return false;
+    if (siding->reached)
+        ht_opencl_real.clReleaseEvent(siding->reached);
+    if (siding->queue)
+        ht_opencl_real.clReleaseCommandQueue(siding->queue);
+    return true;
+}
+
 /* Whether all of a launch's reads are over. They end in order. */
 static bool settle(struct launch *launch)
 {
     for (; launch->settled < launch->count; launch->settled++) {
-        const struct snapshot *snapshot = &launch->snapshots[launch->settled];
-        cl_int status = -1;
+        const struct ht_dump_snapshot *snapshot = &launch->snapshots[launch->settled];
+        cl_int status = status_of(snapshot->arrival);
 
-        ht_opencl_real.clGetEventInfo(snapshot->arrival, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                      sizeof status, &status, NULL);
         if (status > CL_COMPLETE)
             return false;
         if (status == CL_COMPLETE && !launch->refused)
             write_out(launch, snapshot);
         else if (!launch->refused)
             ht_warn("some buffers were not dumped, as their launch or what it waited for failed");
-        ht_opencl_real.clReleaseEvent(snapshot->arrival);
-        ht_unmap(snapshot->data, snapshot->size);
+        ht_dump_release(snapshot);
     }
-    return true;
+    return close_siding(&launch->siding);
 }
 
 static void forget(struct launch *before, struct launch *launch)
@@ -256,7 +209,7 @@ static uint64_t count_launch(const char *name, int change)
 
 static struct launch *make_launch(cl_uint arguments)
 {
-    size_t size = sizeof(struct launch) + 2 * (size_t)arguments * sizeof(struct snapshot);
+    size_t size = sizeof(struct launch) + 2 * (size_t)arguments * sizeof(struct ht_dump_snapshot);
 
     if (flight.bytes >= (uint64_t)MAX_GIB_IN_FLIGHT << 30) {
         ht_warn("some buffers were not dumped, as %d GiB of others were still waiting for the "
@@ -289,12 +242,34 @@ static void hand_out(struct ht_opencl_command *command, cl_event *event, cl_even
     }
 }
 
+void ht_opencl_dump_user_event_made(void)
+{
+    has_user_events = true;
+}
+
+static cl_int read_before(struct launch *launch, struct ht_dump_chain *chain, cl_kernel kernel,
+                          cl_uint arguments)
+{
+    cl_command_queue queue = chain->queue;
+
+    if (!chain->count || !has_user_events)
+        return read_all(launch, chain, kernel, arguments, false);
+    if (!ht_dump_siding_open(&launch->siding, queue))
+        return CL_OUT_OF_RESOURCES;
+    chain->queue = launch->siding.queue;
+
+    cl_int error = read_all(launch, chain, kernel, arguments, false);
+    ht_opencl_real.clFlush(chain->queue);
+    chain->queue = queue;
+    return error;
+}
+
 static cl_int launch_between_reads(struct ht_opencl_command *command,
                                    const struct ht_opencl_request *request, struct launch *launch,
-                                   cl_uint arguments, struct chain *chain, cl_event *event)
+                                   cl_uint arguments, struct ht_dump_chain *chain, cl_event *event)
 {
     cl_event launched = 0;
-    cl_int unread = read_all(launch, chain, request->kernel, arguments, false);
+    cl_int unread = read_before(launch, chain, request->kernel, arguments);
     cl_int result = ht_opencl_submit(request, chain->count, chain->waits, &launched);
 
     launch->refused = result != CL_SUCCESS;
@@ -331,7 +306,8 @@ cl_int ht_opencl_dump_launch(struct ht_opencl_command *command,
         launch->number = number;
         launch->correlation = command->call->correlation;
         result = launch_between_reads(command, request, launch, arguments,
-                                      &(struct chain){request->queue, wait_count, waits, 0}, event);
+                                      &(struct ht_dump_chain){request->queue, wait_count, waits, 0},
+                                      event);
     } else {
         result = ht_opencl_submit(request, wait_count, waits, event);
     }
@@ -345,4 +321,5 @@ void ht_opencl_dump_forked(void)
 {
     memset(&flight, 0, sizeof flight);
     ht_opencl_dump_objects_forked();
+    ht_dump_svm_forked();
 }

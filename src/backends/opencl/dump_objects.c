@@ -1,4 +1,5 @@
-/* What --dump buffers remembers: live buffers, kernels' arguments, and substituted events. */
+/* What --dump buffers remembers: live buffers and images, kernels' arguments, and substituted
+ * events. */
 #include "backends/opencl/dump_parts.h"
 
 static struct {
@@ -41,6 +42,12 @@ void ht_opencl_dump_remember(cl_kernel kernel, cl_uint index, size_t size, const
                  ht_table_get(&known.buffers, buffer) ? buffer : 0);
 }
 
+void ht_opencl_dump_remember_address(cl_kernel kernel, cl_uint index, const void *address)
+{
+    if (ht_process.config.dump_buffers)
+        ht_table_put(&known.arguments, key_of(kernel, index), (uintptr_t)address);
+}
+
 cl_uint ht_opencl_dump_argument_count(cl_kernel kernel)
 {
     cl_uint count = 0;
@@ -51,9 +58,12 @@ cl_uint ht_opencl_dump_argument_count(cl_kernel kernel)
 
 cl_mem ht_opencl_dump_buffer_at(cl_kernel kernel, cl_uint index)
 {
-    cl_mem buffer = ht_table_get(&known.arguments, key_of(kernel, index));
+    return ht_table_get(&known.arguments, key_of(kernel, index));
+}
 
-    return ht_table_get(&known.buffers, buffer) ? buffer : 0;
+bool ht_opencl_dump_is_object(cl_mem memory)
+{
+    return ht_table_get(&known.buffers, memory);
 }
 
 void ht_opencl_dump_cloned(cl_kernel clone, cl_kernel source)
