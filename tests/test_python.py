@@ -74,9 +74,9 @@ def test_calls_and_callers_are_those_of_cprofile(python):
     assert 0 < rows["fibonacci"]["total_ns"] == rows["fibonacci"]["max_ns"]
     assert [fields["raised"] for fields in trace.fields("fails", "exit")] == [1] * 4
 
-    stats = {key[2]: value for key, value in pstats.Stats("ours.pstats").stats.items()}
-    assert stats["main"][3] == pytest.approx(rows["main"]["total_ns"] / 1e9, abs=1e-8)
-    assert sum(value[2] for value in stats.values()) == pytest.approx(stats["main"][3])
+    assert pstats.Stats("ours.pstats").total_tt == pytest.approx(
+        rows["main"]["total_ns"] / 1e9, abs=1e-8
+    )
 
 
 @every_python

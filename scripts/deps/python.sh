@@ -1,7 +1,6 @@
 # shellcheck shell=bash
-# Interpreters for --python calls, beside Debian's 3.11: the oldest, the first with sys.monitoring
-# and the newest, each with the benchmark's peer; and one that is too old.
-for version in 3.10 3.12 3.14; do
-    from_conda "python$version" "python=$version" viztracer
+# Interpreters for --python calls, beside Debian's 3.11: one that is too old, the oldest, the first
+# with sys.monitoring, and the newest.
+for version in 3.9 3.10 3.12 3.14; do
+    from_conda "python$version" "python=$version"
 done
-from_conda python3.9 python=3.9

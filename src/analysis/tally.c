@@ -9,7 +9,7 @@
 
 #define MAX_WORKERS 64
 
-const char *const ht_section_names[] = {"host", "device", "memory"};
+const char *const ht_section_names[] = {"host", "device", "memory", "running", "waiting"};
 const char *const ht_by_names[] = {"", "rank", "process", "thread", "device", "range", "line"};
 
 struct worker {
@@ -148,6 +148,8 @@ static int compare_rows(const void *left, const void *right)
 
     if (!order && a->section == HT_SECTION_MEMORY)
         order = HT_ORDER(b->totals.bytes, a->totals.bytes);
+    if (!order && a->section >= HT_SECTION_RUNNING)
+        order = HT_ORDER(b->totals.self, a->totals.self);
     order = order ? order : HT_ORDER(b->totals.total, a->totals.total);
     order = order ? order : strcmp(a->api, b->api);
     order = order ? order : strcmp(a->name, b->name);

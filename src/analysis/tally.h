@@ -5,7 +5,13 @@
 #include "reader/trace.h"
 #include "util/out.h"
 
-enum ht_section { HT_SECTION_HOST, HT_SECTION_DEVICE, HT_SECTION_MEMORY };
+enum ht_section {
+    HT_SECTION_HOST,
+    HT_SECTION_DEVICE,
+    HT_SECTION_MEMORY,
+    HT_SECTION_RUNNING,
+    HT_SECTION_WAITING
+};
 enum ht_by {
     HT_BY_NOTHING,
     HT_BY_RANK,
@@ -16,7 +22,7 @@ enum ht_by {
     HT_BY_LINE
 };
 
-extern const char *const ht_section_names[3];
+extern const char *const ht_section_names[5];
 extern const char *const ht_by_names[7];
 
 struct ht_totals {

@@ -128,15 +128,22 @@ static void write_lines(const struct ht_tally *tally, struct ht_out *out)
     ht_out_text(out, "\n  ]");
 }
 
+static void write_count(struct ht_out *out, const char *key, uint64_t count)
+{
+    ht_out_format(out, "  \"%s\": %" PRIu64 ",\n", key, count);
+}
+
 void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
 {
-    ht_out_format(out,
-                  "{\n  \"schema\": 1,\n  \"hosts\": %" PRIu64 ",\n  \"processes\": %" PRIu64
-                  ",\n  \"threads\": %" PRIu64 ",\n  \"ranks\": %" PRIu64
-                  ",\n  \"events\": %" PRIu64 ",\n  \"lost_events\": %" PRIu64
-                  ",\n  \"complete\": %s,\n  \"rows\": [",
-                  tally->hosts, tally->processes, tally->threads, tally->ranks, tally->events,
-                  tally->lost_events, tally->complete ? "true" : "false");
+    ht_out_text(out, "{\n  \"schema\": 1,\n");
+    write_count(out, "hosts", tally->hosts);
+    write_count(out, "processes", tally->processes);
+    write_count(out, "threads", tally->threads);
+    if (tally->ranks)
+        write_count(out, "ranks", tally->ranks);
+    write_count(out, "events", tally->events);
+    write_count(out, "lost_events", tally->lost_events);
+    ht_out_format(out, "  \"complete\": %s,\n  \"rows\": [", tally->complete ? "true" : "false");
     write_rows(tally, out, JSON);
     ht_out_text(out, tally->rows.count ? "\n  ]" : "]");
     if (tally->lines.count)

@@ -2,6 +2,7 @@
 #include "analysis/tally.h"
 
 #include "cli/command.h"
+#include "cli/counts.h"
 #include "session/config.h"
 #include "session/text.h"
 
@@ -21,15 +22,6 @@ static const struct ht_option options[] = {
 static const char *const formats[] = {"table", "json", "csv"};
 static void (*const writers[])(const struct ht_tally *, struct ht_out *) = {
     ht_tally_write_table, ht_tally_write_json, ht_tally_write_csv};
-
-static bool parse_top(const char *text, uint64_t *top)
-{
-    char *end;
-
-    *top = text ? strtoull(text, &end, 10) : 0;
-    return !text || (*top && !*end && !strchr(text, '-')) ||
-           HT_FAIL("--top cannot be '%s'; use a whole number from 1 up", text);
-}
 
 static bool trace_has_api(const struct ht_trace *trace, const char *name, size_t length)
 {
@@ -65,8 +57,9 @@ static int run(const struct ht_arguments *arguments)
     int format = ht_option_choice("format", values[FORMAT], formats, HT_COUNT(formats), 0);
     int by =
         format < 0 ? -1 : ht_option_choice("by", values[BY], ht_by_names, HT_COUNT(ht_by_names), 0);
-    struct ht_trace *trace =
-        by >= 0 && parse_top(values[TOP], &wanted.top) ? ht_trace_open(arguments->trace) : NULL;
+    struct ht_trace *trace = by >= 0 && ht_option_count("top", values[TOP], &wanted.top)
+                                 ? ht_trace_open(arguments->trace)
+                                 : NULL;
     bool ok = trace && check_apis(trace, values[API]);
 
     if (ok) {
