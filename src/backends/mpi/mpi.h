@@ -6,20 +6,29 @@
 #ifndef HT_BACKENDS_MPI_MPI_H
 #define HT_BACKENDS_MPI_MPI_H
 
-#include "capture/table.h"
+#include "backends/mpi/state.h"
+#include "session/text.h"
 
 #define HT_MPI_PASTE(prefix, unit, name) prefix##unit##_##name
 #define HT_MPI_NAME(unit, name) HT_MPI_PASTE(ht_, unit, name)
 
-/* Each interface's own file defines these. */
+/* Each interface's own file defines this. */
 #define ht_mpi_received HT_MPI_NAME(HT_UNIT, received)
-#define ht_mpi_world HT_MPI_NAME(HT_UNIT, world)
 uint64_t ht_mpi_received(const struct MPI_Status *status);
-MPI_Comm ht_mpi_world(void);
 
-/* The bytes that each persistent request moves when it is started. */
-extern struct ht_table ht_mpi_plans;
-extern const struct ht_backend ht_mpi_backend;
+/* Open MPI's predefined handles are addresses, for which the model has small numbers. */
+#if MPI_COMM_WORLD < 4096
+#define HT_MPI_HANDLE(constant) ht_symbolic_address(constant)
+#else
+#define HT_MPI_HANDLE(constant) (constant)
+#endif
+
+static inline MPI_Comm ht_mpi_world(void)
+{
+    return HT_MPI_HANDLE(MPI_COMM_WORLD);
+}
+
+#define HT_MPI_EMIT(event, ...) HT_MPI_NAME(HT_UNIT, emit_##event)(__VA_ARGS__)
 
 /* A runtime that lacks the function leaves the answer as it was. */
 #define HT_MPI_ASK(function, ...)                                                                  \
@@ -118,12 +127,6 @@ static inline bool ht_mpi_is_neighbor(MPI_Comm comm, int index)
             sum += ht_mpi_is_neighbor(comm, i) ? (bytes) : 0;                                      \
         sum;                                                                                       \
     })
-
-static inline void ht_mpi_learn_rank(bool ok)
-{
-    if (ok)
-        ht_process_set_rank(ht_mpi_rank(ht_mpi_world()));
-}
 
 static inline void ht_mpi_spawned(bool ok)
 {

@@ -10,8 +10,3 @@ uint64_t ht_mpi_received(const struct MPI_Status *status)
     return (uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1) << 32 |
            (uint32_t)status->count_lo;
 }
-
-MPI_Comm ht_mpi_world(void)
-{
-    return MPI_COMM_WORLD;
-}

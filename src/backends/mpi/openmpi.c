@@ -8,8 +8,3 @@ uint64_t ht_mpi_received(const struct MPI_Status *status)
 {
     return status->_ucount;
 }
-
-MPI_Comm ht_mpi_world(void)
-{
-    return ht_symbolic_address(MPI_COMM_WORLD);
-}

@@ -1,0 +1,169 @@
+/* Finding the parameters of MPI's events, once for each kind. */
+#include "analysis/mpi/fields.h"
+
+static const char *const actions[] = {
+    [HT_MPI_ON_WORLD] = "world",
+    [HT_MPI_ON_COMMUNICATOR] = "communicator",
+    [HT_MPI_ON_DATATYPE] = "datatype",
+    [HT_MPI_ON_COMPLETED] = "completed",
+    [HT_MPI_ON_PROBED] = "probed",
+    [HT_MPI_ON_INIT] = "init",
+    [HT_MPI_ON_FINALIZE] = "finalize",
+    [HT_MPI_ON_ABORT] = "abort",
+    [HT_MPI_ON_SESSION] = "session",
+    [HT_MPI_ON_FREE_COMMUNICATOR] = "free_communicator",
+    [HT_MPI_ON_MAKE_TYPE] = "make_type",
+    [HT_MPI_ON_COMMIT_TYPE] = "commit_type",
+    [HT_MPI_ON_FREE_TYPE] = "free_type",
+    [HT_MPI_ON_REQUEST] = "request",
+    [HT_MPI_ON_MESSAGE] = "message",
+    [HT_MPI_ON_PROBE] = "probe",
+    [HT_MPI_ON_RECEIVE_PROBED] = "receive_probed",
+    [HT_MPI_ON_COLLECTIVE] = "collective",
+    [HT_MPI_ON_START] = "start",
+    [HT_MPI_ON_CANCEL] = "cancel",
+    [HT_MPI_ON_FREE_REQUEST] = "free_request",
+    [HT_MPI_ON_COMPLETE_ALL] = "complete_all",
+    [HT_MPI_ON_COMPLETE_SOME] = "complete_some",
+};
+
+static const char *const flows[] = {
+    [HT_MPI_BROADCAST] = "broadcast", [HT_MPI_GATHER] = "gather", [HT_MPI_SCATTER] = "scatter",
+    [HT_MPI_EXCHANGE] = "exchange",   [HT_MPI_REDUCE] = "reduce", [HT_MPI_NEIGHBORS] = "neighbors",
+};
+
+static const char *const spellings[HT_MPI_FIELDS] = {
+    [HT_MPI_F_BUFFER] = "sendbuf,buf,buffer",
+    [HT_MPI_F_BUFFER + 1] = "recvbuf,buf,buffer",
+    [HT_MPI_F_COUNT] = "sendcount,count",
+    [HT_MPI_F_COUNT + 1] = "recvcount,count",
+    [HT_MPI_F_COUNTS] = "sendcounts",
+    [HT_MPI_F_COUNTS + 1] = "recvcounts",
+    [HT_MPI_F_TYPE] = "sendtype,datatype,oldtype",
+    [HT_MPI_F_TYPE + 1] = "recvtype,datatype,newtype",
+    [HT_MPI_F_TYPES] = "sendtypes,array_of_types",
+    [HT_MPI_F_TYPES + 1] = "recvtypes",
+    [HT_MPI_F_PEER] = "dest",
+    [HT_MPI_F_PEER + 1] = "source",
+    [HT_MPI_F_TAG] = "sendtag,tag",
+    [HT_MPI_F_TAG + 1] = "recvtag,tag",
+    [HT_MPI_F_COMM] = "comm,comm_old,local_comm,intercomm",
+    [HT_MPI_F_ROOT] = "root",
+    [HT_MPI_F_OP] = "op",
+    [HT_MPI_F_REQUESTS] = "request,array_of_requests",
+    [HT_MPI_F_STATUSES] = "status,array_of_statuses",
+    [HT_MPI_F_INDICES] = "indx,array_of_indices",
+    [HT_MPI_F_FLAG] = "flag",
+    [HT_MPI_F_MESSAGE] = "message",
+};
+
+static unsigned choice(const struct ht_event_class *class, const char *role,
+                       const char *const *words, unsigned count)
+{
+    while (--count && !ht_class_has_role(class, role, words[count]))
+        continue;
+    return count;
+}
+
+static const struct ht_field *first_of(const struct ht_type *type, const char *names)
+{
+    const struct ht_field *field = NULL;
+
+    for (; names && !field; names = ht_uri_next_value(names))
+        field = ht_type_field(type, names);
+    return field;
+}
+
+static const struct ht_field *member(const struct ht_type *type, const char *names)
+{
+    const struct ht_field *field = first_of(type, names);
+
+    return field && field->shape == HT_SHAPE_SINGLE && field->type->kind == HT_TYPE_INTEGER ? field
+                                                                                            : NULL;
+}
+
+void ht_mpi_class_learn(struct ht_mpi_class *known, const struct ht_event_class *class)
+{
+    known->action = choice(class, "mpi", actions, HT_COUNT(actions));
+    known->flow = choice(class, "flow", flows, HT_COUNT(flows));
+    known->persistent = ht_class_has_role(class, "persistent", NULL);
+    known->buffered = ht_class_has_role(class, "send_mode", "buffered");
+    known->synchronous = ht_class_has_role(class, "send_mode", "synchronous");
+    for (size_t i = 0; i < HT_MPI_FIELDS; i++)
+        known->fields[i] = first_of(class->payload, spellings[i]);
+
+    const struct ht_field *status = known->fields[HT_MPI_F_STATUSES];
+    if (status) {
+        known->source = member(status->type, "MPI_SOURCE");
+        known->tag = member(status->type, "MPI_TAG");
+        known->cancelled = member(status->type, "cancelled,count_hi_and_cancelled");
+        known->bytes = member(status->type, "ucount,count_lo");
+        known->bytes_high = member(status->type, "count_hi_and_cancelled");
+    }
+}
+
+struct ht_mpi_values ht_mpi_values_in(const struct ht_record *record, const struct ht_field *field)
+{
+    struct ht_mpi_values values = {0};
+
+    if (!field || !field->type->size)
+        return values;
+    values.type = field->type;
+    if (field->shape == HT_SHAPE_SEQUENCE) {
+        values.at = ht_record_sequence(record, field, &values.count);
+    } else {
+        values.at = record->fields + field->offset;
+        values.count =
+            field->shape == HT_SHAPE_SINGLE && ht_record_mark(record, field) == HT_MARK_WHOLE;
+    }
+    return values;
+}
+
+int32_t ht_mpi_rank_or_tag(struct ht_mpi_event event, unsigned field)
+{
+    struct ht_mpi_values values = ht_mpi_values(event, field);
+    int32_t value = (int32_t)ht_mpi_item(values, 0);
+    const char *name = value < 0 ? ht_mpi_label(values, 0) : NULL;
+
+    if (!name)
+        return HT_MAX(value, HT_MPI_NO_ROOT + 1);
+    if (strncmp(name, "MPI_ANY_", strlen("MPI_ANY_")) == 0)
+        return HT_MPI_ANY;
+    if (strcmp(name, "MPI_PROC_NULL") == 0)
+        return HT_MPI_NOBODY;
+    return strcmp(name, "MPI_ROOT") == 0 ? HT_MPI_IS_ROOT : value;
+}
+
+static uint64_t read_member(const uint8_t *status, const struct ht_field *field)
+{
+    return field ? ht_read_unsigned(status + field->offset, field->type->size) : 0;
+}
+
+struct ht_mpi_status ht_mpi_status(struct ht_mpi_event event, size_t index)
+{
+    const struct ht_mpi_class *class = event.class;
+    struct ht_mpi_values values = ht_mpi_values(event, HT_MPI_F_STATUSES);
+
+    if (index >= values.count || !class->source)
+        return (struct ht_mpi_status){0};
+
+    const uint8_t *at = values.at + index * values.type->size;
+    return (struct ht_mpi_status){
+        .known = true,
+        .cancelled = read_member(at, class->cancelled) & 1,
+        .source = (int32_t)read_member(at, class->source),
+        .tag = (int32_t)read_member(at, class->tag),
+        .bytes = (int64_t)(read_member(at, class->bytes) |
+                           read_member(at, class->bytes_high) >> 1 << 32),
+    };
+}
+
+bool ht_mpi_truncated(const struct ht_record *exit)
+{
+    const struct ht_field *result = exit->class->status;
+
+    /* MPICH's error codes hold their class in the lowest seven bits. */
+    const char *name =
+        result ? ht_type_label(result->type, ht_record_integer(exit, result) & 0x7f) : NULL;
+    return name && strcmp(name, "MPI_ERR_TRUNCATE") == 0;
+}
