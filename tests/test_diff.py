@@ -1,6 +1,7 @@
 """`hetrace diff`, as a comparison and as a gate."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +96,23 @@ def test_real_runs_have_their_tallies_numbers():
         assert row[side].items() <= trace.rows()[row["name"]].items()
     assert "10 -> 300" in hetrace("diff", "old", "new").stdout
     hetrace("diff", "new", "new", "--fail-above", 0)
+
+
+def test_a_python_function_may_move_but_is_not_its_namesake():
+    for name, padding, calls in ("old", "", 1), ("new", "\n\n", 3):
+        folder = Path(f"checkout-{name}")
+        folder.mkdir()
+        (folder / "other.py").write_text("def work(): pass\nwork()")
+        (folder / "app.py").write_text(
+            f"{padding}import other\ndef work(): pass\n" + "work()\n" * calls
+        )
+        record(
+            "/usr/bin/python3", "-S", folder / "app.py", options=["--python", "calls"], output=name
+        )
+    rows = {row["file"]: row for row in diff()["rows"] if row["name"] == "work"}
+    calls = {file: (row["before"]["calls"], row["after"]["calls"]) for file, row in rows.items()}
+    assert calls == {"app.py": (1, 3), "other.py": (1, 1)}
+    assert "work (app.py)" in hetrace("diff", "old", "new").stdout
 
 
 def test_losses_and_open_calls_show():

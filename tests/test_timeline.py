@@ -3,12 +3,11 @@
 import json
 import os
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import BIN, HETRACE, hetrace, record, run
+from harness import BIN, HETRACE, Trace, hetrace, record, run
 from made import make_trace
 from viewer import Timeline
 
@@ -194,6 +193,27 @@ def test_ranges_with_a_start_and_an_end_may_cross(form):
 
 
 @both
+@pytest.mark.parametrize("source", ["cupti", "pairs"])
+def test_cuda_on_its_stand_in(form, source):
+    cupti = BIN / "stand-ins/libcupti.so.13" if source == "cupti" else "off"
+    trace = record(BIN / "cuda_program", "work", env={"HETRACE_CUPTI": cupti})
+    timeline = Timeline(trace, form)
+    timeline.assert_agrees_with_tally(trace)
+    assert len(timeline.arrows()) == sum(trace.calls("device").values())
+    assert max(value for _, value in timeline.counters()["cuda allocated_bytes"]) > 0
+    shutil.rmtree(trace.path)
+
+
+@both
+def test_another_tools_trace(form):
+    trace = record(BIN / "saxpy")
+    hetrace("export", trace.path, "-o", "run.rpd")
+    timeline = Timeline(Trace("run.rpd"), form)
+    timeline.assert_agrees_with_tally(Trace("run.rpd"))
+    assert timeline.arrows().count(("clEnqueueNDRangeKernel", "saxpy")) == 100
+
+
+@both
 def test_real_markers(form):
     trace = record(BIN / "markers", "nvtx")
     Timeline(trace, form).assert_agrees_with_tally(trace)
@@ -214,8 +234,8 @@ def test_api_calls_nest_in_python_calls_and_ranges_stand_apart(form):
     Path("script.py").write_text(PYTHON)
     trace = record("/usr/bin/python3", "-S", "script.py", options=["--python", "calls"])
     timeline = Timeline(trace, form)
-    entries = trace.events(kind="entry")
-    assert timeline.counts() == Counter(e["fields"].get("name", e["name"]) for e in entries)
+    timeline.assert_agrees_with_tally(trace)
+    assert timeline.counts("category glob '*.event'") == {}
     parent = "slice a join slice b on b.id = a.parent_id where a.name = 'clFinish'"
     assert "work" in timeline.rows("b.name", parent)[0][0]
     assert "script.py:6" in timeline.arguments("clFinish")[0]["called_from"]
@@ -315,7 +335,7 @@ def test_a_big_trace_gets_a_warning_and_needs_no_more_memory():
     peaks = []
     for calls in 100000, 3100000:
         trace = record(BIN / "lifecycle", "calls", calls)
-        done = run("time", "-f", "%M", HETRACE, "timeline", trace.path, "-o", "big.pftrace")
+        done = run("time", "-f", "%M", HETRACE, Trace, "timeline", trace.path, "-o", "big.pftrace")
         *warnings, peak = done.stderr.splitlines()
         peaks.append(int(peak))
         shutil.rmtree(trace.path)

@@ -1,14 +1,18 @@
 /* Pairing two tallies' rows, judging each against the limit, and ordering them. */
 #include "analysis/diff.h"
 
+#include "session/text.h"
+
+/* Between two runs a Python function may move in its file, and the file to another checkout. */
 static struct ht_diff_row *row_for(struct ht_diff *diff, struct ht_map *keys,
                                    const struct ht_row *row)
 {
-    char *key = ht_format("%d %s:%s", row->section, row->api, row->name);
+    const char *file = row->file && row->file[0] ? ht_base_name(row->file) : NULL;
+    char *key = ht_format("%d %s:%s/%s", row->section, row->api, file ? file : "", row->name);
     size_t number = ht_map_add(keys, key, strlen(key));
 
     if (number == diff->rows.count)
-        HT_PUSH(diff->rows, (struct ht_diff_row){row->section, row->api, .name = row->name});
+        HT_PUSH(diff->rows, (struct ht_diff_row){row->section, row->api, row->name, .file = file});
     free(key);
     return &diff->rows.items[number];
 }
@@ -38,7 +42,8 @@ static int compare_rows(const void *left, const void *right)
                   : HT_ORDER(ht_diff_measure(b->section, &b->after),
                              ht_diff_measure(a->section, &a->after));
     order = order ? order : strcmp(a->api, b->api);
-    return order ? order : strcmp(a->name, b->name);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : strcmp(a->file ? a->file : "", b->file ? b->file : "");
 }
 
 void ht_diff_compute(struct ht_diff *diff, const struct ht_tally *before,

@@ -11,6 +11,7 @@ struct ht_diff_row {
     enum ht_section section;
     const char *api, *name;
     struct ht_totals before, after; /* with no calls in a run that lacks the row */
+    const char *file;               /* of a Python function, without its folder; else NULL */
     bool over_limit;
 };
 

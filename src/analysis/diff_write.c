@@ -60,11 +60,13 @@ static void add_cells(struct ht_text_table *table, const struct ht_diff_row *row
     struct ht_amount (*show)(uint64_t) = memory ? ht_size : ht_duration;
     uint64_t before = ht_diff_measure(row->section, &row->before);
     uint64_t after = ht_diff_measure(row->section, &row->after);
+    char *name = row->file ? ht_format("%s (%s)", row->name, row->file) : NULL;
     char change[1 + sizeof(struct ht_amount)];
 
     snprintf(change, sizeof change, "%c%s", after > before ? '+' : '-',
              show(ht_distance(before, after)).text);
-    ht_table_add(table, row->name);
+    ht_table_add(table, name ? name : row->name);
+    free(name);
     ht_table_add(table, with_api ? row->api : "");
     ht_table_add(table, row->before.calls ? show(before).text : "-");
     ht_table_add(table, row->after.calls ? show(after).text : "-");
@@ -177,6 +179,10 @@ static void write_row(const struct ht_diff_row *row, struct ht_out *out)
     ht_out_json(out, row->api, strlen(row->api));
     ht_out_text(out, ", \"name\": ");
     ht_out_json(out, row->name, strlen(row->name));
+    if (row->file) {
+        ht_out_text(out, ", \"file\": ");
+        ht_out_json(out, row->file, strlen(row->file));
+    }
     write_side("before", &row->before, out);
     write_side("after", &row->after, out);
     write_change("change_ns", row->before.total, row->after.total, out);
