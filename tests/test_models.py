@@ -11,6 +11,7 @@ from harness import BUILD, LLVM_OPENMP, ROOT, hetrace, run
 
 sys.path.insert(0, str(ROOT / "tools"))
 from apigen.model import expand_braces, read_model
+from apigen.plan import plan_api
 from check_model import compare
 
 CUDA = BUILD / "deps/cuda/nvidia"
@@ -95,6 +96,20 @@ def test_the_model_has_every_function_that_the_real_library_exports(unit, librar
     exported = {name for name in exports(library) if re.fullmatch(pattern, name)}
     assert len(exported) > 30
     assert exported - set(read_model(ROOT / f"api/{unit}/{unit}.model").functions) == set()
+
+
+def test_each_timed_level_zero_append_gets_our_event_in_the_place_of_its_signal():
+    (unit,) = plan_api(ROOT / "api/ze")
+    timed = [call for call in unit.calls if "ht_ze_append_begin" in call.notes.get("before", "")]
+    assert {call.function.name for call in timed} == {
+        call.function.name
+        for call in unit.calls
+        if call.notes.get("state") == "struct ht_ze_append"
+    }
+    assert len(timed) > 15
+    for call in timed:
+        place = [param.name for param in call.function.params].index("hSignalEvent")
+        assert call.notes["before"].endswith(f"&a{place})"), call.function.name
 
 
 def test_doctor_and_the_manual_agree_on_what_is_proven():

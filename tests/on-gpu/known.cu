@@ -56,7 +56,7 @@ int main()
     for (int i = 0; i < 3; i++)
         in_graph<<<1, 1, 0, streams[1]>>>(data);
     OK(cudaStreamEndCapture(streams[1], &graph));
-    OK(cudaGraphInstantiate(&runnable, graph, 0));
+    OK(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
     for (int i = 0; i < 10; i++)
         OK(cudaGraphLaunch(runnable, streams[1]));
     OK(cudaDeviceSynchronize());

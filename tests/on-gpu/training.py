@@ -18,6 +18,13 @@ def step():
     (inputs @ weights).relu().sum().backward()
 
 
+def mark(name):
+    """Far from any kernel, so that the count does not turn on how well two clocks agree."""
+    time.sleep(0.02)
+    torch.cuda.nvtx.mark(name)
+    time.sleep(0.02)
+
+
 step()
 torch.cuda.synchronize()
 profiling = sys.argv[1:] == ["profile"]
@@ -25,13 +32,13 @@ activities = [torch.profiler.ProfilerActivity.CUDA]
 with (
     torch.profiler.profile(activities=activities) if profiling else contextlib.nullcontext()
 ) as seen:
+    mark("begin")
     start = time.perf_counter()
-    torch.cuda.nvtx.mark("begin")
     for _ in range(STEPS):
         step()
     torch.cuda.synchronize()
-    torch.cuda.nvtx.mark("end")
     seconds = time.perf_counter() - start
+    mark("end")
 
 on_device = [e.name for e in seen.events() if e.device_type.name == "CUDA"] if profiling else []
 kernels = sum(not name.startswith(("Memcpy", "Memset")) for name in on_device)

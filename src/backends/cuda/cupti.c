@@ -113,7 +113,7 @@ static void find_nearby(void *path)
 
 static void *load(const char *chosen)
 {
-    static const char *const folders[] = {"extras/CUPTI/lib64", "lib64"};
+    static const char *const folders[] = {"extras/CUPTI/lib64", "lib64", "lib"};
     static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
     const char *home = getenv("CUDA_HOME");
     char path[PATH_MAX] = "";
