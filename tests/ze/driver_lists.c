@@ -260,7 +260,7 @@ static ze_result_t append_reset(ze_command_list_handle_t list, ze_event_handle_t
     ENTER;
     struct command reset = {.action = RESET, .subject = event_for(as(LIST, list), event)};
 
-    require(!reset.subject->counts, "a counter-based event is never reset");
+    require(!as(EVENT, event)->counts, "a counter-based event is never reset");
     return append(list, reset, NULL, 0, NULL);
 }
 
