@@ -15,16 +15,17 @@ static struct ht_finding *add(struct ht_findings *findings, const struct ht_rule
     const char *call = at.class ? at.class->name : "";
     uint64_t key[] = {(uintptr_t)rule, (uintptr_t)at.origin, variant,
                       ht_hash(HT_HASH_SEED, call, strlen(call))};
-    size_t number = ht_map_add(&findings->keys, key, sizeof key);
+    struct ht_finding **known = ht_dict_add(&findings->by_key, key, sizeof key, sizeof(void *));
     int32_t rank = at.thread ? at.thread->process->rank : HT_NO_RANK;
 
-    if (number == findings->list.count) {
-        HT_PUSH(findings->list, ht_zalloc(sizeof(struct ht_finding)));
-        *findings->list.items[number] = (struct ht_finding){
+    if (!*known) {
+        HT_PUSH(findings->list, *known = ht_zalloc(sizeof **known));
+        **known = (struct ht_finding){
             .rule = rule, .at = at, .message = ht_format_list(format, arguments), .rank = rank};
+        memcpy((*known)->key, key, sizeof key);
     }
 
-    struct ht_finding *finding = findings->list.items[number];
+    struct ht_finding *finding = *known;
     finding->count++;
     ht_ranks_add(&finding->ranks, rank);
     return finding;
@@ -72,12 +73,30 @@ void ht_finding_free(struct ht_finding *finding)
     free(finding);
 }
 
+size_t ht_findings_remove(struct ht_findings *findings,
+                          bool (*unwanted)(const struct ht_finding *, const void *),
+                          const void *context)
+{
+    size_t before = findings->list.count, kept = 0;
+
+    HT_EACH (finding, findings->list) {
+        if (unwanted(*finding, context)) {
+            ht_dict_remove(&findings->by_key, (*finding)->key, sizeof(*finding)->key);
+            ht_finding_free(*finding);
+        } else {
+            findings->list.items[kept++] = *finding;
+        }
+    }
+    findings->list.count = kept;
+    return before - kept;
+}
+
 void ht_findings_free(struct ht_findings *findings)
 {
     HT_EACH (finding, findings->list)
         ht_finding_free(*finding);
     free(findings->list.items);
-    ht_map_free(&findings->keys);
+    ht_dict_free(&findings->by_key);
 }
 
 size_t ht_findings_count(const struct ht_findings *findings, enum ht_severity severity)

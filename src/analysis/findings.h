@@ -44,12 +44,14 @@ struct ht_finding {
     ht_ranks ranks;
     uint64_t count;
     uint64_t stake_ns; /* the time that advice could save, or 0 */
+
+    uint64_t key[4];
 };
 
 /* Zero is empty. Write them before the steps that they point into are closed. */
 struct ht_findings {
     HT_VECTOR(struct ht_finding *) list;
-    struct ht_map keys;
+    struct ht_dict by_key; /* of pointers into the list */
 };
 
 /*
@@ -67,14 +69,20 @@ struct ht_finding *ht_findings_add_apart(struct ht_findings *findings, const str
 void ht_finding_detail(struct ht_finding *finding, struct ht_moment moment, const char *format, ...)
     HT_PRINTF(3, 4);
 
+/* Frees those that `unwanted` picks, and returns how many. */
+size_t ht_findings_remove(struct ht_findings *findings,
+                          bool (*unwanted)(const struct ht_finding *, const void *),
+                          const void *context);
+
 void ht_finding_free(struct ht_finding *finding);
 void ht_findings_free(struct ht_findings *findings);
 
 size_t ht_findings_count(const struct ht_findings *findings, enum ht_severity severity);
 
-/* By time at stake, then severity, then time. None may be added afterwards. */
+/* By time at stake, then severity, then time. */
 void ht_findings_sort(struct ht_findings *findings);
 
+/* In colour if `out` is a terminal, unless NO_COLOR is set. */
 void ht_findings_write_text(const struct ht_findings *findings, struct ht_out *out);
 
 /* The JSON array alone, for the `findings` member of a document. */

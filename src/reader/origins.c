@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #ifdef HT_HAVE_LIBDW
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 
 static bool is_what_ran(const struct ht_binary *binary, Dwfl_Module *module)
@@ -56,6 +57,21 @@ static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *b
     return unit;
 }
 
+/* A compiler names a source as it was given, which may be from the folder that it ran in. */
+static char *whole_path(Dwarf_Die *unit, const char *file)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+    if (file[0] == '/' || !folder || folder[0] != '/')
+        return ht_format("%s", file);
+
+    size_t length = strlen(folder);
+    for (; ht_starts_with(file, "../") && length > 1; file += strlen("../"))
+        length = (size_t)((const char *)memrchr(folder, '/', length - 1) - folder);
+    return ht_format("%.*s/%s", (int)length, folder, file + 2 * ht_starts_with(file, "./"));
+}
+
 static void look_up(struct ht_origin *origin)
 {
     /* The instruction after a call may belong to the next line. */
@@ -69,7 +85,7 @@ static void look_up(struct ht_origin *origin)
     if (name && !(origin->function = ht_demangle(name)))
         origin->function = ht_copy_text(name, strcspn(name, "@"));
     if (file && dwarf_lineno(line, &origin->line) == 0 && origin->line > 0)
-        origin->file = ht_format("%s", file);
+        origin->file = whole_path(unit, file);
 }
 
 static void close_symbols(void *symbols)

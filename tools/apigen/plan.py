@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from .handles import add_handle_roles
 from .model import ApiError, Function, Model, Param, Type, parse_params, read_model
 from .notes import Globs, Note, Section, parse_clauses, read_notes, setting
 from .values import Values, ValueSets
@@ -112,6 +113,12 @@ class Unit:
         struct = self.model.structs.get(given.base)
         names = [member.name for member in struct.members[:2]] if struct else []
         return given.depth == 1 and bool(names) and names == self.setting("chains").split()
+
+    def stype_of(self, given: Type) -> int | None:
+        """What the first member must hold, if `given` points at a struct that may be chained."""
+        prefix, _, rest = given.base[: -len("_t")].upper().partition("_")
+        constant = self.model.constants.get(f"{prefix}_STRUCTURE_TYPE_{rest}")
+        return constant.value if constant and self.is_chained(given) else None
 
     def setting(self, key: str, default: str = "") -> str:
         return setting(self.sections, "unit", key, default)
@@ -233,8 +240,8 @@ class Planner:
                 left.condition = "$ok" + f" && ({left.condition})" * bool(left.condition)
             call.exit.fields.append(left)
 
-    def new_call(self, function: Function, notes: list[Note]) -> Call:
-        names = {"result"} | {param.name for param in function.params}
+    def new_call(self, function: Function, notes: list[Note], outputs: list[str]) -> Call:
+        names = [param.name for param in function.params] + outputs
         settings = {}
         for note in notes:
             if note.key[0] not in ".:" and note.key not in ("entry", "exit"):
@@ -250,7 +257,7 @@ class Planner:
         for role in ROLES:
             wanted = Globs(settings.get(role, ""))
             roles[role] = ",".join(sorted(name for name in names if name in wanted))
-        roles.update(further_roles(notes, [*(p.name for p in function.params), "result"]))
+        roles.update(further_roles(notes, names))
         entry = Event(f"{function.name}_entry", "entry", [], roles)
         return Call(function, settings, entry, Event(f"{function.name}_exit", "exit", [], {}))
 
@@ -263,6 +270,23 @@ class Planner:
             codes = [self.model.constants[n].value if n[0].isalpha() else int(n) for n in names]
             call.exit.roles.update(status=status, success=",".join(map(str, codes)))
 
+    def add_stypes(self, call: Call) -> None:
+        """A driver may overwrite an output's `stype`, so the entry keeps what the program set."""
+        expected = {}
+        for param in call.function.params:
+            stype = self.unit.stype_of(param.type)
+            if stype is None:
+                continue
+            if any(f.name == param.name and f.marked for f in call.entry.fields):
+                expected[param.name] = stype
+            elif any(f.name == param.name and f.shape == "value" for f in call.exit.fields):
+                first = self.model.structs[param.type.base].members[0]
+                peeked = Param(f"{param.name}_{first.name}", replace(first.type, depth=1))
+                call.entry.fields.append(self.contents(peeked, {}, "value", param.name))
+                expected[peeked.name] = stype
+        call.entry.roles["typed"] = ",".join(expected)
+        call.entry.roles["stypes"] = ",".join(map(str, expected.values()))
+
     def add_function(self, function: Function) -> None:
         # The contract keeps `result` for what the function returns.
         params = [
@@ -270,7 +294,7 @@ class Planner:
         ]
         function = replace(function, params=params)
         notes = self.notes_for(function)
-        call = self.new_call(function, notes)
+        call = self.new_call(function, notes, ["result"])
         if function.result != Type("void"):
             result = Param("result", function.result)
             clauses = self.clauses(result, [note for note in notes if note.key == ".result"])
@@ -280,6 +304,7 @@ class Planner:
         for index, param in enumerate(params):
             self.add_param(call, index, self.clauses(param, notes))
         self.add_status(call)
+        self.add_stypes(call)
         if call.notes.get("bytes"):
             call.exit.fields.append(Field("bytes", Type("u64"), "$bytes"))
             call.exit.roles["planned" if call.notes.get("planned") == "yes" else "bytes"] = "bytes"
@@ -295,8 +320,9 @@ class Planner:
 
     def add_span(self, section: Section) -> None:
         function = Function(section.subject, Type("void"), parse_params(section.get("entry")))
-        call = self.new_call(function, section.notes)
-        call.exit_params = parse_params(section.get("exit"))
+        outputs = parse_params(section.get("exit"))
+        call = self.new_call(function, section.notes, [param.name for param in outputs])
+        call.exit_params = outputs
         call.entry.fields = self.declared_fields(function.params, section.notes)
         call.exit.fields = self.declared_fields(call.exit_params, section.notes)
         call.exit.roles["bytes"] = call.notes.get("bytes", "")
@@ -314,13 +340,12 @@ class Planner:
         if not self.unit.setting("chains"):
             return
         for name in self.model.structs:
-            prefix, _, rest = name[: -len("_t")].upper().partition("_")
-            stype = self.model.constants.get(f"{prefix}_STRUCTURE_TYPE_{rest}")
-            if stype and self.unit.is_chained(Type(name, 1)):
+            stype = self.unit.stype_of(Type(name, 1))
+            if stype is not None:
                 params = [Param("value", Type(name, 1, const=True))]
                 event = Event(name, "instant", self.declared_fields(params, []), {})
                 self.unit.instants.append((event, params))
-                self.unit.chained.setdefault(stype.value, name)
+                self.unit.chained.setdefault(stype, name)
 
 
 @lru_cache(maxsize=None)
@@ -352,6 +377,7 @@ def plan_unit(path: Path, common: list[Section]) -> Unit:
         elif section.kind not in ("unit", "extract", "values", "functions"):
             raise ApiError(f"{path}: unknown section [{section.kind}]")
     planner.add_chained_structs()
+    add_handle_roles(unit)
     unit.calls.sort(key=lambda call: call.function.name)
     return unit
 

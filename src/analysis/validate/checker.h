@@ -28,6 +28,23 @@ struct ht_checker {
 void ht_stand_down(struct ht_validation *validation, const struct ht_rule *rule,
                    const struct ht_traced_process *process, const char *why);
 
+/* Picks the functions whose calls a rule must see. */
+typedef bool ht_need(const struct ht_roles *roles);
+
+/* Why such calls of an API may be missing from the process so far; or NULL if all are there. */
+const char *ht_lacks(struct ht_validation *validation, const struct ht_traced_process *process,
+                     const char *api, ht_need *need);
+
+/* At the finish: stands a rule down for each process that may lack such calls of any API. */
+void ht_stand_down_if_lacking(struct ht_validation *validation, const struct ht_rule *rule,
+                              ht_need *need);
+
+/* At the finish: takes back what a rule found in processes that turned out to have lost events. */
+void ht_withdraw_if_damaged(struct ht_validation *validation, const struct ht_rule *rule);
+
+/* Whether any function in the trace is one that `need` picks. */
+bool ht_validation_has(struct ht_validation *validation, ht_need *need);
+
 /* Whether the trace has any events of an API. */
 bool ht_validation_has_api(const struct ht_validation *validation, const char *api);
 

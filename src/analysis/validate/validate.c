@@ -6,30 +6,6 @@ struct running {
     void *state;
 };
 
-void ht_stand_down(struct ht_validation *validation, const struct ht_rule *rule,
-                   const struct ht_traced_process *process, const char *why)
-{
-    const void *key[] = {rule, ht_map_intern(&validation->reasons, why, strlen(why))};
-    struct ht_stood_down *entry =
-        ht_dict_add(&validation->stood_down, key, sizeof key, sizeof *entry);
-
-    entry->rule = rule;
-    entry->why = key[1];
-    if (process)
-        ht_ranks_add(&entry->ranks, process->rank);
-}
-
-bool ht_validation_has_api(const struct ht_validation *validation, const char *api)
-{
-    HT_EACH (schema, validation->steps.trace->schemas) {
-        HT_EACH (class, (*schema)->classes) {
-            if (strcmp((*class)->api, api) == 0)
-                return true;
-        }
-    }
-    return false;
-}
-
 void ht_validate(struct ht_validation *validation, struct ht_trace *trace)
 {
     ht_checkers checkers = ht_checkers_list();
@@ -45,6 +21,7 @@ void ht_validate(struct ht_validation *validation, struct ht_trace *trace)
     }
     for (const struct ht_step *step; (step = ht_steps_next(&validation->steps));) {
         validation->calls += step->record->class->kind == HT_EVENT_ENTRY;
+        ht_objects_step(&validation->objects, step);
         HT_EACH (each, running)
             each->checker->step(each->state, step);
     }
@@ -63,6 +40,8 @@ void ht_validation_free(struct ht_validation *validation)
         free(((struct ht_stood_down *)*entry)->ranks.items);
     ht_dict_free(&validation->stood_down);
     ht_map_free(&validation->reasons);
+    ht_dict_free(&validation->lacks);
+    ht_objects_free(&validation->objects);
     ht_findings_free(&validation->findings);
     ht_steps_close(&validation->steps);
 }

@@ -2,7 +2,7 @@
 #ifndef HT_ANALYSIS_VALIDATE_VALIDATE_H
 #define HT_ANALYSIS_VALIDATE_VALIDATE_H
 
-#include "analysis/findings.h"
+#include "analysis/objects.h"
 
 /* A rule that could not be applied in full. */
 struct ht_stood_down {
@@ -13,12 +13,15 @@ struct ht_stood_down {
 
 struct ht_validation {
     struct ht_steps steps;
+    struct ht_objects objects; /* it has seen a step before any checker does */
     struct ht_findings findings;
     struct ht_dict stood_down; /* of struct ht_stood_down */
     uint64_t calls;            /* how many were checked */
+    uint64_t suppressed;       /* findings that were taken out */
     bool complete;
 
     struct ht_map reasons;
+    struct ht_dict lacks;
 };
 
 /* Reads the whole trace, and concludes it. The trace must stay open until the result is freed. */

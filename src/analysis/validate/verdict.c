@@ -55,8 +55,10 @@ void ht_validation_write_text(const struct ht_validation *validation, struct ht_
                  notes ? ", " : " in ");
     if (notes)
         write_amount(out, notes, "note", " in ");
-    write_amount(out, validation->calls, "call",
-                 validation->complete ? "\n" : "; the trace is incomplete\n");
+    write_amount(out, validation->calls, "call", "");
+    if (validation->suppressed)
+        ht_out_format(out, "; %s suppressed", ht_count(validation->suppressed).text);
+    ht_out_text(out, validation->complete ? "\n" : "; the trace is incomplete\n");
 }
 
 void ht_validation_write_json(const struct ht_validation *validation, struct ht_out *out)
@@ -64,6 +66,8 @@ void ht_validation_write_json(const struct ht_validation *validation, struct ht_
     ht_out_format(
         out, "{\"schema\":1,\"complete\":%s,\"calls\":", validation->complete ? "true" : "false");
     ht_out_unsigned(out, validation->calls);
+    ht_out_text(out, ",\"suppressed\":");
+    ht_out_unsigned(out, validation->suppressed);
     ht_out_text(out, ",\"stood_down\":[");
     HT_EACH (each, validation->stood_down.values) {
         const struct ht_stood_down *entry = *each;
