@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -53,8 +54,11 @@ def main() -> None:
 
     print("Nanoseconds a call: alone, and added by each tool")
     titles = "".join(f"{title:>11}" for title in ("alone", *TOOLS))
-    for python in args.python or sorted(args.build.glob("deps/python3.1?/bin/python")):
-        print(f"\n{output_of(python, '-V').split()[1]:10}{titles}    of cProfile")
+    pythons = [Path("/usr/bin/python3"), *sorted(args.build.glob("deps/python3.1?/bin/python"))]
+    for python in args.python or pythons:
+        version = output_of(python, "-V").split()[1]
+        os.environ["PYTHONPATH"] = f"{args.build}/deps/viztracer{version.rpartition('.')[0]}"
+        print(f"\n{version:10}{titles}    of cProfile")
         for workload in WORKLOADS:
             line = measure(args.build / "bin/hetrace", python, workload, args.calls, args.rounds)
             print(line, flush=True)
