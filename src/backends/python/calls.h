@@ -6,6 +6,7 @@
 #include "generated/python.h"
 
 #define HT_PY_LINES 64
+#define HT_PY_INLINE static inline __attribute__((always_inline))
 
 /* An open call. `key` is whatever its hook will also be told when the call ends. */
 struct ht_py_call {
@@ -39,11 +40,12 @@ bool ht_py_describe(struct ht_writer *writer, const struct ht_py_function *funct
 /* For ht_process.before_entry: records the Python line that is making an API call. */
 void ht_py_record_line(void);
 
-void ht_py_enter_slowly(const void *key, const struct ht_py_function *function);
-void ht_py_leave_slowly(const void *key, bool raised);
+__attribute__((cold)) void ht_py_enter_slowly(const void *key,
+                                              const struct ht_py_function *function);
+__attribute__((cold)) void ht_py_leave_slowly(const void *key, bool raised);
 
 /* Returns the stream, or 0 if the entry is lost. */
-static inline uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
+HT_PY_INLINE uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
 {
     void *fields = ht_reserve(writer, HT_ID_python_call_entry, sizeof site, 0);
 
@@ -56,7 +58,7 @@ static inline uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
     return writer->stream;
 }
 
-static inline void ht_py_put_exit(struct ht_writer *writer, bool raised)
+HT_PY_INLINE void ht_py_put_exit(struct ht_writer *writer, bool raised)
 {
     uint8_t *fields = ht_reserve(writer, HT_ID_python_call_exit, 1, 0);
 
@@ -66,7 +68,7 @@ static inline void ht_py_put_exit(struct ht_writer *writer, bool raised)
     }
 }
 
-static inline void ht_py_enter(const void *key, const struct ht_py_function *function)
+HT_PY_INLINE void ht_py_enter(const void *key, const struct ht_py_function *function)
 {
     struct ht_py_thread *thread = ht_py_self;
     struct ht_writer *writer = ht_self;
@@ -86,7 +88,7 @@ static inline void ht_py_enter(const void *key, const struct ht_py_function *fun
     ht_py_enter_slowly(key, function);
 }
 
-static inline void ht_py_leave(const void *key, bool raised)
+HT_PY_INLINE void ht_py_leave(const void *key, bool raised)
 {
     struct ht_py_thread *thread = ht_py_self;
     struct ht_writer *writer = ht_self;

@@ -10,10 +10,12 @@
 #define OLDEST 10
 #define NEWEST 14
 
-/* From each version's pystate.h and its frame's header. They do not change within a version. */
+/* From each version's pystate.h, code.h and its frame's header. They do not change within a
+ * version. */
 static const struct ht_py_layout layouts[NEWEST - OLDEST + 1] = {
-    {44, 56, 48, 24, 24, 32, 96}, {44, 64, 56, 8, 48, 32, 56}, {44, 64, 56, 0, 8, 0, 56},
-    {60, 80, 0, 72, 8, 0, 56},    {60, 80, 0, 72, 8, 0, 56},
+    {44, 56, 48, 24, 24, 32, 96, 144}, {44, 64, 56, 8, 48, 32, 56, 176},
+    {44, 64, 56, 0, 8, 0, 56, 184},    {60, 80, 0, 72, 8, 0, 56, 192},
+    {60, 80, 0, 72, 8, 0, 56, 200},
 };
 
 /* Builds whose objects have another header, by a symbol that only they have. */

@@ -70,6 +70,7 @@ struct ht_py_layout {
     uint8_t c_frame;           /* the same; 0 where there is none */
     uint8_t frame;             /* in the C frame from 3.11 to 3.12, else in the thread state */
     uint8_t previous, code, instruction; /* in a frame */
+    uint8_t extra;                       /* in a code object */
 };
 
 /* A name, the one that older versions have instead, and its type. */
@@ -98,7 +99,6 @@ struct ht_py_layout {
     X(PyThreadState_Next, "", void *, (void *))                                                    \
     X(PyUnicode_AsEncodedString, "", void *, (void *, const char *, const char *))                 \
     X(PyUnicode_FromString, "", void *, (const char *))                                            \
-    X(PyUnstable_Code_GetExtra, "_PyCode_GetExtra", int, (void *, intptr_t, void **))              \
     X(PyUnstable_Code_SetExtra, "_PyCode_SetExtra", int, (void *, intptr_t, void *))               \
     X(PyUnstable_Eval_RequestCodeExtraIndex, "_PyEval_RequestCodeExtraIndex", intptr_t, (void *))  \
     X(Py_AddPendingCall, "", int, (int (*)(void *), void *))                                       \

@@ -19,10 +19,12 @@ extern intptr_t ht_py_code_slot;
 /* NULL if the code has not run since we came. */
 static inline const struct ht_py_function *ht_py_known(void *code)
 {
-    void *function = NULL;
+    const struct {
+        intptr_t count;
+        const void *slots[];
+    } *extra = (void *)ht_py_member(code, ht_py.layout.extra);
 
-    ht_py.PyUnstable_Code_GetExtra(code, ht_py_code_slot, &function);
-    return function;
+    return extra && ht_py_code_slot < extra->count ? extra->slots[ht_py_code_slot] : NULL;
 }
 
 /* These give NULL if memory has run out. */
