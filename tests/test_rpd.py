@@ -204,9 +204,10 @@ def test_schema_2_reads_with_overlaps_and_with_rows_that_users_deleted():
             (9, 'Table::write');
         INSERT INTO rocpd_api VALUES (1, 9, 9, 110, 130, 2, 1), (2, 9, 9, 100, 200, 3, 4),
             (3, 9, 9, 150, 260, 3, 4), (4, 9, 9, 190, 210, 8, 1), (5, 9, 10, 50, 40, 9, 99);
-        INSERT INTO rocpd_op VALUES (1, 0, 0, 0, '', 115, 125, 1, 5), (2, 1, 0, 0, '', 220, 250, 7, 6),
-            (3, 1, 0, 0, '', 300, 305, 7, 6);
-        INSERT INTO rocpd_api_ops VALUES (1, 1, 1), (2, 4, 2), (3, 1, 2000), (4, 4000, 3), (5, 4, 2);
+        INSERT INTO rocpd_op VALUES (1, 0, 0, 0, '', 115, 125, 1, 5),
+            (2, 1, 0, 0, '', 220, 250, 7, 6), (3, 1, 0, 0, '', 300, 305, 7, 6);
+        INSERT INTO rocpd_api_ops VALUES (1, 1, 1), (2, 4, 2), (3, 1, 2000), (4, 4000, 3),
+            (5, 4, 2);
         INSERT INTO rocpd_copyapi VALUES (1, 4096);
     """)  # fmt: skip
     before = Path("old.rpd").read_bytes()
