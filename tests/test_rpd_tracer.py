@@ -125,6 +125,7 @@ def test_a_flush_writes_what_has_ended_and_ranges_span_it(loaded):
     program = start_and_pause("flushes", env=loaded)
     assert calls("trace.rpd") == {"clSetKernelArg": 3}
     assert resume(program) == ""
+    assert calls("trace.rpd") == {"clSetKernelArg": 5, "outer": 1, "inner": 1, "done": 1}
     inside = """SELECT r.domain, r.apiName, r.args, r.category, count(*) FROM api r, api c
         WHERE c.domain = 'opencl' AND r.domain != 'opencl' AND r.start < c.start AND c.end < r.end
         GROUP BY r.id"""

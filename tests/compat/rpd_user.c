@@ -99,6 +99,7 @@ static void flushes(void)
     call("rpd_rangePop");
     call("rpd_rangePop");
     call("rpd_rangePop");
+    ((void (*)(const char *, const char *, const char *))rpd("rpd_mark"))("app", "done", "");
 }
 
 static void *ping_and_flush(void *unused)
