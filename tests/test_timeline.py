@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import BIN, HETRACE, Trace, hetrace, record, run
+from harness import BIN, HETRACE, MPIRUN, Trace, hetrace, record, run
 from made import make_trace
 from viewer import Timeline
 
@@ -62,6 +63,53 @@ def test_each_kernel_of_a_graph_has_an_arrow_from_its_launch(form):
     )
     heads = ["k3", "k4", "k5", "instant"]
     assert Timeline(trace, form).arrows("a.ts, b.name") == [(100, name) for name in heads]
+
+
+def ring(mpi, *options):
+    return record(*MPIRUN[mpi], "-n", 3, BIN / f"mpi_{mpi}", "ring", options=options)
+
+
+@pytest.mark.parametrize("mpi", MPIRUN)
+def test_messages_to_wildcard_receives_have_arrows(mpi):
+    trace = ring(mpi)
+    for form in "pftrace", "json":
+        timeline = Timeline(trace, form)
+        timeline.assert_agrees_with_tally(trace)
+        receiver = "(select name from slice where id = b.parent_id)"
+        arrows = timeline.arrows(
+            f"substr(a.process, 1, 6), a.name, substr(b.process, 1, 6), {receiver}"
+        )
+        assert Counter(arrows) == {
+            (f"rank {r}", "MPI_Isend", f"rank {(r + 1) % 3}", "MPI_Recv"): 10 for r in range(3)
+        }
+        assert {(m["tag"], m["bytes"]) for m in timeline.arguments("message")} == {("7", "800")}
+
+    middle = sorted(timeline.arrows("a.ts"))[15][0]
+    later = Timeline(trace, "pftrace", "--from", f"{middle}ns")
+    assert len(later.arrows()) == 15 and later.stderr == ""
+    assert set(later.counts("category = 'mpi.event'")) == {"message"}
+    shutil.rmtree(trace.path)
+
+
+def test_a_message_that_cannot_be_paired_for_certain_has_no_arrow():
+    timeline = Timeline(ring("mpich", "--skip", "MPI_Wait"), "pftrace")
+    shutil.rmtree("trace")
+    assert timeline.arrows() == [] and "lacks what would pair them: 30" in timeline.stderr
+
+
+@both
+def test_arrows_point_forwards_even_if_the_receive_came_first_or_clocks_differ(form):
+    start = "host n{0}\nprocess 7 {0}\n0 = mpi:MPI_Init\nmpi:world job=1 rank={0} size=2\n"
+    data = "count=1 datatype=MPI_INT tag=3 comm=MPI_COMM_WORLD"
+    sends = "".join(f"{time} = mpi:MPI_Send dest=1 {data}\n" for time in (500, 9000))
+    receives = "".join(
+        f"{time} > mpi:MPI_Recv source=0 {data}\n{time + 600} <\n" for time in (100, 1000)
+    )
+    trace = make_trace(start.format(0) + sends + start.format(1) + receives)
+    timeline = Timeline(trace, form)
+    assert timeline.arrows("a.name, a.ts, b.name, b.ts") == [("MPI_Send", 500, "message", 699)]
+    assert timeline.counts()["message"] == 2 and "before they are sent: 1" in timeline.stderr
+    shutil.rmtree(trace.path)
 
 
 @both
@@ -335,7 +383,9 @@ def test_a_big_trace_gets_a_warning_and_needs_no_more_memory():
     peaks = []
     for calls in 100000, 3100000:
         trace = record(BIN / "lifecycle", "calls", calls)
-        done = run("time", "-f", "%M", HETRACE, Trace, "timeline", trace.path, "-o", "big.pftrace")
+        done = run(
+            "time", "-f", "%M", HETRACE, MPIRUN, Trace, "timeline", trace.path, "-o", "big.pftrace"
+        )
         *warnings, peak = done.stderr.splitlines()
         peaks.append(int(peak))
         shutil.rmtree(trace.path)

@@ -57,8 +57,8 @@ struct ht_canvas_format {
     /* Before the track is used, and again if it is renamed. */
     void (*track)(struct ht_canvas *canvas, const struct ht_track *track);
     void (*edge)(struct ht_canvas *canvas, const struct ht_edge *edge);
-    void (*arrow)(struct ht_canvas *canvas, const char *name, uint64_t id, struct ht_tip from,
-                  struct ht_tip to);
+    void (*tip)(struct ht_canvas *canvas, const char *name, uint64_t arrow, bool is_head,
+                struct ht_tip tip);
     void (*counter)(struct ht_canvas *canvas, const struct ht_track *track, uint64_t time_ns,
                     uint64_t value);
     void (*finish)(struct ht_canvas *canvas);

@@ -110,21 +110,14 @@ static void write_edge(struct ht_canvas *canvas, const struct ht_edge *edge)
     ht_out_repeat(out, '}', edge->argument_count ? 2 : 1);
 }
 
-static void write_tip(struct ht_canvas *canvas, const char *name, uint64_t id, char phase,
+static void write_tip(struct ht_canvas *canvas, const char *name, uint64_t id, bool is_head,
                       struct ht_tip tip)
 {
-    open_timed_event(canvas, phase, tip);
+    open_timed_event(canvas, is_head ? 'f' : 's', tip);
     write_member(&canvas->out, ",\"cat\":\"flow\",\"name\":", name);
     ht_out_text(&canvas->out, ",\"id\":");
     ht_out_unsigned(&canvas->out, id);
-    ht_out_text(&canvas->out, phase == 'f' ? ",\"bp\":\"e\"}" : "}");
-}
-
-static void write_arrow(struct ht_canvas *canvas, const char *name, uint64_t id, struct ht_tip from,
-                        struct ht_tip to)
-{
-    write_tip(canvas, name, id, 's', from);
-    write_tip(canvas, name, id, 'f', to);
+    ht_out_text(&canvas->out, is_head ? ",\"bp\":\"e\"}" : "}");
 }
 
 /* The viewers join the event's name and the value's key with a space, which gives the name back. */
@@ -147,5 +140,5 @@ static void finish(struct ht_canvas *canvas)
     ht_out_text(&canvas->out, "\n]}\n");
 }
 
-const struct ht_canvas_format ht_chrome_format = {start,       write_track,   write_edge,
-                                                  write_arrow, write_counter, finish};
+const struct ht_canvas_format ht_chrome_format = {start,     write_track,   write_edge,
+                                                  write_tip, write_counter, finish};

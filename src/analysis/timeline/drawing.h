@@ -68,6 +68,9 @@ struct ht_drawing {
     struct ht_dict counters, allocations;
     HT_VECTOR(struct ht_memory_roles *) memory_roles; /* for each class */
 
+    /* messages.c */
+    uint64_t messages_in_doubt, messages_too_early;
+
     struct ht_canvas canvas;
 };
 
@@ -141,6 +144,10 @@ void ht_work_forget(struct ht_drawing *drawing, uint64_t correlation);
 void ht_work_draw(struct ht_drawing *drawing, const struct ht_step *step);
 bool ht_ranges_step(struct ht_drawing *drawing, const struct ht_step *step);
 void ht_work_finish(struct ht_drawing *drawing);
+
+/* messages.c. The model draws as it is fed. */
+struct ht_mpi_job *ht_messages_open(struct ht_drawing *drawing);
+void ht_messages_report(const struct ht_drawing *drawing);
 
 /* counters.c */
 void ht_counters_take_exit(struct ht_drawing *drawing, const struct ht_step *step);

@@ -267,7 +267,11 @@ static void write_edge(struct ht_canvas *canvas, const struct ht_edge *edge)
     close_event(canvas, event);
 }
 
-static void write_tip(struct ht_canvas *canvas, const char *name, uint64_t id, char phase,
+/*
+ * The newer `flow_ids` ride on the slices themselves. A launch is written long before it is known
+ * how many kernels it ran, and these older events can be added to it afterwards.
+ */
+static void write_tip(struct ht_canvas *canvas, const char *name, uint64_t id, bool is_head,
                       struct ht_tip tip)
 {
     struct encoder *encoder = canvas->state;
@@ -276,23 +280,12 @@ static void write_tip(struct ht_canvas *canvas, const char *name, uint64_t id, c
     put_number(encoder, EVENT_NAME, intern(encoder, TABLE_NAMES, name));
 
     size_t legacy = open_field(encoder, EVENT_LEGACY);
-    put_number(encoder, LEGACY_PHASE, (uint64_t)phase);
+    put_number(encoder, LEGACY_PHASE, is_head ? 'f' : 's');
     put_number(encoder, LEGACY_ID, id);
-    if (phase == 'f')
+    if (is_head)
         put_number(encoder, LEGACY_ENCLOSING, true);
     close_field(encoder, legacy);
     close_event(canvas, event);
-}
-
-/*
- * The newer `flow_ids` ride on the slices themselves. A launch is written long before it is known
- * how many kernels it ran, and these older events can be added to it afterwards.
- */
-static void write_arrow(struct ht_canvas *canvas, const char *name, uint64_t id, struct ht_tip from,
-                        struct ht_tip to)
-{
-    write_tip(canvas, name, id, 's', from);
-    write_tip(canvas, name, id, 'f', to);
 }
 
 static void write_counter(struct ht_canvas *canvas, const struct ht_track *track, uint64_t time_ns,
@@ -315,5 +308,5 @@ static void finish(struct ht_canvas *canvas)
     free(encoder);
 }
 
-const struct ht_canvas_format ht_perfetto_format = {start,       write_track,   write_edge,
-                                                    write_arrow, write_counter, finish};
+const struct ht_canvas_format ht_perfetto_format = {start,     write_track,   write_edge,
+                                                    write_tip, write_counter, finish};

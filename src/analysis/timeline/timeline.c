@@ -1,6 +1,7 @@
 /* The one pass over the trace, and the file that it goes to. */
 #include "analysis/timeline/timeline.h"
 
+#include "analysis/mpi/job.h"
 #include "analysis/timeline/drawing.h"
 #include "session/text.h"
 #include "util/report.h"
@@ -61,7 +62,9 @@ void ht_draw_end(struct ht_drawing *drawing, const struct ht_track *track, uint6
 void ht_draw_arrow(struct ht_drawing *drawing, const char *name, struct ht_tip from,
                    struct ht_tip to)
 {
-    drawing->canvas.format->arrow(&drawing->canvas, name, ++drawing->arrows, from, to);
+    drawing->arrows++;
+    drawing->canvas.format->tip(&drawing->canvas, name, drawing->arrows, false, from);
+    drawing->canvas.format->tip(&drawing->canvas, name, drawing->arrows, true, to);
 }
 
 /* A process that hangs is silent, so only its host's last launcher knows how long that went on. */
@@ -76,18 +79,24 @@ uint64_t ht_drawing_process_end(const struct ht_drawing *drawing,
     return process->exited || drawn->replaced ? drawn->last_ns : HT_MAX(drawn->last_ns, end);
 }
 
+/* Such an event gives meaning to others, and is nothing that the program did. */
+static bool is_for_readers(const struct ht_event_class *class)
+{
+    return class->python_role || ht_class_has_role(class, "describes", NULL) ||
+           ht_class_has_role(class, "mpi", NULL);
+}
+
 static void draw_instant(struct ht_drawing *drawing, const struct ht_step *step)
 {
     const struct ht_event_class *class = step->record->class;
 
-    if (class->python_role || ht_class_has_role(class, "describes", NULL))
-        return;
     if (class->is_own) {
         if (class->correlation)
             ht_work_forget(drawing, step->correlation);
         else if (strcmp(class->name, "counter") == 0)
             ht_counters_take_sample(drawing, step);
-    } else if (!ht_ranges_step(drawing, step) && !ht_tracks_take_name(drawing, step) &&
+    } else if (!is_for_readers(class) && !ht_ranges_step(drawing, step) &&
+               !ht_tracks_take_name(drawing, step) &&
                ht_drawing_shows(drawing, step->time_ns, step->time_ns)) {
         const struct ht_track *track = ht_calls_track(drawing, step->thread);
 
@@ -120,8 +129,14 @@ static void draw(struct ht_drawing *drawing, struct ht_trace *trace)
     ht_out_open(&drawing->values, HT_OUT_MEMORY);
     ht_steps_open(&drawing->steps, trace);
     drawing->canvas.format->start(&drawing->canvas, trace->start_ns);
-    while (!drawing->canvas.out.error && (step = ht_steps_next(&drawing->steps)))
+
+    struct ht_mpi_job *job = ht_messages_open(drawing);
+    while (!drawing->canvas.out.error && (step = ht_steps_next(&drawing->steps))) {
         draw_step(drawing, step);
+        ht_mpi_step(job, step);
+    }
+    ht_mpi_finish(job);
+    ht_mpi_close(job);
     for (size_t i = 0; i < drawing->threads.count; i++) {
         const struct ht_traced_thread *thread = drawing->steps.threads.items[i];
 
@@ -187,6 +202,7 @@ bool ht_timeline_write(struct ht_trace *trace, const struct ht_timeline_options 
             unlink(path);
     } else {
         ht_trace_conclude(trace);
+        ht_messages_report(drawing);
         warn_of_size(drawing, trace, path);
     }
     free(drawing);
