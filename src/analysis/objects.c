@@ -316,20 +316,20 @@ static void end_all(const struct call *call)
 
         if (!family || !ht_class_has_role(call->roles->entry, "ends", family->kind->api))
             continue;
-        while (family->live.count && family->live.items[0]->making != HT_MAKING_CONTEXT)
+        while (family->live.count)
             ht_objects_forget(call->objects, family->live.items[0]);
     }
 }
 
-/* Some calls make an object even as they fail, such as the log of a build. */
-static void fail(const struct call *call)
+/* Whether it fails or not: the log of a build is made either way. */
+static void doubt_hidden(const struct call *call)
 {
-    for_each(call, HT_ROLE_RETAINS, undo);
-    for_each(call, HT_ROLE_RELEASES, undo);
-    HT_EACH (parameter, call->roles->of[HT_ROLE_CREATES]) {
-        struct ht_family *family = ht_family_find(call->objects, call->process, parameter->kind);
+    HT_EACH (kind, call->roles->hidden_kinds) {
+        struct ht_family *family = ht_family_find(call->objects, call->process, *kind);
 
-        if (family && call->roles->creates_on_failure)
+        if ((*kind)->is_memory)
+            doubt_memory(call);
+        else if (family)
             family->doubted = call->objects->tick;
     }
 }
@@ -340,16 +340,16 @@ static void leave(const struct call *call)
     struct ht_owner *owner = ht_owner_of(call->objects, call->process);
 
     owner->captures -= roles->ends_capture && owner->captures;
+    doubt_hidden(call);
     if (ht_record_failed(call->step->record)) {
-        fail(call);
+        for_each(call, HT_ROLE_RETAINS, undo);
+        for_each(call, HT_ROLE_RELEASES, undo);
         return;
     }
     owner->captures += roles->begins_capture;
     for_each(call, HT_ROLE_RELEASES, release);
     for_each(call, HT_ROLE_CREATES, create);
     for_each(call, HT_ROLE_RETURNS, show);
-    if (roles->maps_memory)
-        doubt_memory(call);
     if (roles->of[HT_ROLE_KERNEL_SETS].count == 3)
         set_argument(call);
     if (roles->of[HT_ROLE_KERNEL_DESCRIBES].count)

@@ -40,8 +40,10 @@ static void learn_from(struct ht_family *family, const struct ht_roles *roles)
     bool counts = retains || releases || has_kind(roles, HT_ROLE_CREATES, kind) ||
                   has_kind(roles, HT_ROLE_FORGETS, kind) || roles->ends_objects;
     bool shows = has_kind(roles, HT_ROLE_RETURNS, kind) || has_kind(roles, HT_ROLE_PINS, kind) ||
-                 (kind->is_memory && (roles->maps_memory || roles->begins_capture));
+                 (kind->is_memory && roles->begins_capture);
 
+    HT_EACH (hidden, roles->hidden_kinds)
+        shows |= *hidden == kind;
     family->is_counted |= retains;
     family->is_releasable |= releases;
     family->ends_at_once |= releases && roles->releases_at_once;
@@ -306,8 +308,11 @@ struct ht_object *ht_objects_add(struct ht_objects *objects,
     struct key key = {process->index, value};
 
     *object = (struct ht_object){family, value, size, .references = 1, .holds = 1};
-    while (kind->is_memory && (old = overlapping(family, value, size)))
+    while (kind->is_memory && (old = overlapping(family, value, size))) {
+        /* Another process's memory, which has no size here, may be opened many times. */
+        object->is_shared |= !size && old->references;
         ht_objects_forget(objects, old);
+    }
     ht_objects_reuse(objects, process, value, kind->is_memory ? size : 0);
     if (!kind->is_memory && (old = ht_objects_find(objects, process, kind, value))) {
         /* Either its release was not seen, or the runtime gives out one object many times. */

@@ -115,14 +115,14 @@ static void add_tags(struct ht_role_book *book, struct ht_roles *roles)
     roles->waits_for_all = ht_class_has_role(class, "waits.all", "yes");
     roles->releases_at_once = ht_class_has_role(class, "release", "at_once");
     roles->crosses_contexts = ht_class_has_role(class, "contexts", "any");
-    roles->creates_on_failure = ht_class_has_role(class, "on_failure", "creates");
-    roles->maps_memory = ht_class_has_role(class, "maps", "yes");
     roles->begins_capture = ht_class_has_role(class, "capture", "begin");
     roles->ends_capture = ht_class_has_role(class, "capture", "end");
     roles->ends_objects = ht_class_has_role(class, "ends", NULL);
     for (const char *name = ht_uri_role(class->uri, "kernel.takes"); name;
          name = ht_uri_next_value(name))
         HT_PUSH(roles->argument_kinds, kind_named(book, class->api, name));
+    for (const char *name = ht_uri_role(class->uri, "hides"); name; name = ht_uri_next_value(name))
+        HT_PUSH(roles->hidden_kinds, kind_named(book, class->api, name));
 }
 
 const struct ht_roles *ht_roles_of(struct ht_role_book *book, const struct ht_event_class *entry)
@@ -147,8 +147,10 @@ void ht_role_book_free(struct ht_role_book *book)
     HT_EACH (roles, book->by_serial) {
         for (int role = 0; *roles && role < HT_ROLE_COUNT; role++)
             free((*roles)->of[role].items);
-        if (*roles)
+        if (*roles) {
             free((*roles)->argument_kinds.items);
+            free((*roles)->hidden_kinds.items);
+        }
         free(*roles);
     }
     free(book->by_serial.items);
@@ -168,7 +170,9 @@ struct ht_numbers ht_record_numbers(const struct ht_record *record, const struct
 {
     struct ht_numbers numbers = {record->fields + field->offset, 0, field->type};
 
-    if (field->type->kind != HT_TYPE_INTEGER)
+    if (field->type->fields.count == 1 && field->type->fields.items->shape == HT_SHAPE_SINGLE)
+        numbers.type = field->type->fields.items->type;
+    if (numbers.type->kind != HT_TYPE_INTEGER)
         return numbers;
     if (field->shape == HT_SHAPE_SEQUENCE)
         numbers.at = ht_record_sequence(record, field, &numbers.count);

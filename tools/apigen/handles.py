@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .model import Type
+from .model import SCALARS, Type
 from .notes import Globs
 
 if TYPE_CHECKING:
@@ -27,14 +27,24 @@ def _having(call: Call, role: str, event: Event) -> list[Field]:
     return [field for field in event.fields if field.name in names]
 
 
+def _is_named(unit: Unit, of: Type) -> bool:
+    """A plain integer cannot be told from other arguments. HSA wraps its handles in structs."""
+    struct = unit.model.structs.get(of.base)
+    if struct and not of.depth:
+        return len(struct.members) == 1 and not struct.members[0].count
+    return of.base not in SCALARS
+
+
 def _kinds(unit: Unit) -> dict[tuple[str, int], str]:
     untracked = Globs(unit.setting("untracked"))
     kinds = dict.fromkeys(ADDRESSES, MEMORY)
     for call in unit.calls:
         for field in _having(call, "creates", call.exit):
+            if field.type.base in untracked or not _is_named(unit, field.type):
+                continue
             if call.entry.roles.get(MEMORY) and unit.model.scalar(field.type) != "handle":
                 kinds[_key(field.type)] = MEMORY
-            elif unit.model.scalar(field.type) and field.type.base not in untracked:
+            else:
                 kinds.setdefault(_key(field.type), field.type.base)
     return kinds
 
