@@ -82,7 +82,7 @@ struct ht_roles {
     HT_VECTOR(struct ht_parameter) of[HT_ROLE_COUNT];
     const struct ht_kind *memory_kind;
     HT_VECTOR(const struct ht_kind *) argument_kinds; /* what a kernel's argument may be */
-    HT_VECTOR(const struct ht_kind *) hidden_kinds; /* of objects that it may make unseen */
+    HT_VECTOR(const struct ht_kind *) hidden_kinds;   /* of objects that it may make unseen */
 
     enum ht_memory memory; /* where what it creates lies */
     enum ht_making making;
@@ -105,7 +105,8 @@ void ht_role_book_free(struct ht_role_book *book);
 
 bool ht_roles_list(const struct ht_roles *roles, enum ht_role role, const struct ht_field *field);
 
-/* The integers that a field holds: one, or an array, bare or each in a struct. None if it was absent. */
+/* The integers that a field holds: one, or an array, bare or each in a struct. None if it was
+ * absent. */
 struct ht_numbers {
     const uint8_t *at;
     size_t count;

@@ -24,7 +24,7 @@ static void stale_signal(void)
     if (!RIGHT)
         OK(hsa_signal_destroy(signal));
     hsa_signal_store_screlease(signal, 0); /* stale_signal */
-    OK(hsa_shut_down());
+    OK(hsa_signal_destroy(signal));
 }
 
 MAIN(SCENARIO(leak), SCENARIO(stale_signal))

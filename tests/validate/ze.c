@@ -93,8 +93,8 @@ static void run_twice(void)
 
 static void input_stype(void)
 {
-    ze_context_desc_t desc = {
-        .stype = RIGHT ? ZE_STRUCTURE_TYPE_CONTEXT_DESC : ZE_STRUCTURE_TYPE_MODULE_DESC};
+    ze_context_desc_t desc = {.stype = RIGHT ? ZE_STRUCTURE_TYPE_CONTEXT_DESC
+                                             : ZE_STRUCTURE_TYPE_MODULE_DESC};
     ze_context_handle_t other;
 
     set_up();
@@ -118,7 +118,8 @@ static void long_copy(void)
 
     ze_command_list_handle_t list = make_regular(0);
     char *memory = allocate(context);
-    OK(zeCommandListAppendMemoryCopy(list, host, memory + 64, 64 + !RIGHT, 0, 0, 0)); /* long_copy */
+    OK(zeCommandListAppendMemoryCopy(list, host, memory + 64, 64 + !RIGHT, 0, 0,
+                                     0)); /* long_copy */
     conclude(list, memory);
 }
 

@@ -129,6 +129,8 @@ static void report_released(const struct call *call, const struct ht_object *obj
     struct ht_validation *validation = call->all->validation;
 
     if (!object->family->kind->is_memory || ht_family_lacks_source(object->family) ||
+        ht_objects_find(call->objects, call->process, object->family->kind, object->value) !=
+            object ||
         ht_lacks(validation, call->process, call->roles->entry->api, ht_bears_on_work))
         return;
 
