@@ -84,7 +84,9 @@ def test_each_kernel_lies_between_its_dispatch_and_its_report_on_a_drifting_cloc
     assert sorted(e["correlation_id"] for e in work) == sorted(launches) and len(work) == 500
     for done in work:
         launch, fields = launches[done["correlation_id"]], done["fields"]
-        assert launch["time_ns"] <= fields["begin_ns"] <= fields["end_ns"] <= done["time_ns"] + 1000
+        # The device's clock is 1% fast, and its own distances are kept.
+        latest = done["time_ns"] + 1000 + (done["time_ns"] - launch["time_ns"]) // 100
+        assert launch["time_ns"] <= fields["begin_ns"] <= fields["end_ns"] <= latest
         assert fields["queue"] == launch["fields"]["queue"]
         assert (fields["grid"], fields["block"]) == ([16, 4, 3], [64, 2, 1])
         assert (fields["shared_bytes"], fields["device"]) == (512, 0)
