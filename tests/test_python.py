@@ -135,7 +135,7 @@ def test_a_virtual_environment_is_traced():
 def test_a_python_that_is_loaded_late_and_started_twice_is_traced(version):
     library = conda(version).parent.parent / f"lib/libpython{version}.so"
     trace = record(
-        *(BIN / "embed_python", library, "def f(): pass\nf()"),
+        *(BIN / "embed_python", library, "def f(): pass\nf()", 2),
         options=[*CALLS, "--only", "f"],
         env={"PYTHONHOME": library.parent.parent},
     )
@@ -221,6 +221,45 @@ def test_another_profiler_works_and_gets_one_warning_if_it_displaces_us(version)
     else:
         assert trace.calls() == {"f": 2}
         assert trace.stderr.count("\n") == 1 and "another profiler" in trace.stderr
+
+
+@every_python
+def test_the_programs_own_profile_function_sees_what_it_would_alone(python):
+    text = """if 1:
+        import sys
+        def f(): len("")
+        seen = []
+        sys.setprofile(lambda frame, event, argument: seen.append(event))
+        f()
+        sys.setprofile(None)
+        f()
+        print(seen)"""
+    trace = code(python, text, options=[*CALLS, "--only", "f,sys.*"]).assert_whole()
+    assert trace.stdout == run(python, "-c", text).stdout
+    assert trace.calls()["f"] == (1 if "another profiler" in trace.stderr else 2)
+
+
+@pytest.mark.parametrize(
+    ("version", "first", "warning"),
+    [
+        ("3.10", "pass", ""),
+        ("3.14", "pass", ""),
+        ("3.10", "import sys; sys.setprofile(lambda *_: None)", "another profiler"),
+        ("3.14", "import sys; [sys.monitoring.use_tool_id(n, 'x') for n in (3, 4)]", "tool ids"),
+    ],
+)
+def test_a_python_that_a_constructor_started_is_traced_if_there_is_room(version, first, warning):
+    home = conda(version).parent.parent
+    source = SCRIPTS / "starts_python.c"
+    libraries = [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", f"-lpython{version}"]
+    run("gcc", "-shared", "-fPIC", source, "-o", "plugin.so", *libraries)
+    trace = record(
+        *(BIN / "embed_python", "./plugin.so", "def f(): pass\nf()", 1),
+        options=[*CALLS, "--only", "f"],
+        env={"PYTHONHOME": home, "FIRST": first},
+    )
+    assert trace.calls() == ({} if warning else {"f": 1})
+    assert warning in trace.stderr and trace.stderr.count("\n") == bool(warning)
 
 
 ANNOTATED = """if 1:

@@ -68,6 +68,7 @@ static void install(void)
         ht_warn("other tools hold every slot in Python's code objects; its calls are not recorded");
         return;
     }
+    ht_py_profile_make_way();
     if (ht_py.minor < 12)
         ht_py_profile_install();
     if (ht_py.minor < 12 || ht_py_monitoring_install())

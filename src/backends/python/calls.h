@@ -116,4 +116,7 @@ void ht_py_profile_resume(void);
 /* Before 3.12: the program is about to install a profiler of its own, or to remove it. */
 void ht_py_profile_displaced(void);
 
+/* In every version: keeps a profiler that the program installs from noticing us. */
+void ht_py_profile_make_way(void);
+
 #endif

@@ -11,6 +11,16 @@ typedef int profile_function(void *object, void *frame, int what, void *argument
 
 static struct ht_py_arenas arenas;
 
+static struct ht_py_method *setprofile;
+static void *(*real_setprofile)(void *module, void *function);
+static __thread profile_function *theirs __attribute__((tls_model("initial-exec")));
+static __thread bool removing __attribute__((tls_model("initial-exec")));
+
+static profile_function **hook_of(void *state)
+{
+    return (profile_function **)((char *)state + ht_py.layout.profiler);
+}
+
 static int profile(void *unused, void *frame, int what, void *argument)
 {
     const struct ht_py_method *method;
@@ -36,7 +46,7 @@ static int profile(void *unused, void *frame, int what, void *argument)
 /* Returns false if another profiler has the thread. */
 static bool adopt(char *state)
 {
-    profile_function **hook = (profile_function **)(state + ht_py.layout.profiler);
+    profile_function **hook = hook_of(state);
     char *use_tracing = ht_py_member(state, ht_py.layout.c_frame);
 
     if (*hook)
@@ -111,8 +121,56 @@ static int resume_later(void *unused)
 
 void ht_py_profile_displaced(void)
 {
+    if (removing)
+        return;
     ht_warn("another profiler is installed, and Python 3.%d has room for one; calls are not "
             "recorded on a thread while it is there",
             ht_py.minor);
     ht_py.Py_AddPendingCall(resume_later, NULL);
+}
+
+static int skip_first_return(void *object, void *frame, int what, void *argument)
+{
+    *hook_of(ht_py.PyThreadState_GetUnchecked()) = theirs;
+    if (what != C_RETURN || ht_py_method_of(argument) != setprofile)
+        return theirs(object, frame, what, argument);
+    if (ht_py.minor < 12)
+        ht_py_leave(setprofile, false);
+    return 0;
+}
+
+/*
+ * Since we watch the call to sys.setprofile, the new profiler would be told of its return. It
+ * expects no such thing, and the standard library's `profile` then fails an assertion.
+ */
+static void *set_profile(void *module, void *function)
+{
+    profile_function **hook = hook_of(ht_py.PyThreadState_GetUnchecked());
+    const struct ht_py_thread *thread = ht_py_self;
+    bool watched = (!*hook || *hook == profile) && thread && thread->top > thread->calls &&
+                   thread->top[-1].key == setprofile;
+
+    removing = function == ht_py._Py_NoneStruct;
+
+    void *result = real_setprofile(module, function);
+    removing = false;
+    if (result && watched && *hook && *hook != profile) {
+        theirs = *hook;
+        *hook = skip_first_return;
+    } else if (ht_py.minor < 12) {
+        ht_py_profile_resume();
+    }
+    return result;
+}
+
+void ht_py_profile_make_way(void)
+{
+    const struct ht_py_object *builtin = ht_py.PySys_GetObject("setprofile");
+    struct ht_py_method *method = builtin ? (struct ht_py_method *)ht_py_method_of(builtin) : NULL;
+
+    if (!setprofile && method && strcmp(method->name, "setprofile") == 0) {
+        setprofile = method;
+        real_setprofile = method->function;
+        method->function = (void *)set_profile;
+    }
 }
