@@ -64,7 +64,7 @@ install(TARGETS hetrace-ctl)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
 
 # Outside it.
-hetrace_objects(tools util reader analysis analysis/* launch)
+hetrace_objects(tools util reader analysis analysis/* launch ring)
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tools PRIVATE HT_LIBDIR_FROM_BINDIR="${libdir}")
 

@@ -27,10 +27,42 @@ static void mute(bool muted)
     }
 }
 
+struct search {
+    const char *name;
+    void **found;
+    size_t count, most;
+};
+
+static void search_all(void *pointer)
+{
+    struct search *search = pointer;
+
+    HT_EACH_MODULE (module, ht_first_module()) {
+        if (search->count < search->most &&
+            (search->found[search->count] = ht_elf_symbol(module, search->name)))
+            search->count++;
+    }
+}
+
+static size_t definitions(const char *name, void **found, size_t most)
+{
+    struct search search = {name, found, 0, most};
+
+    ht_with_modules(search_all, &search);
+    return search.count;
+}
+
+static void *find(const char *name)
+{
+    void *found;
+
+    return definitions(name, &found, 1) ? found : NULL;
+}
+
 static bool start(int which, ht_tap_start *entry)
 {
-    static const struct ht_tap_host host = {ht_units, &ht_process.session, &ht_process.config,
-                                            ht_warn,  ht_trace_ns,         mute};
+    static const struct ht_tap_host host = {
+        ht_units, &ht_process.session, &ht_process.config, ht_warn, ht_trace_ns, mute, definitions};
 
     if (!entry || !entry(&host, &taps[which]))
         return false;
@@ -50,26 +82,6 @@ static void *load(const char *path, const char *consequence)
     if (!handle)
         ht_warn("%.180s; %s", dlerror(), consequence);
     return handle;
-}
-
-struct search {
-    const char *name;
-    struct ht_definition found;
-};
-
-static void search_all(void *pointer)
-{
-    struct search *search = pointer;
-
-    search->found = ht_find_from(ht_first_module(), search->name);
-}
-
-static void *find(const char *name)
-{
-    struct search search = {.name = name};
-
-    ht_with_modules(search_all, &search);
-    return search.found.address;
 }
 
 /* The folder of the libraries that are not for preloading, which holds the core or is below it. */
@@ -125,6 +137,17 @@ void ht_taps_start_tools(void)
         ht_warn("a tool is left out, since it is not linked with -lhetrace-buffer");
     mute(false);
     errno = saved;
+}
+
+/* The loader ends a preloaded library right after the program, and so before any tool. */
+__attribute__((destructor)) static void finish_tools(void)
+{
+    if (active[TOOLS]) {
+        ht_process_drain();
+        mute(true);
+        taps[TOOLS].finish();
+        mute(false);
+    }
 }
 
 bool ht_taps_any(void)

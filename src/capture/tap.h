@@ -33,6 +33,8 @@ struct ht_tap_host {
     uint64_t (*trace_ns)(uint64_t ticks);
     /* While it is muted, the calling thread's API calls pass straight through. */
     void (*mute)(bool muted);
+    /* Finds up to `most` loaded modules' definitions of a symbol. Returns how many. */
+    size_t (*definitions)(const char *name, void **found, size_t most);
 };
 
 /* Only `event` is required. */
@@ -43,6 +45,8 @@ struct ht_tap {
     bool (*wants)(const struct ht_function *function);
     /* A call has caused device work, so `hetrace:retire` will follow with its id. */
     void (*launched)(uint64_t correlation);
+    /* The process is exiting, and other libraries' destructors have yet to run. */
+    void (*finish)(void);
 };
 
 /* Fills in `tap`, or warns and returns false. The calling thread is muted. */

@@ -5,6 +5,7 @@
 #include "launch/companion.h"
 #include "launch/preload.h"
 #include "launch/program.h"
+#include "session/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -84,16 +85,55 @@ static void stop_companions(struct ht_meeting *meeting)
     }
 }
 
+/* The program may change its folder before it starts a child, so paths are made absolute. */
+static bool resolve_tools(void)
+{
+    char path[PATH_MAX], whole[PATH_MAX], *list = NULL;
+
+    for (const char *rest = config.tools; ht_next_path(&rest, path);) {
+        char *earlier = list;
+
+        if (!realpath(path, whole) && strchr(path, '/')) {
+            free(list);
+            return HT_FAIL("cannot load the tool %s: %s", path, strerror(errno));
+        }
+        list = ht_format("%s%s%s", earlier ? earlier : "", earlier ? ":" : "",
+                         ht_exists(path) ? whole : path);
+        free(earlier);
+    }
+    if (list)
+        setenv("HETRACE_TOOLS", list, 1);
+    free(list);
+    return true;
+}
+
+static bool check_options(const char *output)
+{
+    char problem[HT_CONFIG_PROBLEM];
+
+    if (!ht_config_read(&config, problem))
+        return HT_FAIL("%s", problem);
+    if ((config.dump_sources || config.dump_buffers) && !output)
+        return HT_FAIL("--dump needs a folder to keep its files in: -o DIR");
+    return resolve_tools();
+}
+
+/* With no trace there is nothing for a launcher to do. */
+static int run_with_tools_alone(const char *path, char **program)
+{
+    if (!ht_preload_set(&config))
+        return HT_EXIT_CANNOT_START;
+    unsetenv("HETRACE_OUTPUT");
+    unsetenv(HT_SESSION_VARIABLE);
+    execvp(path, program);
+    return refuse_program(path, -errno);
+}
+
 static bool prepare(struct ht_meeting *meeting, const char *path, const char *output)
 {
     char text[HT_CONFIG_PROBLEM];
-
-    if (!ht_config_read(&config, text))
-        return HT_FAIL("%s", text);
-    if ((config.dump_sources || config.dump_buffers) && !output)
-        return HT_FAIL("--dump needs a folder to keep its files in: -o DIR");
-
     struct ht_meeting_options wanted = {output, &config, ht_is_job_launcher(path)};
+
     if (!ht_preload_set(&config) || !ht_meeting_join(meeting, &wanted))
         return false;
 
@@ -151,7 +191,9 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
 
     const char *given = getenv("HETRACE_OUTPUT");
     const char *output = given && given[0] ? given : NULL;
-    if (!output && !with_tally) {
+    const char *tools = getenv("HETRACE_TOOLS");
+    bool traceless = !output && !with_tally;
+    if (traceless && !(tools && tools[0])) {
         ht_report("record needs a folder for the trace: -o DIR");
         return HT_EXIT_CANNOT_START;
     }
@@ -159,6 +201,10 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
     int error = ht_program_find(arguments->program[0], path);
     if (error)
         return refuse_program(arguments->program[0], error);
+    if (!check_options(output))
+        return HT_EXIT_CANNOT_START;
+    if (traceless)
+        return run_with_tools_alone(path, arguments->program);
     ht_signals_hold();
     if (!prepare(&meeting, path, output))
         return HT_EXIT_CANNOT_START;

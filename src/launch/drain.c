@@ -1,6 +1,7 @@
 /* Helping with live rings, and closing a host's session. */
 #include "launch/drain.h"
 
+#include "ring/trim.h"
 #include "session/clock.h"
 #include "session/ring.h"
 #include "util/memory.h"
@@ -47,6 +48,9 @@ void ht_drain_continuously(const struct ht_session *session)
     uint32_t streams_seen = 0;
     rings mapped = {0};
 
+    /* A late write could bring back a segment that --ring has dropped. */
+    while (session->page->ring_size)
+        ht_sleep(HT_SECOND);
     for (;;) {
         bool worked = false;
 
@@ -85,6 +89,7 @@ bool ht_drain_close(const struct ht_session *session, bool discard)
         moved = atomic_compare_exchange_strong(&session->page->streams, &streams,
                                                streams | HT_SESSION_MOVED);
     }
+    ht_ring_trim(session);
     if (session->spool[0]) {
         ht_unlink(ht_path(path, "%s/" HT_SPOOL_LINK, session->folder));
         ht_remove_tree(session->spool);

@@ -7,6 +7,11 @@
 
 #define SCAN_SIZE 16384
 
+static bool is_ring(const struct ht_stream *stream)
+{
+    return stream->host->session && stream->host->session->ring_size;
+}
+
 void ht_cursor_open(struct ht_cursor *cursor, struct ht_trace *trace,
                     const struct ht_stream *stream)
 {
@@ -16,6 +21,7 @@ void ht_cursor_open(struct ht_cursor *cursor, struct ht_trace *trace,
         .stream = stream,
         .ring = stream->ring ? ht_ring_open(stream->ring, false) : NULL,
         .last_sequence = UINT64_MAX,
+        .among_survivors = is_ring(stream),
     };
 
     /* A stream that is still being written is read up to where it is now. */
@@ -28,6 +34,7 @@ void ht_cursor_close(struct ht_cursor *cursor)
     struct ht_host *host = cursor->stream->host;
 
     host->events_missing += cursor->missing;
+    host->events_dropped += cursor->dropped;
     host->events_discarded += cursor->discarded;
     if (cursor->ring)
         ht_unmap(cursor->ring, HT_RING_SIZE);
@@ -47,7 +54,7 @@ static void reserve(struct ht_cursor *cursor, size_t size)
 static bool take_from_ring(struct ht_cursor *cursor)
 {
     struct ht_place place;
-    int fd = cursor->ring && cursor->sequence >= cursor->ring->tail
+    int fd = cursor->ring && cursor->wanted >= cursor->ring->tail
                  ? ht_open(cursor->stream->ring, O_RDONLY)
                  : -1;
 
@@ -55,7 +62,7 @@ static bool take_from_ring(struct ht_cursor *cursor)
         return false;
     reserve(cursor, HT_SLOT_SIZE);
 
-    bool found = ht_ring_copy(cursor->ring, fd, cursor->sequence, cursor->packet, &place) &&
+    bool found = ht_ring_copy(cursor->ring, fd, cursor->wanted, cursor->packet, &place) &&
                  ht_packet_plausible(cursor->packet) &&
                  ht_packet_size(cursor->packet) <= HT_SLOT_SIZE && ht_packet_intact(cursor->packet);
     ht_close(fd);
@@ -70,7 +77,7 @@ static bool read_packet(struct ht_cursor *cursor, int fd, uint64_t offset)
 
     if (ht_read_at(fd, &header, sizeof header, offset) != sizeof header ||
         !ht_packet_plausible(&header) || header.stream != cursor->stream->number ||
-        header.sequence < cursor->sequence)
+        header.sequence < cursor->wanted)
         return false;
 
     uint32_t size = ht_packet_size(&header);
@@ -120,7 +127,7 @@ static bool take_from_segment(struct ht_cursor *cursor)
                 O_RDONLY | O_NONBLOCK);
 
     if (fd < 0) {
-        if (is_listed(stream, cursor->place.segment))
+        if (is_listed(stream, cursor->place.segment) && !(fd == -ENOENT && is_ring(stream)))
             ht_trace_problem(cursor->trace, "cannot read %s: %s", path, strerror(-fd));
         return false;
     }
@@ -149,7 +156,7 @@ static bool skip_to_next_segment(struct ht_cursor *cursor)
 /* The ring comes first: a file may hold an earlier, shorter copy of a packet that was open. */
 static bool take_packet(struct ht_cursor *cursor)
 {
-    if (cursor->sequence > cursor->last_sequence)
+    if (cursor->wanted > cursor->last_sequence)
         return false;
     do {
         if (take_from_ring(cursor) || take_from_segment(cursor))
@@ -159,8 +166,8 @@ static bool take_packet(struct ht_cursor *cursor)
     if (!cursor->ring)
         return false;
     for (uint32_t slot = 0; slot < HT_RING_SLOTS; slot++) {
-        cursor->sequence = HT_MAX(cursor->sequence + 1, cursor->ring->tail);
-        if (cursor->sequence <= cursor->last_sequence && take_from_ring(cursor))
+        cursor->wanted = HT_MAX(cursor->wanted + 1, cursor->ring->tail);
+        if (cursor->wanted <= cursor->last_sequence && take_from_ring(cursor))
             return true;
     }
     return false;
@@ -174,6 +181,11 @@ static void count_missing(struct ht_cursor *cursor, uint64_t index, struct ht_pl
 
     if (index <= cursor->index)
         return;
+    if (cursor->among_survivors) {
+        cursor->dropped += index - cursor->index;
+        cursor->index = index;
+        return;
+    }
     ht_trace_problem(cursor->trace, "%s lacks %s events that were recorded",
                      ht_segment_path(path, stream->host->folder, stream->number, place.segment),
                      ht_count(index - cursor->index).text);
@@ -185,19 +197,33 @@ bool ht_cursor_next_packet(struct ht_cursor *cursor)
 {
     struct ht_place place = cursor->place;
     uint64_t expected = cursor->index;
+    bool survivor;
 
     cursor->at = cursor->end = NULL;
-    if (!take_packet(cursor)) {
-        count_missing(cursor, cursor->stream->events, place);
-        return false;
-    }
+
+    /* A trim that was cut short leaves a segment whose survivors have already been read. */
+    do {
+        if (!take_packet(cursor)) {
+            cursor->among_survivors = false;
+            count_missing(cursor, cursor->stream->events, place);
+            return false;
+        }
+        survivor = cursor->among_survivors && cursor->place.segment == 0;
+        if (!survivor) {
+            cursor->wanted = HT_MAX(cursor->packet->sequence, cursor->wanted) + 1;
+            cursor->place = ht_place_after(cursor->place, ht_packet_size(cursor->packet));
+        } else {
+            cursor->place.offset += ht_packet_size(cursor->packet);
+        }
+    } while (cursor->among_survivors && cursor->packet->first_event < expected);
 
     const struct ht_packet *packet = cursor->packet;
-    cursor->after_gap = packet->first_event != expected || packet->discarded != cursor->discarded;
+    cursor->after_gap = (packet->first_event != expected && !cursor->among_survivors) ||
+                        packet->discarded != cursor->discarded;
     count_missing(cursor, packet->first_event, place);
+    cursor->among_survivors = survivor;
     cursor->discarded = packet->discarded;
-    cursor->sequence = HT_MAX(packet->sequence, cursor->sequence) + 1;
-    cursor->place = ht_place_after(cursor->place, ht_packet_size(packet));
+    cursor->sequence++;
     cursor->index = packet->first_event;
     cursor->ticks = packet->begin_ticks;
     cursor->at = (const uint8_t *)(packet + 1);

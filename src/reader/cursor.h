@@ -30,7 +30,9 @@ struct ht_cursor {
     const struct ht_stream *stream;
     struct ht_ring *ring;
     struct ht_place place; /* of the next packet */
-    uint64_t sequence, last_sequence, discarded, missing;
+    uint64_t sequence;     /* how many packets have been read */
+    uint64_t wanted, last_sequence, discarded, missing, dropped;
+    bool among_survivors; /* of --ring, where events are missing by design */
     size_t capacity;
 };
 

@@ -56,6 +56,9 @@ uint64_t ht_trace_conclude(struct ht_trace *trace)
         else if (host->events_discarded)
             ht_trace_problem(trace, "%s: %s events were lost while recording", host->folder,
                              ht_count(host->events_discarded).text);
+        if (host->events_dropped && !trace->quiet)
+            ht_report("%s: --ring has dropped %s older events", host->folder,
+                      ht_count(host->events_dropped).text);
         lost += HT_MAX(counted, host->events_discarded) + host->events_missing;
     }
     return lost;

@@ -15,6 +15,7 @@ struct ht_host {
 
     /* Added to as cursors close. */
     _Atomic uint64_t events_missing, events_discarded;
+    _Atomic uint64_t events_dropped; /* by --ring, which is no loss */
 };
 
 struct ht_stream {

@@ -3,8 +3,12 @@
 
 #include "capture/range.h"
 #include "capture/table.h"
+#include "capture/tap.h"
 
 #define LONGEST_NAME 1024
+
+/* In a start time: the trace does not want the range. */
+#define FOR_TOOLS (UINT64_C(1) << 63)
 
 static struct started {
     struct ht_table names, times;
@@ -35,15 +39,18 @@ void ht_marker_mark(const void *caller, const char *name, const char *domain)
 
 uint64_t ht_marker_start(uint64_t id, const char *name, const char *domain)
 {
+    const struct ht_function *range = ht_unit_function(HT_UNIT_marker, "range");
+    bool stored = ht_span_wanted(range);
     char copy[LONGEST_NAME + 1];
 
     id = id ? id : ++last_id;
-    if (!ht_span_wanted(ht_unit_function(HT_UNIT_marker, "range")))
+    if (stored)
+        ht_marker_emit_range_start(name, domain, id);
+    else if (!ht_taps_want(range))
         return id;
-    ht_marker_emit_range_start(name, domain, id);
     *ht_put((uint8_t *)copy, ht_peek_string(name, -1, LONGEST_NAME)) = '\0';
     ht_table_put(&started.names, id, (uintptr_t)ht_keep_label(copy));
-    ht_table_put(&started.times, id, ht_monotonic_ns());
+    ht_table_put(&started.times, id, ht_monotonic_ns() | (stored ? 0 : FOR_TOOLS));
     return id;
 }
 
@@ -51,8 +58,11 @@ void ht_marker_end(uint64_t id)
 {
     uint64_t now = ht_monotonic_ns(), start = ht_table_get(&started.times, id);
 
+    if (start & FOR_TOOLS && ht_writer_prepare(ht_writer(), HT_UNIT_marker, 0))
+        ht_writer_withholding();
     if (start) {
-        ht_marker_emit_range_end((const char *)ht_table_get(&started.names, id), id, now - start);
+        ht_marker_emit_range_end((const char *)ht_table_get(&started.names, id), id,
+                                 now - (start & ~FOR_TOOLS));
         ht_table_put(&started.names, id, 0);
         ht_table_put(&started.times, id, 0);
     }

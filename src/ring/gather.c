@@ -1,0 +1,139 @@
+/* Picking out of old segments the few events that later ones may depend on. */
+#include "ring/survivors.h"
+
+#define MAX_DEPTH 65536
+
+enum interest { UNKNOWN, NONE, SOME };
+
+struct open_entry {
+    struct ht_record record; /* in the current packet, unless it has been copied */
+    uint64_t index;
+    struct ht_survivor *copied;
+};
+
+struct gathering {
+    struct ht_cursor cursor;
+    HT_VECTOR(struct open_entry) open;
+    uint8_t *interests; /* by serial */
+    ht_survivors *candidates;
+};
+
+static bool matters(struct gathering *gathering, const struct ht_event_class *class)
+{
+    static const char *const roles[] = {"creates", "retains", "releases", "describes"};
+    uint8_t *interest = &gathering->interests[class->serial];
+
+    if (HT_UNLIKELY(*interest == UNKNOWN)) {
+        bool any = class->is_bookkeeping ||
+                   (class->is_own && !class->correlation && strcmp(class->name, "counter") != 0);
+
+        for (size_t i = 0; i < HT_COUNT(roles); i++)
+            any |= ht_class_has_role(class, roles[i], NULL);
+        *interest = any ? SOME : NONE;
+    }
+    return *interest == SOME;
+}
+
+static struct ht_old_event copy(const struct gathering *gathering, struct ht_record record,
+                                uint64_t index)
+{
+    size_t site = record.class->site_size, size = (size_t)(record.end - record.fields) + site;
+    uint8_t *bytes = memcpy(ht_zalloc(size + HT_READ_SLACK), record.fields - site, size);
+
+    record.fields = bytes + site;
+    record.end = bytes + size;
+    return (struct ht_old_event){*gathering->cursor.packet, index, record};
+}
+
+static struct ht_survivor *copied(const struct gathering *gathering, struct open_entry *entry)
+{
+    if (!entry->copied) {
+        entry->copied = ht_zalloc(sizeof *entry->copied);
+        entry->copied->first = copy(gathering, entry->record, entry->index);
+    }
+    return entry->copied;
+}
+
+static void free_survivor(struct ht_survivor *survivor)
+{
+    const struct ht_record *first = &survivor->first.record;
+
+    free((void *)(first->fields - first->class->site_size));
+    free((void *)survivor->exit.record.fields);
+    free(survivor);
+}
+
+static void close_down_to(struct gathering *gathering, size_t depth)
+{
+    while (gathering->open.count > depth) {
+        struct ht_survivor *left = gathering->open.items[--gathering->open.count].copied;
+
+        if (HT_UNLIKELY(left))
+            free_survivor(left);
+    }
+}
+
+static void leave(struct gathering *gathering, const struct ht_record *exit)
+{
+    size_t depth = gathering->open.count;
+
+    while (depth && gathering->open.items[depth - 1].record.class->exit != exit->class)
+        depth--;
+    if (!depth)
+        return;
+
+    struct open_entry *entry = &gathering->open.items[depth - 1];
+    if (HT_UNLIKELY(matters(gathering, entry->record.class)) && !ht_record_failed(exit)) {
+        copied(gathering, entry)->exit = copy(gathering, *exit, gathering->cursor.index - 1);
+        HT_PUSH(*gathering->candidates, entry->copied);
+        entry->copied = NULL;
+    }
+    close_down_to(gathering, depth - 1);
+}
+
+static void gather_packet(struct gathering *gathering)
+{
+    struct ht_record record;
+
+    while (ht_cursor_next_in_packet(&gathering->cursor, &record)) {
+        struct open_entry event = {record, gathering->cursor.index - 1, NULL};
+
+        if (HT_UNLIKELY(gathering->open.count == MAX_DEPTH))
+            close_down_to(gathering, 0);
+        if (record.class->kind == HT_EVENT_ENTRY)
+            HT_PUSH(gathering->open, event);
+        else if (record.class->kind == HT_EVENT_EXIT)
+            leave(gathering, &record);
+        else if (matters(gathering, record.class))
+            HT_PUSH(*gathering->candidates, copied(gathering, &event));
+    }
+    HT_EACH (entry, gathering->open)
+        copied(gathering, entry);
+}
+
+void ht_survivors_gather(struct ht_trace *trace, const struct ht_stream *stream,
+                         ht_survivors *candidates)
+{
+    struct gathering gathering = {.interests = ht_zalloc(trace->class_count),
+                                  .candidates = candidates};
+
+    ht_cursor_open(&gathering.cursor, trace, stream);
+    for (int32_t tid = 0; ht_cursor_next_packet(&gathering.cursor);
+         tid = gathering.cursor.packet->tid) {
+        if (gathering.cursor.packet->tid != tid || gathering.cursor.after_gap)
+            close_down_to(&gathering, 0);
+        gather_packet(&gathering);
+    }
+    HT_EACH (entry, gathering.open)
+        HT_PUSH(*candidates, entry->copied);
+    ht_cursor_close(&gathering.cursor);
+    free(gathering.open.items);
+    free(gathering.interests);
+}
+
+void ht_survivors_free(ht_survivors *survivors)
+{
+    HT_EACH (survivor, *survivors)
+        free_survivor(*survivor);
+    free(survivors->items);
+}

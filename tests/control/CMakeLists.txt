@@ -1,0 +1,10 @@
+test_program(control control.c OpenCL::OpenCL hetrace-ctl)
+test_program(late late.c OpenCL::OpenCL)
+test_program(producers producers.c OpenCL::OpenCL hetrace-buffer)
+test_library(listing_tool listing_tool.c OpenCL::OpenCL hetrace-buffer)
+test_library(kernel_times ../../examples/kernel_times.c hetrace-buffer)
+
+hetrace_buffer_library(hetrace-buffer-tsan)
+target_compile_options(hetrace-buffer-tsan PUBLIC -fsanitize=thread)
+target_link_options(hetrace-buffer-tsan PUBLIC -fsanitize=thread)
+test_program(producers_tsan producers.c OpenCL::OpenCL hetrace-buffer-tsan)
