@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 
 import pytest
@@ -13,7 +14,7 @@ EXAMPLE = BIN / "libkernel_times.so"
 
 
 def records_in(text):
-    records = [json.loads(line) for line in text.splitlines() if line.startswith('{"kind"')]
+    records = [json.loads(line) for line in re.findall(r'{"kind".*', text)]
     retired = set()
     for item in records:
         assert item["id"] not in retired and item["begin"] <= item["end"]
@@ -62,8 +63,23 @@ def test_records_agree_with_the_trace_beside_them_and_the_tools_own_calls_are_no
     assert launches == {event["correlation_id"] for event in trace.events("saxpy")}
     assert {(item["grid"], item["external"]) for item in kernels} == {(1 << 20, 7)}
     assert count(records, "RUNTIME_INITIALIZATION", "operation") == {"opencl": 1}
-    assert count(records, "MEMORY_ALLOCATION", "operation") == {"allocate": 2, "free": 2}
-    assert count(records, "MEMORY_ALLOCATION", "bytes") == {4 << 20: 2, 0: 2}
+    assert count(records, "MEMORY_ALLOCATION", "bytes") == {4 << 20: 2}
+
+
+def test_allocations_are_freed_by_their_last_release():
+    records = listed(BIN / "control", "long_run", 30)
+    assert count(records, "MEMORY_ALLOCATION", "operation") == {"allocate": 5, "free": 4}
+
+
+@pytest.mark.parametrize("cupti", ["off", BIN / "libcupti.so.13"])
+def test_cuda_gives_the_tool_the_device_work_that_the_trace_has(cupti):
+    trace = record(
+        BIN / "cuda_program", "work", options=["--tools", TOOL], env={"HETRACE_CUPTI": cupti}
+    )
+    records = records_in(trace.stdout)
+    kinds = ("KERNEL_DISPATCH", "MEMORY_COPY", "PAGE_MIGRATION")
+    assert sum(item["kind"] in kinds for item in records) == sum(trace.calls("device").values()) > 0
+    assert count(records, "CUDA_DRIVER_API") == trace.calls(api="cuda")
 
 
 def test_a_tool_sees_what_the_trace_leaves_out_and_adds_nothing_to_it():

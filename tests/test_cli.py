@@ -42,7 +42,7 @@ WORK = BIN / "opencl_work"
         ("tally empty empty", 2, "unexpected argument"),
         ("tally empty --frobnicate", 2, "unknown option"),
         ("tally empty --format xml", 2, "table, json or csv"),
-        ("tally empty --by host", 2, "rank, process, thread, device or range"),
+        ("tally empty --by host", 2, "rank, process, thread, device, range or line"),
         ("tally empty --top -1", 2, "whole number"),
     ],
 )

@@ -34,6 +34,8 @@ struct ht_backend {
     void (*drain)(void);
     /* Forget the parent's state. No other thread is in the back end. */
     void (*forked)(void);
+    /* Whether a function's hooks have nothing to do under these options. */
+    bool (*hooks_are_idle)(const struct ht_function *function);
 };
 
 /* A constant that is the address of a variable in the runtime. */

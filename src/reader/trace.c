@@ -247,6 +247,26 @@ static int compare_streams(const void *a, const void *b)
     return HT_ORDER(((const struct ht_stream *)a)->number, ((const struct ht_stream *)b)->number);
 }
 
+/* A listing may show a new file and miss an earlier one that was also made meanwhile. */
+static void sort_segments(struct ht_stream *stream)
+{
+    char path[PATH_MAX];
+
+    HT_SORT(stream->segments, compare_segments);
+
+    size_t listed = stream->segments.count;
+    for (size_t i = 0; i < listed; i++) {
+        uint64_t least = i ? stream->segments.items[i - 1] + 1 : 0;
+
+        for (uint64_t segment = stream->segments.items[i];
+             segment-- > least &&
+             ht_exists(ht_segment_path(path, stream->host->folder, stream->number, segment));)
+            HT_PUSH(stream->segments, segment);
+    }
+    if (stream->segments.count > listed)
+        HT_SORT(stream->segments, compare_segments);
+}
+
 /* Returns the highest number of a stream. */
 static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host)
 {
@@ -272,7 +292,7 @@ static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host)
     size_t count = trace->streams.count - listing.first;
     struct ht_stream *streams = count ? trace->streams.items + listing.first : NULL;
     for (size_t i = 0; i < count; i++)
-        HT_SORT(streams[i].segments, compare_segments);
+        sort_segments(&streams[i]);
     if (count)
         qsort(streams, count, sizeof *streams, compare_streams);
     ht_host_calibrate(host, streams, count);

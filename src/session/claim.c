@@ -80,6 +80,7 @@ static void remove_host(const char *trace, const char *name, void *unused)
     if (ht_starts_with(ht_base_name(spool), "hetrace-") && has(spool, HT_SESSION_FILE))
         ht_remove_tree(spool);
     ht_remove_tree(folder);
+    ht_unlink(ht_path(link, "%s.lttng", folder));
 }
 
 static void forget_control(const char *trace)

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 struct launcher {
     const char *rank, *size, *local_size;
@@ -31,20 +32,37 @@ static const struct launcher launchers[] = {
 #define TORCHRUN (&launchers[0])
 #define HYDRA (&launchers[3])
 
-static int number(const char *variable, int otherwise)
+static const char *value_in(char *const *environment, const char *variable)
 {
-    const char *text = getenv(variable);
+    size_t length = strlen(variable);
+
+    for (; length && environment && *environment; environment++) {
+        if (strncmp(*environment, variable, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    }
+    return NULL;
+}
+
+static int number_in(char *const *environment, const char *variable, int otherwise)
+{
+    const char *text = value_in(environment, variable);
     char *end;
     long value = text ? strtol(text, &end, 10) : -1;
 
     return value >= 0 && value <= INT_MAX && end != text && !*end ? (int)value : otherwise;
 }
 
-static const struct launcher *find_launcher(void)
+static int number(const char *variable, int otherwise)
+{
+    return number_in(environ, variable, otherwise);
+}
+
+static const struct launcher *find_launcher(char *const *environment)
 {
     for (const struct launcher *l = launchers; l < launchers + HT_COUNT(launchers); l++) {
         for (const char *const *variable = l->identity; *variable; variable++) {
-            if (getenv(*variable) && number(l->rank, HT_NO_RANK) != HT_NO_RANK)
+            if (value_in(environment, *variable) &&
+                number_in(environment, l->rank, HT_NO_RANK) != HT_NO_RANK)
                 return l;
         }
     }
@@ -92,16 +110,21 @@ static uint64_t identity(const struct launcher *launcher)
     return hash;
 }
 
+int ht_job_rank_in(char *const *environment)
+{
+    const struct launcher *launcher = find_launcher(environment);
+
+    return launcher ? number_in(environment, launcher->rank, HT_NO_RANK) : HT_NO_RANK;
+}
+
 int ht_job_rank(void)
 {
-    const struct launcher *launcher = find_launcher();
-
-    return launcher ? number(launcher->rank, HT_NO_RANK) : HT_NO_RANK;
+    return ht_job_rank_in(environ);
 }
 
 struct ht_job ht_job_identify(void)
 {
-    const struct launcher *launcher = find_launcher();
+    const struct launcher *launcher = find_launcher(environ);
     struct ht_job job = {ht_random() | 1, ht_job_rank(), 1, 1};
 
     /* Each command typed into a one-task step, such as `srun --pty bash`, is a run of its own. */

@@ -15,6 +15,7 @@ struct ht_job ht_job_identify(void);
 
 /* The rank alone, which costs no system call. */
 int ht_job_rank(void);
+int ht_job_rank_in(char *const *environment);
 
 /* Whether a program of this name starts the ranks of a job, perhaps on other hosts. */
 bool ht_is_job_launcher(const char *name);

@@ -1,0 +1,2 @@
+add_library(counting_tool MODULE counting_tool.c)
+target_link_libraries(counting_tool PRIVATE hetrace-buffer)
