@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
@@ -22,17 +23,21 @@ def is_running() -> bool:
 def daemon(home: Path) -> Iterator[None]:
     """Starts a session daemon, unless this user has one."""
     os.environ["LTTNG_HOME"] = str(home)
-    if is_running():
-        yield
-        return
-    with subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"]) as process:
-        try:
+    with ExitStack() as stack:
+        # Root's daemon is the whole machine's. hetrace's runs share it by this lock too.
+        folder = Path("/var/run/lttng") if os.getuid() == 0 else home
+        folder.mkdir(exist_ok=True)
+        users = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, users)
+        fcntl.flock(users, fcntl.LOCK_SH)
+        if not is_running():
+            command = ["lttng-sessiond", "--no-kernel", "--quiet"]
+            stack.callback(stack.enter_context(subprocess.Popen(command)).terminate)
+            stack.callback(fcntl.flock, users, fcntl.LOCK_EX)
             deadline = time.monotonic() + 30
             while not is_running() and time.monotonic() < deadline:
                 time.sleep(0.05)
-            yield
-        finally:
-            process.terminate()
+        yield
 
 
 @contextmanager

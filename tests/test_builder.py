@@ -1,7 +1,7 @@
 """Traces that are built from descriptions read like recorded ones, here and in babeltrace2."""
 
 from agreement import check_trace
-from harness import hetrace
+from harness import BIN, hetrace, run
 from made import make_trace
 
 WORK = """
@@ -40,6 +40,12 @@ def test_losses_are_counted_even_at_the_end_of_a_stream():
     trace = make_trace("lose 2\n= opencl:clFinish\nlose 3")
     assert (trace.tally()["lost_events"], trace.tally()["complete"]) == (5, False)
     assert "5 events were lost" in hetrace("tally", trace.path).stderr
+
+
+def test_a_call_does_not_pair_across_a_loss():
+    make_trace("> opencl:clFinish\nlose 4\n<")
+    assert '"kind":"exit"' in (exit := run(BIN / "read_all", "trace").stdout.splitlines()[1])
+    assert '"duration_ns":0,' in exit
 
 
 def test_ten_thousand_ranks_need_no_descriptors():

@@ -66,10 +66,11 @@ struct ht_built_thread *ht_builder_thread(struct ht_builder *builder,
 void ht_builder_flush(struct ht_built_thread *thread)
 {
     struct ht_packet *packet = thread->packet;
-    const char *folder = thread->process->host->folder;
 
     if (!packet)
         return;
+
+    const char *folder = thread->process->host->folder;
     ht_packet_seal(packet, (uint32_t)thread->size,
                    (uint32_t)(thread->events - packet->first_event));
     if (!thread->builder->failed)
@@ -113,13 +114,14 @@ static void open_packet(struct ht_built_thread *thread, uint64_t time_ns)
     ht_builder_flush(thread);
     append(thread, &header, sizeof header);
     thread->last_ns = time_ns;
+    thread->loss_unwritten = false;
 }
 
 /* Site 0 is never given a meaning, and so stands for an unknown caller. */
 static uint16_t site_of(struct ht_built_thread *thread, const struct ht_built_event *event)
 {
     if (!event->caller)
-        return 0;
+        return event->site;
     if (thread->sites.keys.count == HT_SITE_UNSELECTED - 1)
         ht_map_free(&thread->sites);
 
@@ -190,36 +192,32 @@ uint64_t ht_builder_add(struct ht_built_thread *thread, const struct ht_built_ev
     return number;
 }
 
-/* Only a packet's header can hold the count, so one is opened even if no event follows. */
 void ht_builder_lose(struct ht_built_thread *thread, uint64_t events)
 {
     ht_builder_flush(thread);
     thread->discarded += events;
-    open_packet(thread, thread->last_ns);
-    ht_builder_flush(thread);
+    thread->loss_unwritten = true;
 }
 
 static void finish_host(struct ht_builder *builder, struct ht_built_host *host, const char *blocks)
 {
     uint64_t first = host->first_ns == UINT64_MAX ? 0 : host->first_ns;
     struct ht_clock_sample origin = {first, first - host->boot_ns, first};
-    struct ht_session_page page = {
-        .magic = HT_SESSION_MAGIC,
-        .frequency = HT_SECOND,
-        .origin = origin,
-        .end = origin,
-        .finished = 1,
-        .was_stopped = host->was_stopped,
-        .trimmed = host->trimmed,
-    };
+    struct ht_session_page page = host->page ? *host->page : (struct ht_session_page){0};
     char preamble[4096], path[PATH_MAX];
     size_t size = ht_metadata_preamble(preamble, sizeof preamble, host->name, HT_SECOND, &origin);
 
+    page.magic = HT_SESSION_MAGIC;
+    page.frequency = HT_SECOND;
+    page.origin = origin;
+    page.finished = 1;
+    page.was_stopped |= host->was_stopped;
+    page.trimmed |= host->trimmed;
     ht_path(path, "%s/metadata", host->folder);
     check(builder, path, ht_write_file(path, preamble, size, 0));
     check(builder, path, ht_write_file(path, blocks, strlen(blocks), size));
     ht_path(path, "%s/" HT_SESSION_FILE, host->folder);
-    if (host->was_stopped || host->trimmed)
+    if (host->page || host->was_stopped || host->trimmed)
         check(builder, path, ht_write_file(path, &page, sizeof page, 0));
     free(host->name);
     free(host->folder);
@@ -234,6 +232,9 @@ bool ht_builder_finish(struct ht_builder *builder)
         ht_out_text(&blocks, *text);
     ht_out_flush(&blocks);
     HT_EACH (thread, builder->threads) {
+        /* Only a packet's header can hold the count. */
+        if ((*thread)->loss_unwritten)
+            open_packet(*thread, (*thread)->last_ns);
         ht_builder_flush(*thread);
         ht_map_free(&(*thread)->sites);
         free(*thread);

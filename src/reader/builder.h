@@ -19,6 +19,8 @@ struct ht_built_host {
     uint64_t boot_ns;
     /* For the caller to set at any time: tracing was off for a while; older events are gone. */
     bool was_stopped, trimmed;
+    /* Likewise: losses and warnings for readers to report. It must last until the finish. */
+    const struct ht_session_page *page;
 };
 
 struct ht_built_process {
@@ -39,6 +41,7 @@ struct ht_built_thread {
     struct ht_packet *packet; /* the open one, or NULL */
     size_t size, capacity;
     uint64_t sequence, discarded;
+    bool loss_unwritten;
     struct ht_place place;
 };
 
@@ -91,6 +94,7 @@ struct ht_built_event {
     /* Of an entry. A "hetrace:module" event, earlier in the process, says where `caller` lies. */
     uint64_t caller; /* the return address, or 0 */
     bool unselected;
+    uint16_t site; /* as stored, in place of both, for whoever adds "hetrace:site" events itself */
 };
 
 /* Returns the event's number. An entry's is the `correlation_id` of its work, on the same host. */

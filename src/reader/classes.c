@@ -5,9 +5,7 @@
 #include "util/report.h"
 
 #include <ctype.h>
-
-/* Below this are the ids of the build's own classes. */
-#define LOWEST_DESCRIBED_ID 0x2400U
+#include <inttypes.h>
 
 static const char *const kind_names[] = {"instant", "entry", "exit", "device"};
 static const char *const suffixes[] = {"", "_entry", "_exit", ""};
@@ -54,6 +52,8 @@ static const struct ht_event_class *add_block(struct ht_classes *classes, char *
         const void **slot = ht_dict_add(&classes->by_name, name, strlen(name), sizeof *slot);
 
         *slot = *class;
+        slot = ht_dict_add(&classes->by_id, &(*class)->id, sizeof(uint16_t), sizeof *slot);
+        *slot = *class;
         free(name);
     }
     return schema->classes.count ? schema->classes.items[0] : NULL;
@@ -86,6 +86,21 @@ const struct ht_event_class *ht_classes_find(struct ht_classes *classes, const c
             slot = ht_dict_find(&classes->by_name, name, strlen(name));
         free(quoted);
     }
+    return slot ? *slot : NULL;
+}
+
+const struct ht_event_class *ht_classes_by_id(struct ht_classes *classes, const char *name,
+                                              uint64_t id)
+{
+    char *lines = ht_format("name = \"%s\";\n    id = %" PRIu64 ";", name, id);
+    const void **slot = NULL;
+
+    for (size_t i = 0; i < ht_block_count && !slot; i++) {
+        if (ht_item_is(name, strcspn(name, ":"), ht_blocks[i].api) &&
+            strstr(ht_blocks[i].text, lines) && ht_classes_use(classes, ht_blocks[i].unit))
+            slot = ht_dict_find(&classes->by_id, &(uint16_t){(uint16_t)id}, sizeof(uint16_t));
+    }
+    free(lines);
     return slot ? *slot : NULL;
 }
 
@@ -152,7 +167,7 @@ static const struct ht_event_class *describe(struct ht_classes *classes, const c
     uint32_t id = HT_EVENT_IDS - 2 * (classes->described + 1);
     struct ht_out out;
 
-    if (id < LOWEST_DESCRIBED_ID) {
+    if (id < HT_LOWEST_DESCRIBED_ID) {
         ht_report("there are too many kinds of event to add %s:%s", api, name);
         return NULL;
     }
@@ -192,5 +207,6 @@ void ht_classes_free(struct ht_classes *classes)
     free(classes->texts.items);
     free(classes->schemas.items);
     ht_dict_free(&classes->by_name);
+    ht_dict_free(&classes->by_id);
     ht_map_free(&classes->units);
 }

@@ -13,11 +13,14 @@ struct ht_block {
 extern const struct ht_block ht_blocks[];
 extern const size_t ht_block_count;
 
+/* Below this are the ids of the build's own classes. */
+#define HT_LOWEST_DESCRIBED_ID 0x2400U
+
 /* Zero is empty. It owns the classes that it hands out. */
 struct ht_classes {
     HT_VECTOR(char *) texts;
     HT_VECTOR(struct ht_schema *) schemas;
-    struct ht_dict by_name;
+    struct ht_dict by_name, by_id;
     struct ht_map units;
     uint32_t described; /* pairs of ids taken so far, from the top down */
 };
@@ -27,6 +30,10 @@ struct ht_classes {
  * or one described earlier; else NULL.
  */
 const struct ht_event_class *ht_classes_find(struct ht_classes *classes, const char *name);
+
+/* The class that has this id in this build's traces, if it has that name; else NULL. */
+const struct ht_event_class *ht_classes_by_id(struct ht_classes *classes, const char *name,
+                                              uint64_t id);
 
 /* Takes an API's classes from this unit, such as "openmpi". Returns whether there is one. */
 bool ht_classes_use(struct ht_classes *classes, const char *unit);
