@@ -1,0 +1,25 @@
+/* Why a job hung or crashed, from its trace, which may still be growing. For one thread. */
+#ifndef HT_ANALYSIS_EXPLAIN_EXPLAIN_H
+#define HT_ANALYSIS_EXPLAIN_EXPLAIN_H
+
+#include "analysis/findings.h"
+#include "analysis/objects.h"
+
+struct ht_explanation {
+    struct ht_steps steps;
+    struct ht_objects objects; /* has seen each step before any explainer does */
+    struct ht_findings findings;
+    uint64_t calls;
+    bool complete;
+
+    HT_VECTOR(char *) deaths; /* by process; see ht_explanation_death */
+};
+
+/* Reads the whole trace, which must stay open until the explanation is freed. */
+void ht_explain(struct ht_explanation *explanation, struct ht_trace *trace);
+void ht_explanation_free(struct ht_explanation *explanation);
+
+void ht_explanation_write_text(const struct ht_explanation *explanation, struct ht_out *out);
+void ht_explanation_write_json(const struct ht_explanation *explanation, struct ht_out *out);
+
+#endif
