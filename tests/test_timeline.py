@@ -33,8 +33,8 @@ def test_a_real_program_has_the_tallys_counts_and_times(form):
 
     ((process, row),) = set(timeline.slices("process, row", "name = 'saxpy'"))
     assert process == f"saxpy on {trace.events()[0]['host']}"
-    assert row.startswith("opencl device 0, queue 1: pthread")
-    assert set(timeline.slices("row", "category = 'opencl'")) == {("main thread",)}
+    assert row.startswith("opencl device 0 (") and row.endswith("), queue 1")
+    assert set(timeline.slices("row", "category = 'opencl'")) == {("main",)}
 
     arrows = timeline.arrows()
     assert arrows.count(("clEnqueueNDRangeKernel", "saxpy")) == 100 and len(arrows) == 103
@@ -200,6 +200,27 @@ def test_calls_that_were_not_seen_to_return(form):
     assert Timeline(trace, form, "--from", "1us").slices() == [("clFinish", 1000, 4000)]
 
 
+def test_a_call_ends_where_events_were_lost():
+    trace = made("100 > opencl:clFinish\n150 = opencl:clFlush\nlose 4\n800 <\n= opencl:clFlush")
+    timeline = Timeline(trace, "pftrace")
+    assert timeline.slices("name, ts + dur, depth") == [
+        ("clFinish", 160, 0),
+        ("clFlush", 160, 1),
+        ("clFlush", 820, 0),
+    ]
+    assert timeline.arguments("clFinish")[0]["unfinished"] == "its end is missing from the trace"
+    assert "4 events were lost" in timeline.stderr
+
+
+def test_a_hang_shows_at_its_full_length():
+    script = "import ctypes, os, time\nctypes.CDLL(None).hetrace_range_push(b'stuck')\n"
+    trace = record(
+        "/usr/bin/python3", "-c", script + "time.sleep(.2); os.kill(os.getpid(), 9)", status=137
+    )
+    ((duration,),) = Timeline(trace, "pftrace").slices("dur")
+    assert duration >= 199 * 10**6
+
+
 @both
 def test_bookkeeping_counts_as_memory_and_is_not_drawn(form):
     trace = made("""
@@ -300,7 +321,7 @@ def test_names_that_come_late_reach_their_rows(form):
         + "opencl:device_name device=1 name=Big"
     )
     assert Timeline(trace, form).slices("row") == [
-        ('opencl device 1, queue 1 "halo": Big',),
+        ('opencl device 1 (Big), queue 1 "halo"',),
         ("solver",),
     ]
 
@@ -310,8 +331,8 @@ def test_hosts_may_use_the_same_ids(form):
     rank = "host n{0}\nprocess 7 {0}\n{0} = opencl:clFinish\nthread 8\n5{0} = opencl:clFlush\n"
     trace = make_trace(rank.format(0) + rank.format(1))
     assert Timeline(trace, form).slices("process, row, depth") == [
-        ("rank 0: process on n0", "main thread", 0),
-        ("rank 1: process on n1 (pid 7)", "main thread (tid 7)", 0),
+        ("rank 0: process on n0", "main", 0),
+        ("rank 1: process on n1 (pid 7)", "main (tid 7)", 0),
         ("rank 0: process on n0", "thread", 0),
         ("rank 1: process on n1 (pid 7)", "thread (tid 8)", 0),
     ]
@@ -383,9 +404,7 @@ def test_a_big_trace_gets_a_warning_and_needs_no_more_memory():
     peaks = []
     for calls in 100000, 3100000:
         trace = record(BIN / "lifecycle", "calls", calls)
-        done = run(
-            "time", "-f", "%M", HETRACE, MPIRUN, Trace, "timeline", trace.path, "-o", "big.pftrace"
-        )
+        done = run("time", "-f", "%M", HETRACE, "timeline", trace.path, "-o", "big.pftrace")
         *warnings, peak = done.stderr.splitlines()
         peaks.append(int(peak))
         shutil.rmtree(trace.path)

@@ -95,9 +95,8 @@ static void draw_instant(struct ht_drawing *drawing, const struct ht_step *step)
             ht_work_forget(drawing, step->correlation);
         else if (strcmp(class->name, "counter") == 0)
             ht_counters_take_sample(drawing, step);
-    } else if (!is_for_readers(class) && !ht_ranges_step(drawing, step) &&
-               !ht_tracks_take_name(drawing, step) &&
-               ht_drawing_shows(drawing, step->time_ns, step->time_ns)) {
+    } else if (!ht_ranges_step(drawing, step) && !ht_tracks_take_name(drawing, step) &&
+               !is_for_readers(class) && ht_drawing_shows(drawing, step->time_ns, step->time_ns)) {
         const struct ht_track *track = ht_calls_track(drawing, step->thread);
 
         ht_gather_fields(drawing, step->record, NULL);

@@ -169,7 +169,7 @@ static char *thread_name(struct ht_drawing *drawing, const struct ht_traced_thre
                          uint32_t shown)
 {
     const char *given = *given_name(drawing, thread->process, "thread", (uint64_t)thread->tid);
-    const char *plain = thread->tid == thread->process->pid ? "main thread" : "thread";
+    const char *plain = thread->tid == thread->process->pid ? "main" : "thread";
 
     return with_true_id(ht_format("%s", given ? given : plain), "tid", thread->tid, shown);
 }
@@ -210,7 +210,7 @@ struct ht_track *ht_thread_track(struct ht_drawing *drawing, const struct ht_tra
     return stack->tracks.items[depth / DEPTH_PER_TRACK];
 }
 
-/* What tells rows apart comes first, as the viewers show only the start of a name. */
+/* What tells rows apart is at the two ends, as Perfetto shortens a name in the middle. */
 static char *lane_name(struct ht_drawing *drawing, const struct ht_band *band, size_t lane)
 {
     const char *more = lane ? ht_drawing_text(drawing, " #%zu", lane + 1) : "";
@@ -226,8 +226,8 @@ static char *lane_name(struct ht_drawing *drawing, const struct ht_band *band, s
         device = *given_name(drawing, band->process, band->api, band->device);
     if (stream && band->queue_number)
         queue = ht_drawing_text(drawing, "%s \"%s\"", queue, stream);
-    return ht_format("%s device %llu%s%s%s%s", band->api, (unsigned long long)band->device, queue,
-                     more, device ? ": " : "", device ? device : "");
+    return ht_format("%s device %llu%s%s%s", band->api, (unsigned long long)band->device,
+                     device ? ht_drawing_text(drawing, " (%s)", device) : "", queue, more);
 }
 
 static struct ht_band *band_of(struct ht_drawing *drawing, const struct ht_traced_process *process,
