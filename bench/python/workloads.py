@@ -44,10 +44,17 @@ def mixed(calls: int) -> None:
         shape.area()
 
 
-WORKLOADS = {"recursion": recursion, "builtins": builtins, "mixed": mixed}
+def no_calls(rounds: int) -> None:
+    """What the others are weighed against in a profile."""
+    total = 0
+    for number in range(rounds):
+        total += number * number % 7
 
 
-def main(workload: str, calls: int, peer: str) -> None:
+WORKLOADS = {work.__name__: work for work in (recursion, builtins, mixed, no_calls)}
+
+
+def main(workload: str, calls: int, clock: str, peer: str) -> None:
     # Each peer stays on to the end, and never writes its results: only its hook is timed.
     if peer == "cProfile":
         profiler = cProfile.Profile()
@@ -56,10 +63,11 @@ def main(workload: str, calls: int, peer: str) -> None:
         viztracer = importlib.import_module("viztracer")
         tracer = viztracer.VizTracer(tracer_entries=2 * calls, verbose=0)
         tracer.start()
-    start = time.perf_counter_ns()
+    now = time.thread_time_ns if clock == "cpu" else time.perf_counter_ns
+    start = now()
     WORKLOADS[workload](calls)
-    print(time.perf_counter_ns() - start)
+    print(now() - start)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3])
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3], sys.argv[4])
