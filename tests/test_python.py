@@ -199,6 +199,28 @@ def test_a_killed_program_shows_the_calls_that_it_was_in():
     assert len(counts_in("x.pstats")) == 2
 
 
+def test_a_ring_keeps_the_names_of_functions_that_were_described_long_before():
+    text = "def f(): pass\nfor _ in range(300000): f()"
+    trace = code(DEBIAN, text, options=[*CALLS, "--ring", "256K"])
+    calls = trace.calls()
+    assert 0 < calls["f"] < 300000 and "(unknown)" not in calls
+    assert trace.tally()["dropped_events"] > 0
+    shutil.rmtree("trace")
+
+
+@both_hooks
+def test_a_subinterpreter_runs_unrecorded_with_one_warning(python):
+    text = """if 1:
+        try: import _interpreters as sub
+        except ImportError: import _xxsubinterpreters as sub
+        other = sub.create(); sub.run_string(other, "def f(): print(1)\\nf()"); sub.destroy(other)
+        def f(): pass
+        f()"""
+    trace = code(python, text, options=[*CALLS, "--only", "f"])
+    assert (trace.stdout, trace.calls()) == ("1\n", {"f": 1})
+    assert trace.stderr.count("\n") == 1 and "subinterpreters" in trace.stderr
+
+
 def test_an_unsupported_python_gets_one_warning_and_runs_on():
     trace = record("sh", "-c", '"$0" -c pass; "$0" -c "print(1)"', conda("3.9"), options=CALLS)
     assert trace.stdout == "1\n" and trace.calls() == {}

@@ -206,6 +206,8 @@ void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
     tally->processes = tally->seen_processes.keys.count;
     tally->threads = tally->seen_threads.keys.count;
     tally->lost_events = ht_trace_conclude(trace);
+    HT_EACH (host, trace->hosts)
+        tally->dropped_events += (*host)->events_dropped;
     tally->complete = trace->problems == 0;
 
     if (options->by == HT_BY_LINE || (options->by == HT_BY_NOTHING && tally->has_python_lines))

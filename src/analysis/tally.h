@@ -77,6 +77,7 @@ struct ht_tally_options {
 struct ht_tally {
     struct ht_tally_options options;
     uint64_t hosts, processes, threads, ranks, events, lost_events;
+    uint64_t dropped_events; /* by --ring, which is no loss */
     bool complete;
     bool has_spread;                      /* it is by nothing, and there are several ranks */
     bool has_python;                      /* some row is a Python function's */

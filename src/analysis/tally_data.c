@@ -143,6 +143,8 @@ void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
         write_count(out, "ranks", tally->ranks);
     write_count(out, "events", tally->events);
     write_count(out, "lost_events", tally->lost_events);
+    if (tally->dropped_events)
+        write_count(out, "dropped_events", tally->dropped_events);
     ht_out_format(out, "  \"complete\": %s,\n  \"rows\": [", tally->complete ? "true" : "false");
     write_rows(tally, out, JSON);
     ht_out_text(out, tally->rows.count ? "\n  ]" : "]");

@@ -75,24 +75,26 @@ static void install(void)
         ht_process.before_entry = ht_py_record_line;
 }
 
-static bool in_main_interpreter(void)
+static bool in_subinterpreter(void)
 {
     void *state = ht_py.PyThreadState_GetUnchecked();
 
-    return state && ht_py.PyThreadState_GetInterpreter(state) == ht_py.PyInterpreterState_Main();
+    return state && ht_py.PyThreadState_GetInterpreter(state) != ht_py.PyInterpreterState_Main();
 }
 
 static int audit(const char *event, void *arguments, void *early)
 {
+    static _Atomic bool warned;
+
     (void)arguments;
     if (strcmp(event, "cpython._PySys_ClearAuditHooks") == 0) {
         if (early)
             protect_early_hook();
-    } else if (strcmp(event, "cpython.PyInterpreterState_New") == 0) {
-        if (installed)
-            ht_warn("Python calls in subinterpreters are not recorded");
+    } else if (in_subinterpreter()) {
+        if (!atomic_exchange(&warned, true))
+            HT_KEEPING_ERRNO(ht_warn("Python calls in subinterpreters are not recorded"));
     } else if (!installed) {
-        if (ht_py.Py_IsInitialized() && in_main_interpreter())
+        if (ht_py.Py_IsInitialized())
             HT_PY_UNSEEN(install());
     } else if (ht_py.minor < 12 && strcmp(event, "sys.setprofile") == 0) {
         HT_KEEPING_ERRNO(ht_py_profile_displaced());

@@ -136,7 +136,7 @@ static const struct ht_py_type *owner_of(const struct ht_py_builtin *builtin)
 
 static bool is_type(const struct ht_py_object *object)
 {
-    const struct ht_py_type *type = object ? object->type : NULL;
+    const struct ht_py_type *type = object->type;
 
     while (type && type != ht_py.PyType_Type)
         type = type->base;
@@ -163,7 +163,7 @@ static const struct ht_py_function *name_method(const char *name,
 
     if (strcmp(scope, "builtins") == 0)
         scope = "";
-    else if (!scope[0] && is_type(builtin->self))
+    else if (!scope[0] && builtin->self && is_type(builtin->self))
         scope = ((const struct ht_py_type *)builtin->self)->name;
     snprintf(ours, NAME_SIZE, "%s%s%s", scope, scope[0] ? "." : "", name);
     return keep((struct ht_py_function){
