@@ -50,6 +50,8 @@ struct ht_mpi_op *ht_mpi_collective_enter(struct ht_mpi_turn *turn)
         op->reduction = name ? name : ht_mpi_item(handle, 0) ? "" : "MPI_OP_NULL";
     }
     read_data(turn, op);
+    if (class->frees_window)
+        ht_mpi_leave_comm(turn);
     if (binding) {
         uint64_t key[] = {(uintptr_t)binding->comm, binding->collectives++};
 
@@ -133,6 +135,10 @@ void ht_mpi_collective_leave(struct ht_mpi_turn *turn, struct ht_mpi_op *op)
 
     if (!collective)
         return;
+    if (turn->entry.class->makes_window && !turn->failed)
+        ht_mpi_join_window(turn, op);
+    if (turn->entry.class->frees_window)
+        ht_mpi_leave_comm(turn);
     read_counts(turn, op, false);
     read_counts(turn, op, true);
     if (turn->failed && !ht_mpi_truncated(turn->exit.record))

@@ -1,5 +1,6 @@
 /* Worlds and communicators. Each member says where it stands, and together they fill one list. */
 #include "analysis/mpi/parts.h"
+#include "session/text.h"
 
 /* More than any job has, so that a damaged trace cannot ask for all memory. */
 #define MAX_RANKS (1 << 24)
@@ -135,33 +136,63 @@ static void unbind(struct ht_mpi_turn *turn, uint64_t handle)
     }
 }
 
+static void join(struct ht_mpi_turn *turn, uint64_t handle, struct ht_mpi_comm wanted,
+                 int32_t member)
+{
+    struct ht_mpi_rank *rank = turn->rank;
+    struct ht_mpi_comm *comm =
+        comm_for(turn->job, rank->world, wanted.id, wanted.size, wanted.first_size);
+
+    if (comm->size != wanted.size || comm->first_size != wanted.first_size ||
+        comm->members[member]) {
+        rank->world->lacks = "ranks disagree on what a communicator is";
+        return;
+    }
+    if (!comm->joined) {
+        comm->created = wanted.created;
+        comm->name = wanted.name;
+    }
+
+    struct ht_mpi_binding *binding =
+        ht_dict_add(&rank->handles->comms, &handle, sizeof handle, sizeof *binding);
+    *binding = take_place(comm, rank, member);
+}
+
 void ht_mpi_join_comm(struct ht_mpi_turn *turn, struct ht_moment created)
 {
     const struct ht_record *record = turn->entry.record;
-    struct ht_mpi_rank *rank = turn->rank;
+    const struct ht_mpi_world *world = turn->rank->world;
     uint64_t handle = ht_record_number(record, "comm"), id = ht_record_number(record, "id");
     uint64_t number = ht_record_number(record, "rank"), size = ht_record_number(record, "size");
     uint64_t remote = ht_record_number(record, "remote_size");
     bool second = remote && ht_record_number(record, "side");
 
     unbind(turn, handle);
-    if (!rank->world || !(id >> 63) || number >= size || size > MAX_RANKS || remote > MAX_RANKS ||
-        size + remote > (uint64_t)rank->world->comm->size)
+    if (!world || !(id >> 63) || number >= size || size > MAX_RANKS || remote > MAX_RANKS ||
+        size + remote > (uint64_t)world->comm->size)
         return;
 
-    int32_t total = (int32_t)(size + remote), first_size = (int32_t)(second ? remote : size);
-    int32_t member = (int32_t)number + second * first_size;
-    struct ht_mpi_comm *comm = comm_for(turn->job, rank->world, id, total, first_size);
-    if (comm->size != total || comm->first_size != first_size || comm->members[member]) {
-        rank->world->lacks = "ranks disagree on what a communicator is";
-        return;
-    }
-    if (!comm->joined)
-        comm->created = created;
+    struct ht_mpi_comm wanted = {.created = created,
+                                 .size = (int32_t)(size + remote),
+                                 .first_size = (int32_t)(second ? remote : size),
+                                 .id = id};
+    join(turn, handle, wanted, (int32_t)number + second * wanted.first_size);
+}
 
-    struct ht_mpi_binding *binding =
-        ht_dict_add(&rank->handles->comms, &handle, sizeof handle, sizeof *binding);
-    *binding = take_place(comm, rank, member);
+/* A window has collectives of its own, as a copy of its communicator would. */
+void ht_mpi_join_window(struct ht_mpi_turn *turn, const struct ht_mpi_op *op)
+{
+    uint64_t handle = ht_mpi_number(turn->exit, HT_MPI_F_COMM);
+    uint64_t source[] = {op->comm->id, op->collective->number};
+    struct ht_mpi_comm wanted = {.name = "a window",
+                                 .created = turn->call.at,
+                                 .size = op->comm->size,
+                                 .first_size = op->comm->first_size,
+                                 .id = ht_hash(HT_HASH_SEED, source, sizeof source) | UINT64_C(1)
+                                                                                          << 63};
+
+    unbind(turn, handle);
+    join(turn, handle, wanted, op->member);
 }
 
 /* Callbacks use it until the call returns, by when another thread may have its handle anew. */

@@ -47,7 +47,7 @@ static const char *const spellings[HT_MPI_FIELDS] = {
     [HT_MPI_F_PEER + 1] = "source",
     [HT_MPI_F_TAG] = "sendtag,tag",
     [HT_MPI_F_TAG + 1] = "recvtag,tag",
-    [HT_MPI_F_COMM] = "comm,comm_old,local_comm,intercomm",
+    [HT_MPI_F_COMM] = "comm,comm_old,local_comm,intercomm,win",
     [HT_MPI_F_ROOT] = "root",
     [HT_MPI_F_OP] = "op",
     [HT_MPI_F_REQUESTS] = "request,array_of_requests",
@@ -87,6 +87,8 @@ void ht_mpi_class_learn(struct ht_mpi_class *known, const struct ht_event_class 
     known->action = choice(class, "mpi", actions, HT_COUNT(actions));
     known->flow = choice(class, "flow", flows, HT_COUNT(flows));
     known->persistent = ht_class_has_role(class, "persistent", NULL);
+    known->makes_window = ht_class_has_role(class, "window", "create");
+    known->frees_window = ht_class_has_role(class, "window", "free");
     known->buffered = ht_class_has_role(class, "send_mode", "buffered");
     known->synchronous = ht_class_has_role(class, "send_mode", "synchronous");
     for (size_t i = 0; i < HT_MPI_FIELDS; i++)

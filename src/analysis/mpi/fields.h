@@ -56,7 +56,7 @@ enum ht_mpi_field {
 struct ht_mpi_class {
     enum ht_mpi_action action;
     enum ht_mpi_flow flow;
-    bool persistent, buffered, synchronous;
+    bool persistent, buffered, synchronous, makes_window, frees_window;
     const struct ht_field *fields[HT_MPI_FIELDS];
     const struct ht_field *source, *tag, *cancelled, *bytes, *bytes_high; /* within a status */
 };

@@ -160,18 +160,23 @@ static void let_go(struct ht_mpi_job *job, struct ht_mpi_channel *wild)
     free(held.items);
 }
 
+bool ht_mpi_is_misaddressed(const struct ht_mpi_op *op)
+{
+    bool receives = op->kind != HT_MPI_SEND;
+
+    if (op->kind == HT_MPI_COLLECTIVE || !op->comm)
+        return op->null_comm;
+    return (op->tag < 0 && !(receives && op->tag == HT_MPI_ANY)) ||
+           (ht_mpi_peer_member(op, op->peer) < 0 && !(receives && op->peer == HT_MPI_ANY));
+}
+
 void ht_mpi_message_post(struct ht_mpi_job *job, struct ht_mpi_op *op)
 {
-    bool receives = op->kind == HT_MPI_RECEIVE;
+    int32_t other = ht_mpi_peer_member(op, op->source);
 
-    if (!op->comm || (op->tag < 0 && !(receives && op->tag == HT_MPI_ANY)))
+    if (!op->comm || ht_mpi_is_misaddressed(op) ||
+        (op->source != HT_MPI_ANY && (other < 0 || ht_mpi_is_untraced(job, op->comm, other))))
         return;
-    if (!receives || op->source != HT_MPI_ANY) {
-        int32_t other = ht_mpi_peer_member(op, op->source);
-
-        if (other < 0 || ht_mpi_is_untraced(job, op->comm, other))
-            return;
-    }
     job->wildcards += is_wild(insert(job, ht_mpi_hold(op))->address);
 }
 

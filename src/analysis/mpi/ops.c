@@ -25,10 +25,12 @@ struct ht_mpi_op *ht_mpi_new_op(const struct ht_mpi_turn *turn, enum ht_mpi_kind
     } else {
         struct ht_mpi_values comm = ht_mpi_values(turn->entry, HT_MPI_F_COMM);
         const char *name = ht_mpi_label(comm, 0);
+        bool is_window = comm.count && strcmp(class->fields[HT_MPI_F_COMM]->name, "win") == 0;
 
         op->null_comm =
             name ? strcmp(name, "MPI_COMM_NULL") == 0 : comm.count && !ht_mpi_item(comm, 0);
-        turn->rank->unfollowed |= comm.count && !op->null_comm;
+        turn->rank->unfollowed |= comm.count && !op->null_comm && !name;
+        op->null_comm &= !is_window;
     }
     return op;
 }

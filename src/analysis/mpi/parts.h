@@ -78,6 +78,7 @@ struct ht_mpi_turn {
 /* comms.c */
 void ht_mpi_join_world(struct ht_mpi_turn *turn);
 void ht_mpi_join_comm(struct ht_mpi_turn *turn, struct ht_moment created);
+void ht_mpi_join_window(struct ht_mpi_turn *turn, const struct ht_mpi_op *op);
 void ht_mpi_leave_comm(struct ht_mpi_turn *turn);
 struct ht_mpi_binding *ht_mpi_binding(const struct ht_mpi_turn *turn);
 void ht_mpi_release_comm(struct ht_mpi_job *job, struct ht_mpi_comm *comm);
@@ -107,6 +108,7 @@ struct ht_mpi_request *ht_mpi_request(const struct ht_mpi_rank *rank, uint64_t h
 void ht_mpi_requests_free(struct ht_mpi_job *job, struct ht_mpi_rank *rank);
 
 /* messages.c */
+bool ht_mpi_is_misaddressed(const struct ht_mpi_op *op); /* or is for MPI_PROC_NULL */
 void ht_mpi_message_post(struct ht_mpi_job *job, struct ht_mpi_op *op);
 void ht_mpi_message_update(struct ht_mpi_job *job, struct ht_mpi_op *op,
                            struct ht_mpi_status status);

@@ -16,7 +16,7 @@ static bool add(struct ht_mpi_job *job, struct ht_mpi_waits *waits, const struct
 {
     struct ht_mpi_wait wait = {.op = op, .rank = HT_NO_RANK};
 
-    if (!op || op->matched || op->kind == HT_MPI_OTHER || op->peer == HT_MPI_NOBODY ||
+    if (!op || op->matched || op->kind == HT_MPI_OTHER || ht_mpi_is_misaddressed(op) ||
         op->buffered || op->cancelling ||
         (op->kind == HT_MPI_PROBE && op->comm && ht_mpi_message_waiting(job, op)))
         return false;

@@ -17,7 +17,7 @@ const struct ht_rule ht_mpi_rules[HT_MPI_RULES] = {
     {"mpi-request-leak", HT_SEVERITY_ERROR,
      "A request is neither completed nor freed before MPI_Finalize"},
     {"mpi-buffer-overlap", HT_SEVERITY_ERROR,
-     "Two operations in flight share memory, and one of them writes it"},
+     "Data is received into memory that another operation in flight uses"},
     {"mpi-deadlock", HT_SEVERITY_ERROR, "The job ended with ranks waiting for each other"},
     {"mpi-invalid-argument", HT_SEVERITY_ERROR,
      "A rank, tag, count, buffer or handle is not valid, or a datatype is not committed"},
@@ -32,6 +32,8 @@ const struct ht_rule ht_mpi_rules[HT_MPI_RULES] = {
      "Ranks would wait for each other if MPI buffered no message and every collective blocked"},
     {"mpi-unportable-type", HT_SEVERITY_WARNING,
      "The types of a message's two ends differ, but have the same bits on this machine"},
+    {"mpi-buffer-pending", HT_SEVERITY_WARNING,
+     "Data is sent from memory that an earlier receive may still write"},
 };
 
 struct ht_mpi_subject *ht_mpi_subject(struct ht_mpi_check *check, struct ht_mpi_rank *rank)
@@ -218,7 +220,7 @@ static void stand_down(struct ht_mpi_check *check, const struct ht_mpi_rank *ran
         lacks = "MPI_Init was not called";
     for (size_t rule = 0; rule < HT_MPI_RULES; rule++) {
         bool across = rule <= HT_MPI_COLLECTIVE_MISMATCH || rule == HT_MPI_DEADLOCK ||
-                      rule >= HT_MPI_WINDOW_BOUNDS;
+                      (rule >= HT_MPI_WINDOW_BOUNDS && rule <= HT_MPI_UNPORTABLE_TYPE);
         bool in_order = rule == HT_MPI_DEADLOCK || rule == HT_MPI_POTENTIAL_DEADLOCK;
         bool of_types = rule == HT_MPI_TYPE_MISMATCH || rule == HT_MPI_UNPORTABLE_TYPE;
         const char *why = lacks;

@@ -75,15 +75,16 @@ static const struct ht_mpi_span *overlapping(const struct ht_mpi_span *tree,
     return tree;
 }
 
+/* A ping-pong may send from where the answer will land, which is forbidden but does no harm. */
 static void report(struct ht_mpi_check *check, const struct ht_mpi_op *a, const struct ht_mpi_op *b)
 {
     const struct ht_mpi_op *later = a->order > b->order ? a : b, *earlier = later == a ? b : a;
+    enum ht_mpi_rule rule = later->received.used ? HT_MPI_BUFFER_OVERLAP : HT_MPI_BUFFER_PENDING;
 
     if (a->posted.id == b->posted.id && !a->has_request)
-        HT_MPI_FIND(check, HT_MPI_BUFFER_OVERLAP, later->posted.at,
-                    "its send and receive buffers overlap");
+        HT_MPI_FIND(check, rule, later->posted.at, "its send and receive buffers overlap");
     else
-        ht_mpi_involve(HT_MPI_FIND(check, HT_MPI_BUFFER_OVERLAP, later->posted.at,
+        ht_mpi_involve(HT_MPI_FIND(check, rule, later->posted.at,
                                    "its buffer overlaps one that MPI may still be %s",
                                    earlier->received.used ? "writing" : "reading"),
                        earlier, "in flight since");
