@@ -113,6 +113,7 @@ def hang(mpi, scenario, *calls):
         ("mpich", "both_receive", "MPI_Recv", "MPI_Recv"),
         ("mpich", "other_order", "MPI_Barrier", "MPI_Bcast"),
         ("mpich", "other_root", "MPI_Bcast", "MPI_Bcast"),
+        ("openmpi", "lone_fence", "MPI_Win_free", "MPI_Win_fence"),
         ("mpich", "slow", "MPI_Irecv", "MPI_Wait"),
     ],
 )

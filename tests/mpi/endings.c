@@ -121,6 +121,15 @@ static void past_window(void)
     MPI_Win_free(&win);
 }
 
+static void lone_fence(void)
+{
+    MPI_Win win = window();
+
+    if (rank == 1 || !wrong)
+        MPI_Win_fence(0, win); /* draws mpi-collective-mismatch */
+    MPI_Win_free(&win);
+}
+
 static void too_late(void)
 {
     if (wrong)
@@ -144,7 +153,8 @@ int main(int argc, char **argv)
                                          SCENARIO(other_order), SCENARIO(other_root),
                                          SCENARIO(absent),      SCENARIO(slow),
                                          SCENARIO(no_epoch),    SCENARIO(past_window),
-                                         SCENARIO(too_late),    SCENARIO(early_exit)};
+                                         SCENARIO(lone_fence),  SCENARIO(too_late),
+                                         SCENARIO(early_exit)};
 
     CHECK(argc == 3);
     arguments = argv;

@@ -273,6 +273,15 @@ static void left_over(void)
 {
     MPI_Request request;
 
+    MPI_Send_init(out, 1, MPI_INT, 1, 22, WORLD, &request); /* draws mpi-persistent-leak */
+    if (!wrong)
+        MPI_Request_free(&request);
+    MPI_Irecv(in + 9, 1, MPI_INT, rank, 23, WORLD, &request);
+    MPI_Send(out, 1, MPI_INT, rank, 23, WORLD);
+    if (wrong)
+        MPI_Request_free(&request); /* draws mpi-freed-receive */
+    else
+        MPI_Wait(&request, IGNORE);
     if (rank == 0) {
         MPI_Isend(out, 1, MPI_INT, 1, 20, WORLD, &request); /* draws mpi-request-leak */
         if (!wrong)

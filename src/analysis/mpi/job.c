@@ -180,6 +180,8 @@ void ht_mpi_finish(struct ht_mpi_job *job)
 
             for (struct ht_mpi_op *op = request->first; op; op = op->next_of_request)
                 HT_MPI_TELL(job, unfinished, op);
+            if (request->plan && !request->first)
+                HT_MPI_TELL(job, unfinished, request->plan);
         }
     }
 }

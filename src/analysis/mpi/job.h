@@ -169,7 +169,7 @@ struct ht_mpi_hooks {
     /* Once every member's call has returned; or, from ht_mpi_finish, with those there are. */
     void (*collective)(void *user, struct ht_mpi_collective *collective);
 
-    /* From ht_mpi_finish: each send or receive with no partner; each request still active. */
+    /* From ht_mpi_finish: each send or receive with no partner; each request not yet freed. */
     void (*unmatched)(void *user, struct ht_mpi_op *op);
     void (*unfinished)(void *user, struct ht_mpi_op *op);
 

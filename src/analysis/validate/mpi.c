@@ -34,6 +34,9 @@ const struct ht_rule ht_mpi_rules[HT_MPI_RULES] = {
      "The types of a message's two ends differ, but have the same bits on this machine"},
     {"mpi-buffer-pending", HT_SEVERITY_WARNING,
      "Data is sent from memory that an earlier receive may still write"},
+    {"mpi-freed-receive", HT_SEVERITY_WARNING,
+     "An active receive's request is freed, so nothing says when its data has come"},
+    {"mpi-persistent-leak", HT_SEVERITY_WARNING, "A persistent request is never freed"},
 };
 
 struct ht_mpi_subject *ht_mpi_subject(struct ht_mpi_check *check, struct ht_mpi_rank *rank)
@@ -141,8 +144,15 @@ static void posted(void *check, struct ht_mpi_op *op)
     }
 }
 
-static void ended(void *check, struct ht_mpi_op *op, bool waited)
+static void ended(void *state, struct ht_mpi_op *op, bool waited)
 {
+    struct ht_mpi_check *check = state;
+
+    if (op->state == HT_MPI_DETACHED && op->kind == HT_MPI_RECEIVE && op->received.count &&
+        op->peer != HT_MPI_NOBODY && !op->cancelling && !op->ambiguous && ht_mpi_is_whole(op->rank))
+        ht_mpi_involve(HT_MPI_FIND(check, HT_MPI_FREED_RECEIVE, op->completed.at,
+                                   "the receive is still active, and now cannot be waited for"),
+                       op, "posted by");
     if (op->user) {
         ht_mpi_buffers_return(check, op);
         ht_mpi_replay_end(check, op, waited);

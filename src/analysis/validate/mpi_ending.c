@@ -69,6 +69,11 @@ void ht_mpi_check_leak(struct ht_mpi_check *check, struct ht_mpi_op *op)
 {
     if (!ht_mpi_is_whole(op->rank) || !ht_mpi_has_left(check, op->rank))
         return;
+    if (op->state == HT_MPI_PLANNED) {
+        HT_MPI_FIND(check, HT_MPI_PERSISTENT_LEAK, op->posted.at,
+                    "its request is never freed with MPI_Request_free");
+        return;
+    }
 
     struct ht_finding *finding =
         HT_MPI_FIND(check, HT_MPI_REQUEST_LEAK, op->posted.at,
@@ -231,10 +236,12 @@ static void find_awaited(struct ht_mpi_check *check, struct ht_dict *answers,
 static void report_deadlock(struct ht_mpi_check *check, struct ht_mpi_subject *first)
 {
     const struct ht_mpi_op *op = first->stuck_on;
-    struct ht_finding *finding = HT_MPI_FIND(
-        check, HT_MPI_DEADLOCK, ht_moment_of(first->caller, first->waits.call),
-        "it waits for ever for a %s %s", op->kind == HT_MPI_COLLECTIVE ? "collective" : "message",
-        ht_mpi_envelope(op).text);
+    const char *deed = op->kind == HT_MPI_COLLECTIVE ? "in a collective"
+                       : op->kind == HT_MPI_SEND     ? "to send"
+                                                     : "for a message";
+    struct ht_finding *finding =
+        HT_MPI_FIND(check, HT_MPI_DEADLOCK, ht_moment_of(first->caller, first->waits.call),
+                    "it waits for ever %s %s", deed, ht_mpi_envelope(op).text);
 
     ht_mpi_tell_cycle(finding, first, "waits");
 }

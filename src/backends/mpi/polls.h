@@ -33,7 +33,9 @@ static inline void ht_mpi_before_poll(struct ht_mpi_poll *poll, const MPI_Reques
     poll->statuses = NULL;
     poll->requests = poll->few;
     poll->count = 0;
-    if (!size || ht_readable(requests, size) != size)
+
+    /* MPI reads any other address itself, and asking the kernel would cost fifty polls' time. */
+    if (!size || !requests)
         return;
     if (size > sizeof poll->few)
         poll->requests = ht_mpi_borrow(size);

@@ -1,0 +1,67 @@
+"""Times `hetrace validate` on made-up MPI jobs, beside babeltrace2 merely decoding each trace."""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+ROUNDS = 3
+JOBS = ((2500, 10), (5000, 10), (10000, 10), (4, 25000), (4, 50000))
+OK = "-> result=0"
+
+
+def halo(rank: int, size: int, steps: int) -> Iterator[str]:
+    """A rank that passes a message round a ring and joins a reduction, on a copy of the world."""
+    data, comm, left = "count=8 datatype=MPI_DOUBLE", "comm=0x5000", (rank - 1) % size
+    yield f"process {100 + rank} {rank}"
+    yield f"1000 = mpi:MPI_Init {OK}"
+    yield f"mpi:world job=1 rank={rank} size={size}"
+    yield f"mpi:communicator {comm} id=0x8000000000000007 rank={rank} size={size}"
+    for _ in range(steps):
+        source = f"source=MPI_ANY_SOURCE {comm} request=0x900"
+        yield f"= mpi:MPI_Irecv buf=0x100 {data} {source} {OK} request=0x7000"
+        yield f"= mpi:MPI_Send buf=0x200 {data} dest={(rank + 1) % size} {comm} {OK}"
+        yield f"= mpi:MPI_Wait request=0x7000 {OK} status={{MPI_SOURCE={left}}}"
+        yield f"= mpi:MPI_Allreduce sendbuf=0x300 recvbuf=0x400 {data} op=MPI_SUM {comm} {OK}"
+    yield f"= mpi:MPI_Finalize {OK}"
+
+
+def measure(*command: object) -> tuple[float, float]:
+    """Seconds of processor time, and peak memory in MiB."""
+    timed = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
+    done = subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    user, system, peak = map(float, done.stderr.split()[-3:])
+    return user + system, peak / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    build = parser.parse_args().build
+
+    # babeltrace2 keeps every stream open.
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    print(" ranks   calls  validate, ns a call   MiB  babeltrace2 takes")
+    for size, steps in JOBS:
+        with tempfile.TemporaryDirectory() as folder:
+            trace = Path(folder, "trace")
+            lines = (line for rank in range(size) for line in halo(rank, size, steps))
+            text = "use openmpi\n" + "\n".join(lines)
+            subprocess.run([build / "tests/bin/make_trace", trace], input=text.encode(), check=True)
+            ours, theirs = [], []
+            for _ in range(ROUNDS):
+                ours.append(measure(build / "bin/hetrace", "validate", trace))
+                theirs.append(measure("babeltrace2", trace, "-o", "dummy")[0])
+        calls, seconds = size * (4 * steps + 2), statistics.median(s for s, _ in ours)
+        ratio, peak = statistics.median(theirs) / seconds, max(memory for _, memory in ours)
+        print(f"{size:6} {calls:7} {seconds * 1e9 / calls:20.0f} {peak:5.0f} {ratio:17.1f}x")
+
+
+if __name__ == "__main__":
+    main()
