@@ -34,6 +34,16 @@ static void read_data(const struct ht_mpi_turn *turn, struct ht_mpi_op *op)
     }
 }
 
+static void attend(struct ht_mpi_job *job, struct ht_mpi_op *op, uint64_t number)
+{
+    uint64_t key[] = {(uintptr_t)op->comm, number};
+
+    op->collective = ht_dict_add(&job->collectives, key, sizeof key, sizeof *op->collective);
+    op->collective->comm = op->comm;
+    op->collective->number = number;
+    HT_PUSH(op->collective->ops, ht_mpi_hold(op));
+}
+
 struct ht_mpi_op *ht_mpi_collective_enter(struct ht_mpi_turn *turn)
 {
     const struct ht_mpi_class *class = turn->entry.class;
@@ -52,15 +62,8 @@ struct ht_mpi_op *ht_mpi_collective_enter(struct ht_mpi_turn *turn)
     read_data(turn, op);
     if (class->frees_window)
         ht_mpi_leave_comm(turn);
-    if (binding) {
-        uint64_t key[] = {(uintptr_t)binding->comm, binding->collectives++};
-
-        op->collective =
-            ht_dict_add(&turn->job->collectives, key, sizeof key, sizeof *op->collective);
-        op->collective->comm = binding->comm;
-        op->collective->number = key[1];
-        HT_PUSH(op->collective->ops, ht_mpi_hold(op));
-    }
+    if (binding && !binding->comm->world->lacks)
+        attend(turn->job, op, binding->collectives++);
     ht_mpi_post(turn->job, op);
     return op;
 }
@@ -133,12 +136,12 @@ void ht_mpi_collective_leave(struct ht_mpi_turn *turn, struct ht_mpi_op *op)
 {
     struct ht_mpi_collective *collective = op->collective;
 
+    if (turn->entry.class->frees_window)
+        ht_mpi_leave_comm(turn);
     if (!collective)
         return;
     if (turn->entry.class->makes_window && !turn->failed)
         ht_mpi_join_window(turn, op);
-    if (turn->entry.class->frees_window)
-        ht_mpi_leave_comm(turn);
     read_counts(turn, op, false);
     read_counts(turn, op, true);
     if (turn->failed && !ht_mpi_truncated(turn->exit.record))
@@ -164,6 +167,15 @@ void ht_mpi_collectives_finish(struct ht_mpi_job *job)
 {
     HT_VECTOR(struct ht_mpi_collective *) open = {0};
 
+    /* Where they could not be counted, the calls that never returned are taken to be one. */
+    HT_EACH (thread, job->threads) {
+        HT_EACH (frame, thread->frames) {
+            struct ht_mpi_op *op = frame->ops[0];
+
+            if (op && op->kind == HT_MPI_COLLECTIVE && op->comm && !op->collective)
+                attend(job, op, HT_MPI_UNCOUNTED);
+        }
+    }
     HT_EACH (collective, job->collectives.values)
         HT_PUSH(open, *collective);
     HT_SORT(open, compare_numbers);

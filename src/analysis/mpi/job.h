@@ -10,7 +10,8 @@
  *     ht_mpi_close(job);
  *
  * It relies on the order of events within a process alone, so hosts' clocks need not agree. It
- * keeps what is in flight, and one list of members for each communicator.
+ * keeps what is in flight, and one list of members for each communicator. Once a world `lacks`
+ * calls, nothing more of it is matched, so a wait shows whom an open call names, needed or not.
  */
 #ifndef HT_ANALYSIS_MPI_JOB_H
 #define HT_ANALYSIS_MPI_JOB_H
@@ -143,10 +144,12 @@ struct ht_mpi_match {
     bool certain; /* false if events are missing, or the trace does not say which message it took */
 };
 
+#define HT_MPI_UNCOUNTED UINT64_MAX
+
 /* The same call, by its number in a communicator, on each member. */
 struct ht_mpi_collective {
     struct ht_mpi_comm *comm;
-    uint64_t number;                   /* from 0 */
+    uint64_t number;                   /* from 0; HT_MPI_UNCOUNTED if calls are missing */
     HT_VECTOR(struct ht_mpi_op *) ops; /* by member; some are missing if they never came */
     const struct ht_mpi_op *odd;       /* one that is another function than the first, or NULL */
 

@@ -174,7 +174,8 @@ void ht_mpi_message_post(struct ht_mpi_job *job, struct ht_mpi_op *op)
 {
     int32_t other = ht_mpi_peer_member(op, op->source);
 
-    if (!op->comm || ht_mpi_is_misaddressed(op) ||
+    /* With calls missing, the nth send is not the nth, and what is left over would pile up. */
+    if (!op->comm || op->comm->world->lacks || ht_mpi_is_misaddressed(op) ||
         (op->source != HT_MPI_ANY && (other < 0 || ht_mpi_is_untraced(job, op->comm, other))))
         return;
     job->wildcards += is_wild(insert(job, ht_mpi_hold(op))->address);

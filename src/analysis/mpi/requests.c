@@ -14,6 +14,30 @@ static void append(struct ht_mpi_request *request, struct ht_mpi_op *op)
     request->last = op;
 }
 
+/* Ends the oldest call's operations: two for MPI_Isendrecv, else one. */
+static void end_oldest(struct ht_mpi_turn *turn, uint64_t handle, enum ht_mpi_state state,
+                       struct ht_mpi_status status, bool waited)
+{
+    struct ht_mpi_request *request = ht_mpi_request(turn->rank, handle);
+
+    if (!request)
+        return;
+    for (bool more = request->first; more;) {
+        struct ht_mpi_op *op = request->first;
+
+        request->first = op->next_of_request;
+        more = request->first && request->first->posted.id == op->posted.id;
+        ht_mpi_end(turn, op, state, status, waited);
+        ht_mpi_drop(turn->job, op);
+    }
+    if (state == HT_MPI_DETACHED) {
+        ht_mpi_drop(turn->job, request->plan);
+        request->plan = NULL;
+    }
+    if (!request->first && !request->plan)
+        ht_dict_remove(&turn->rank->handles->requests, &handle, sizeof handle);
+}
+
 void ht_mpi_request_add(struct ht_mpi_turn *turn, struct ht_mpi_op *op)
 {
     struct ht_mpi_values made = ht_mpi_values(turn->exit, HT_MPI_F_REQUESTS);
@@ -23,6 +47,11 @@ void ht_mpi_request_add(struct ht_mpi_turn *turn, struct ht_mpi_op *op)
         ht_mpi_end(turn, op, HT_MPI_DETACHED, (struct ht_mpi_status){0}, false);
         return;
     }
+
+    /* With calls missing, the end of the handle's last use may have been among them. */
+    const struct ht_mpi_request *old = ht_mpi_request(turn->rank, handle);
+    if (old && old->first && old->first->posted.id != op->posted.id && ht_mpi_lacks(turn->rank))
+        end_oldest(turn, handle, HT_MPI_DONE, (struct ht_mpi_status){0}, false);
 
     struct ht_mpi_request *request =
         ht_dict_add(&turn->rank->handles->requests, &handle, sizeof handle, sizeof *request);
@@ -55,30 +84,6 @@ static void start(struct ht_mpi_turn *turn, struct ht_mpi_request *request)
     ht_mpi_post(turn->job, op);
 }
 
-/* Ends the oldest call's operations: two for MPI_Isendrecv, else one. */
-static void end_oldest(struct ht_mpi_turn *turn, uint64_t handle, enum ht_mpi_state state,
-                       struct ht_mpi_status status, bool waited)
-{
-    struct ht_mpi_request *request = ht_mpi_request(turn->rank, handle);
-
-    if (!request)
-        return;
-    for (bool more = request->first; more;) {
-        struct ht_mpi_op *op = request->first;
-
-        request->first = op->next_of_request;
-        more = request->first && request->first->posted.id == op->posted.id;
-        ht_mpi_end(turn, op, state, status, waited);
-        ht_mpi_drop(turn->job, op);
-    }
-    if (state == HT_MPI_DETACHED) {
-        ht_mpi_drop(turn->job, request->plan);
-        request->plan = NULL;
-    }
-    if (!request->first && !request->plan)
-        ht_dict_remove(&turn->rank->handles->requests, &handle, sizeof handle);
-}
-
 static void complete(struct ht_mpi_turn *turn, struct ht_mpi_values handles)
 {
     struct ht_mpi_values indices = ht_mpi_values(turn->exit, HT_MPI_F_INDICES);
@@ -104,6 +109,9 @@ void ht_mpi_follow_requests(struct ht_mpi_turn *turn)
     case HT_MPI_ON_START:
         for (size_t i = 0; i < handles.count && !turn->failed; i++) {
             request = ht_mpi_request(turn->rank, ht_mpi_item(handles, i));
+            if (request && request->plan && request->first && ht_mpi_lacks(turn->rank))
+                end_oldest(turn, ht_mpi_item(handles, i), HT_MPI_DONE, (struct ht_mpi_status){0},
+                           false);
             if (request && request->plan)
                 start(turn, request);
         }
