@@ -62,7 +62,9 @@ def test_each_kernel_of_a_graph_has_an_arrow_from_its_launch(form):
         + "cuda:kernel name=instant begin_ns=700 end_ns=700 correlation_id=$graph\n"
     )
     heads = ["k3", "k4", "k5", "instant"]
-    assert Timeline(trace, form).arrows("a.ts, b.name") == [(100, name) for name in heads]
+    timeline = Timeline(trace, form)
+    assert timeline.arrows("a.ts, b.name") == [(100, name) for name in heads]
+    assert "begins before its launch: 1" in timeline.stderr
 
 
 def ring(mpi, *options):

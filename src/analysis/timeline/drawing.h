@@ -63,6 +63,7 @@ struct ht_drawing {
     /* work.c. Launches are in the newer of two generations, or else the older. */
     struct ht_dict launches[2], open_ranges;
     const char *device_api, *device_category;
+    uint64_t work_too_early;
 
     /* counters.c */
     struct ht_dict counters, allocations;

@@ -202,6 +202,9 @@ bool ht_timeline_write(struct ht_trace *trace, const struct ht_timeline_options 
     } else {
         ht_trace_conclude(trace);
         ht_messages_report(drawing);
+        if (drawing->work_too_early)
+            ht_report("device work with no arrow, as by the trace it begins before its launch: %s",
+                      ht_count(drawing->work_too_early).text);
         warn_of_size(drawing, trace, path);
     }
     free(drawing);

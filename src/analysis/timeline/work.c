@@ -74,6 +74,8 @@ void ht_work_draw(struct ht_drawing *drawing, const struct ht_step *step)
     /* Another tool's trace may have work before its launch, and Perfetto would turn that arrow. */
     if (launch && launch->time_ns <= head.time_ns)
         ht_draw_arrow(drawing, "launch", *launch, head);
+    else if (launch)
+        drawing->work_too_early++;
     ht_draw_end(drawing, track, end);
 }
 
