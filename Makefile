@@ -28,7 +28,8 @@ lint: developer-build
 	scripts/lint $(BUILD)
 
 bench: developer-build
-	python3 -B bench/run.py --build $(BUILD)
+	for each in bench/run.py bench/*/run.py; do \
+		echo "== $$each" && python3 -B $$each --build $(BUILD) || exit; done
 
 clean:
 	rm -rf $(BUILD)

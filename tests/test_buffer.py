@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from harness import BIN, LIBRARY, LLVM_OPENMP, hetrace, record, run
+from harness import BIN, LIBRARY, LLVM_OPENMP, MPIRUN, hetrace, record, run
 
 TOOL = BIN / "liblisting_tool.so"
 EXAMPLE = BIN / "libkernel_times.so"
@@ -71,7 +73,7 @@ def test_allocations_are_freed_by_their_last_release():
     assert count(records, "MEMORY_ALLOCATION", "operation") == {"allocate": 5, "free": 4}
 
 
-@pytest.mark.parametrize("cupti", ["off", BIN / "libcupti.so.13"])
+@pytest.mark.parametrize("cupti", ["off", BIN / "stand-ins/libcupti.so.13"])
 def test_cuda_gives_the_tool_the_device_work_that_the_trace_has(cupti):
     trace = record(
         BIN / "cuda_program", "work", options=["--tools", TOOL], env={"HETRACE_CUPTI": cupti}
@@ -109,6 +111,33 @@ def test_ompt_with_its_targets_and_data_operations():
     assert count(records, "KERNEL_DISPATCH", "operation")["openmp"]
     memory = count(records, "MEMORY_ALLOCATION", "operation")
     assert memory["allocate"] == memory["free"] > 0
+
+
+def test_hsa_scratch_memory_and_page_migration():
+    env = {"HETRACE_HSA_TIMING": 1}
+    scratch = listed(BIN / "hsa_work_6", "scratch", env=env)
+    assert count(scratch, "SCRATCH_MEMORY", "operation")["allocate"] == 1
+    assert count(scratch, "SCRATCH_MEMORY", "bytes")[6400] == 1
+    assert count(scratch, "KERNEL_DISPATCH") and count(scratch, "HSA_CORE_API")["hsa_init"] == 1
+    moves = count(listed(BIN / "hsa_work_6", "migration", 2, env=env), "PAGE_MIGRATION")
+    assert moves["migrate host to device"] == 2
+
+
+def test_mpi_ranks_each_run_the_tool():
+    command = ("sh", "-c", 'exec "$0" "$@" >out.$OMPI_COMM_WORLD_RANK', sys.executable, "-c")
+    hetrace(
+        "record",
+        "--tools",
+        TOOL,
+        "--",
+        *MPIRUN["openmpi"],
+        "-n",
+        2,
+        *command,
+        "from mpi4py import MPI; MPI.COMM_WORLD.Barrier()",
+    )
+    for rank in (0, 1):
+        assert count(records_in(Path(f"out.{rank}").read_text()), "MPI_API")["MPI_Barrier"] == 1
 
 
 def test_a_tool_that_is_missing_or_is_none_is_named():

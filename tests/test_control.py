@@ -90,7 +90,8 @@ def test_a_job_script_controls_its_own_job():
 
 
 def test_loaded_late_it_traces_what_was_already_bound():
-    run(BIN / "late", LIBRARY, env={"HETRACE_OUTPUT": "trace"})
+    done = run(BIN / "late", LIBRARY, env={"HETRACE_OUTPUT": "trace"})
+    assert done.stderr.count("made before hetrace was loaded") == 1
     calls = Trace().assert_whole().calls()
     assert calls == {
         "clSetKernelArg": 2,
@@ -98,7 +99,7 @@ def test_loaded_late_it_traces_what_was_already_bound():
         "clEnqueueNDRangeKernel": 2,
         "clFinish": 2,
     }
-    assert Trace().calls("device")["early"] >= 1
+    assert Trace().calls("device") == {"early": 1}
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -29,9 +29,14 @@ struct ht_call {
 
 static inline size_t ht_site_index(const struct ht_route *route, uintptr_t caller)
 {
-    return (caller + (uintptr_t)route) * UINT64_C(0x9E3779B97F4A7C15) >> 54;
+    return (caller + (uintptr_t)route) * HT_SPREAD >> HT_SITE_SHIFT;
 }
-_Static_assert(HT_SITES == 1 << (64 - 54), "the index spans the table");
+_Static_assert(HT_SITES == 1 << (64 - HT_SITE_SHIFT), "the index spans the table");
+_Static_assert(offsetof(struct ht_writer, sites) == 0 && sizeof(struct ht_site) == 32 &&
+                   offsetof(struct ht_site, route) == 8 && offsetof(struct ht_site, real) == 16 &&
+                   offsetof(struct ht_site, ticket) == 24 &&
+                   offsetof(struct ht_process, tracing) == 0,
+               "machine.S looks sites up too");
 
 struct ht_target ht_site_miss(const struct ht_route *route, uintptr_t caller);
 

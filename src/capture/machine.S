@@ -21,6 +21,10 @@ HT_FUNCTION hetrace_private_enter
     shl $HT_ROUTE_SHIFT, %r11
     lea ht_routes(%rip), %r10
     add %r10, %r11
+    mov ht_process(%rip), %r10
+    cmpl $0, (%r10)
+    je stopped
+to_wrapper:
     movq %r11, %xmm7
     mov (%r11), %r10
     test %r10, %r10
@@ -59,6 +63,38 @@ divert:
     add $184, %rsp
     .cfi_adjust_cfa_offset -184
     jmp *%r10
+
+/*
+ * ht_site_target for a call with nothing to do, without a wrapper's frame. The route is read on
+ * both sides of the rest, in case a signal handler replaces the site.
+ */
+stopped:
+    mov %rax, -8(%rsp)
+    movabs $HT_SPREAD, %r10
+    mov (%rsp), %rax
+    add %r11, %rax
+    imul %rax, %r10
+    shr $HT_SITE_SHIFT, %r10
+    shl $5, %r10
+    mov ht_self@gottpoff(%rip), %rax
+    add %fs:(%rax), %r10
+    mov (%rsp), %rax
+    cmp %r11, 8(%r10)
+    jne 2f
+    cmp %rax, (%r10)
+    jne 2f
+    cmpl $0, 24(%r10)
+    jne 2f
+    mov 16(%r10), %rax
+    cmp %r11, 8(%r10)
+    jne 2f
+    mov %rax, %r10
+    mov -8(%rsp), %rax
+    test %r10, %r10
+    jz to_wrapper
+    jmp *%r10
+2:  mov -8(%rsp), %rax
+    jmp to_wrapper
     .cfi_endproc
 
 .macro DIVERT name

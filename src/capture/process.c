@@ -39,7 +39,7 @@ static _Atomic bool exiting, runtimes_ending;
 static struct incarnation fallback, *incarnation = &fallback;
 static struct stat first_stderr;
 
-struct ht_process ht_process;
+struct ht_process ht_process = {.tracing = &never};
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's name */
 int __cxa_atexit(void (*function)(void *), void *argument, void *module);
@@ -205,7 +205,6 @@ static void start(void)
     }
     incarnation->phase = RUNNING;
     HT_SYS(fstat, STDERR_FILENO, &first_stderr);
-    ht_process.tracing = &never;
     ht_process.rank = ht_job_rank();
     ht_modules_start();
     ht_threads_start();

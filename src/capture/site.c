@@ -136,7 +136,9 @@ bool ht_span_wanted(const struct ht_function *function)
 static uint32_t make_ticket(const struct lookup *lookup, uint32_t number, bool tracing)
 {
     const struct ht_function *function = lookup->route->function;
-    uint32_t ticket = function->flags & HT_HOOKED ? HT_TICKET_HOOKS : 0;
+    const struct ht_backend *backend = ht_units[function->unit]->backend;
+    bool idle = backend && backend->hooks_are_idle && backend->hooks_are_idle(function);
+    uint32_t ticket = function->flags & HT_HOOKED && !idle ? HT_TICKET_HOOKS : 0;
 
     if (lookup->verdict != PROGRAM_CALL) {
         bool bindings = lookup->verdict == OWN_CALL && ht_units[function->unit]->fortran_entry;

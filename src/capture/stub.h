@@ -5,6 +5,10 @@
 #define HT_STUB_SIZE 16
 #define HT_ROUTE_SHIFT 5
 #define HT_THUNKS 4096
+#define HT_SITE_SHIFT 54
+
+/* Multiplying by this spreads an address's bits into the top ones, for hashing. */
+#define HT_SPREAD 0x9E3779B97F4A7C15
 
 /* Where the return address is, in words from the arguments that machine.S saves. */
 #if defined(__x86_64__)

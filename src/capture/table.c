@@ -1,6 +1,7 @@
 /* An open-addressed table, and a bump allocator, over anonymous mappings. */
 #include "capture/table.h"
 
+#include "capture/stub.h"
 #include "session/sys.h"
 #include "session/text.h"
 
@@ -44,7 +45,7 @@ void ht_unlock(struct ht_lock *lock)
 
 static size_t home(const struct ht_table *table, uintptr_t handle)
 {
-    return (handle * UINT64_C(0x9E3779B97F4A7C15) >> 32) & (table->capacity - 1);
+    return (handle * HT_SPREAD >> 32) & (table->capacity - 1);
 }
 
 static struct ht_pair *find(const struct ht_table *table, uintptr_t handle)

@@ -21,6 +21,8 @@ struct ht_site {
 };
 
 struct ht_writer {
+    _Alignas(32) struct ht_site sites[HT_SITES];
+
     /* False while an event is half written, when a signal handler must use `nested` instead. */
     volatile bool idle;
     union {
@@ -71,7 +73,6 @@ struct ht_writer {
     uint32_t span_depth;
     uint8_t span_fates[1024];      /* what became of each open span's entry */
     _Atomic uintptr_t modules[16]; /* those already described in this stream */
-    _Alignas(32) struct ht_site sites[HT_SITES];
 };
 
 /* Never NULL: a thread with no writer yet has one that is never idle. */

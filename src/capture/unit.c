@@ -3,6 +3,7 @@
 
 #include "capture/modules.h"
 #include "capture/process.h"
+#include "capture/stub.h"
 #include "session/text.h"
 
 #include <errno.h>
@@ -38,7 +39,7 @@ const struct ht_function *ht_unit_function(unsigned unit, const char *name)
 
 static size_t symbolic_slot(uintptr_t address)
 {
-    size_t slot = address * UINT64_C(0x9E3779B97F4A7C15) >> 55;
+    size_t slot = address * HT_SPREAD >> 55;
 
     while (symbolics[slot].address && symbolics[slot].address != address)
         slot = (slot + 1) % SYMBOLIC_SLOTS;

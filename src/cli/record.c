@@ -23,6 +23,7 @@ static const struct ht_option options[] = {
     {"no-tracing-from-start", NULL, "Wait for hetrace_start() or 'hetrace ctl start'", 0, false},
     {"ring", "SIZE", "Keep only each thread's newest SIZE, such as 16M", 0, false},
     {"max-size", "SIZE", "Stop storing at SIZE, and count what is lost", 0, false},
+    {"hang-timeout", "SECONDS", "Explain a hang that lasts this long, and end the job", 0, false},
     {"tools", "LIBRARY", "Load tools that use <hetrace/buffer.h>", 0, true},
     {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},
     {"transport", "WAY", "file (the default), or lttng to record through LTTng-UST", 0, false},
@@ -222,6 +223,8 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
         ht_meeting_discard(&meeting);
     if (!ready)
         return HT_EXIT_CANNOT_START;
+    if (meeting.status_override)
+        return meeting.status_override;
     return status < 0 ? refuse_program(path, status) : status;
 }
 

@@ -82,6 +82,7 @@ bool ht_drain_close(const struct ht_session *session, bool discard)
 
         if (ht_sweep_rings(session, discard).live)
             return false;
+        ht_ring_trim(session);
         if (!session->spool[0] || streams & HT_SESSION_MOVED)
             break;
         ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, session->folder), session->page,
@@ -89,7 +90,6 @@ bool ht_drain_close(const struct ht_session *session, bool discard)
         moved = atomic_compare_exchange_strong(&session->page->streams, &streams,
                                                streams | HT_SESSION_MOVED);
     }
-    ht_ring_trim(session);
     if (session->spool[0]) {
         ht_unlink(ht_path(path, "%s/" HT_SPOOL_LINK, session->folder));
         ht_remove_tree(session->spool);

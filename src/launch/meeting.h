@@ -15,6 +15,7 @@ struct ht_meeting {
     char trace[PATH_MAX]; /* absolute */
     bool temporary;
     struct ht_session session;
+    int status_override; /* a companion may set it, in place of the program's exit status */
     pid_t heir;
     int presence; /* a shared lock that says this launcher is still here */
 };

@@ -77,22 +77,47 @@ static bool read_either(const char *name, const char *usual, const char *other, 
     return chosen >= 0;
 }
 
+/* Not strtod, which follows the program's locale. Returns what follows the number. */
+static const char *take_decimal(const char *text, double *number)
+{
+    const char *at = text + strspn(text, " \t");
+    double fraction = 0;
+
+    for (*number = 0; (*at >= '0' && *at <= '9') || (*at == '.' && !fraction); at++) {
+        if (*at == '.')
+            fraction = 1;
+        else if (fraction)
+            *number += (*at - '0') * (fraction /= 10);
+        else
+            *number = *number * 10 + (*at - '0');
+    }
+    return at;
+}
+
+static bool read_timeout(uint64_t *ns, char *problem)
+{
+    static const char *const units[] = {"", "s", "ms", "m", "min", "h"};
+    static const double seconds[] = {1, 1, 1e-3, 60, 60, 3600};
+    const char *value = variable("HETRACE_HANG_TIMEOUT");
+    double number;
+    int unit = choose(take_decimal(value, &number), units, HT_COUNT(units));
+
+    *ns = unit < 0 ? 0 : (uint64_t)HT_MIN(number * seconds[unit] * 1e9, 0x1p62);
+    if (value[0] && !*ns)
+        snprintf(problem, HT_CONFIG_PROBLEM,
+                 "--hang-timeout cannot be '%.40s'; write it like 30, 2.5s or 10min", value);
+    return !value[0] || *ns;
+}
+
 static bool read_size(const char *name, const char *option, uint64_t *size, char *problem)
 {
     static const char *const units[] = {"",    "b", "bytes", "k",   "kb", "kib", "m",  "mb",
                                         "mib", "g", "gb",    "gib", "t",  "tb",  "tib"};
-    const char *value = variable(name), *at = value + strspn(value, " \t");
-    double number = 0, fraction = 0;
-
-    /* Not strtod, which follows the program's locale. */
-    for (; (*at >= '0' && *at <= '9') || (*at == '.' && !fraction); at++) {
-        if (*at == '.')
-            fraction = 1;
-        else
-            number = fraction ? number + (*at - '0') * (fraction /= 10) : number * 10 + (*at - '0');
-    }
-
+    const char *value = variable(name);
+    double number;
+    const char *at = take_decimal(value, &number);
     int unit = *at == ',' ? -1 : choose(at, units, HT_COUNT(units));
+
     number *= (double)(UINT64_C(1) << 10 * (HT_MAX(unit, 0) / 3));
     *size = (uint64_t)HT_MIN(number, 0x1p62);
     if (!value[0] || (unit >= 0 && *size >= SMALLEST_SIZE))
@@ -244,6 +269,7 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
         !read_size("HETRACE_RING", "ring", &config->ring_size, problem) ||
         !read_size("HETRACE_MAX_SIZE", "max-size", &config->max_size, problem) ||
         !read_text("HETRACE_TOOLS", config->tools, problem) ||
+        !read_timeout(&config->hang_timeout_ns, problem) ||
         !read_rate(&config->sample_hz, problem) || !read_dump(config, problem) ||
         !read_text("HETRACE_ONLY", config->only, problem) ||
         !read_text("HETRACE_SKIP", config->skip, problem) ||

@@ -19,6 +19,7 @@ struct ht_config {
     bool telemetry;
     bool starts_stopped;
     uint64_t ring_size, max_size; /* 0 for no limit */
+    uint64_t hang_timeout_ns;     /* 0 for none */
     bool python_calls;
     bool through_lttng;
     uint32_t sample_hz; /* 0 for none */

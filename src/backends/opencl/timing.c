@@ -5,6 +5,8 @@
  */
 #include "backends/opencl/dump.h"
 #include "backends/opencl/queue.h"
+#include "capture/modules.h"
+#include "session/text.h"
 
 /* How far to look past unfinished commands, on a queue that runs them in any order. */
 #define PATIENCE 64
@@ -133,6 +135,8 @@ void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *ca
     struct ht_opencl_queue *known = queue ? ht_opencl_queue_find(queue) : &not_yet_known;
     bool timed = known && (queue ? known->timed : ht_opencl_queues() != NULL);
 
+    if (!known && ht_modules_came_late() && ht_process.config.device && ht_call_selected(call))
+        ht_warn("an OpenCL queue was made before hetrace was loaded, so its work has no times");
     *command =
         (struct ht_opencl_command){timed && ht_call_selected(call) ? known : NULL, call, 0, 0};
     if (command->queue && !*event)
@@ -252,4 +256,9 @@ static void forked(void)
     ht_opencl_dump_forked();
 }
 
-const struct ht_backend ht_opencl_backend = {.drain = drain, .forked = forked};
+static bool hooks_are_idle(const struct ht_function *function)
+{
+    return !ht_process.config.dump_buffers && ht_starts_with(function->name, "clSetKernelArg");
+}
+
+const struct ht_backend ht_opencl_backend = {drain, forked, hooks_are_idle};
