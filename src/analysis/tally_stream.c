@@ -1,6 +1,8 @@
 /* Tallying one stream: pairing entries with exits, one thread after another. */
 #include "analysis/tally.h"
+#include "analysis/tally_samples.h"
 #include "reader/python.h"
+#include "reader/samples.h"
 
 /* Deeper than any real nesting. Past it are calls that were left by longjmp, over and over. */
 #define MAX_DEPTH 65536
@@ -323,6 +325,10 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
 
     ht_cursor_open(&walk.cursor, trace, stream);
     while (ht_cursor_next_packet(&walk.cursor)) {
+        if (ht_cursor_is_at_sampler(&walk.cursor) && ht_trace_has_samples(trace)) {
+            ht_tally_add_sampler(tally, &walk.cursor);
+            break;
+        }
         if (walk.cursor.packet->tid != walk.thread.tid)
             end_thread(&walk);
         if (walk.cursor.after_gap)

@@ -1,5 +1,6 @@
 /* A tally for people. */
 #include "analysis/tally.h"
+#include "analysis/tally_samples.h"
 #include "reader/origins.h"
 #include "session/text.h"
 #include "util/escape.h"
@@ -272,7 +273,8 @@ void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out)
         if (tally->options.by != HT_BY_NOTHING &&
             (i == 0 || memcmp(&row->group, &row[-1].group, sizeof row->group) != 0))
             write_group(tally->options.by, &row->group, out);
-        write_run(tally, row, run, out);
+        (row->section >= HT_SECTION_RUNNING ? ht_tally_write_samples : write_run)(tally, row, run,
+                                                                                  out);
     }
     if (tally->lines.count)
         write_lines(tally, out);

@@ -203,10 +203,10 @@ int ht_child_run(const char *path, char **argv, const struct ht_session *session
 {
     struct helper witness = start_witness();
     pid_t program = start_program(path, argv), drainer = 0;
-    struct ht_sampler sampler = ht_sampler_start(session, program);
     uint64_t pause = 2 * HT_MILLISECOND;
     int status = 0;
 
+    ht_samplers_start(session, program);
     let_go_of_streams();
     while (program > 0 && waitpid(program, &status, WNOHANG) == 0) {
         struct timespec timeout = {(time_t)(pause / HT_SECOND), (long)(pause % HT_SECOND)};
@@ -222,7 +222,7 @@ int ht_child_run(const char *path, char **argv, const struct ht_session *session
         }
         pause = drainer ? HT_SECOND : HT_MIN(pause * 2, 50 * HT_MILLISECOND);
     }
-    ht_sampler_stop(&sampler, session);
+    ht_samplers_stop(session);
     if (drainer > 0)
         kill(drainer, SIGKILL);
     if (witness.pid > 0) {

@@ -1,4 +1,4 @@
-/* The launcher's side of --telemetry: starting the sampler beside the program, and ending it. */
+/* The launcher's side of --telemetry and --sample: a process for each, beside the program. */
 #ifndef HT_LAUNCH_SAMPLER_H
 #define HT_LAUNCH_SAMPLER_H
 
@@ -6,15 +6,10 @@
 
 #include <sys/types.h>
 
-struct ht_sampler {
-    pid_t pid; /* 0 if none runs */
-    int socket;
-};
+/* Starts those that were asked for. A failure is a warning in the trace. */
+void ht_samplers_start(const struct ht_session *session, pid_t program);
 
-/* Does nothing unless telemetry was asked for. A failure is a warning in the trace. */
-struct ht_sampler ht_sampler_start(const struct ht_session *session, pid_t program);
-
-/* Returns within a second and a half, whatever the sampler does. */
-void ht_sampler_stop(const struct ht_sampler *sampler, const struct ht_session *session);
+/* Returns within a few seconds, whatever they do. */
+void ht_samplers_stop(const struct ht_session *session);
 
 #endif

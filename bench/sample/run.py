@@ -1,0 +1,99 @@
+"""Compares --sample with py-spy, in rounds that run them all. Medians are shown."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+SCRIPT = Path(__file__).with_name("workloads.py")
+PEERS = {"py-spy": [], "py-spy --nonblocking": ["--nonblocking"], "py-spy --native": ["--native"]}
+TOOLS = ("alone", "hetrace", *PEERS)
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Bench:
+    def __init__(self, args: argparse.Namespace, work: Path) -> None:
+        self.args, self.trace, self.folded = args, work / "trace", work / "stacks.folded"
+        self.hetrace = args.build / "bin/hetrace"
+
+    def prefix(self, tool: str) -> list[object]:
+        if tool == "hetrace":
+            options = ("--force", "-o", self.trace, "--sample", self.args.hz)
+            return [self.hetrace, "record", *options, "--"]
+        if tool in PEERS:
+            spy = (self.args.build / "deps/py-spy/bin/py-spy", "record", "--rate", self.args.hz)
+            return [*spy, "--format", "raw", "-o", self.folded, *PEERS[tool], "--"]
+        return []
+
+    def run(self, tool: str, workload: str) -> tuple[float, float]:
+        """The workload's figure, and the share of a core that the tool's own processes used."""
+        script = (self.args.python, "-B", SCRIPT, workload, self.args.seconds, self.args.threads)
+        command, before = list(map(str, [*self.prefix(tool), *script])), children_cpu()
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        found = re.search(r"figures (\S+) (\S+)", done.stdout)
+        if not found:
+            sys.exit(f"{tool} failed:\n{done.stderr}")
+        return float(found[1]), (children_cpu() - before - float(found[2])) / self.args.seconds
+
+    def split(self, tool: str) -> float:
+        self.run(tool, "split")
+        if tool == "hetrace":
+            flame = (self.hetrace, "flame", self.trace, "--state", "running", "-o", self.folded)
+            subprocess.run(list(map(str, flame)), check=True)
+        lines = self.folded.read_text().splitlines()
+        large, small = (
+            sum(int(line.split()[-1]) for line in lines if name in line)
+            for name in ("three_quarters", "one_quarter")
+        )
+        return large / (large + small)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--python", type=Path, help="by default, the tests' 3.12")
+    parser.add_argument("--hz", type=int, default=100)
+    parser.add_argument("--seconds", type=float, default=2, help="of each run")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--threads", type=int, default=0, help="idle ones, beside the busy one")
+    args = parser.parse_args()
+    args.python = args.python or args.build / "deps/python3.12/bin/python"
+
+    speeds: dict[str, list[float]] = defaultdict(list)
+    gaps: dict[str, list[float]] = defaultdict(list)
+    cpu: dict[str, list[float]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as work:
+        bench = Bench(args, Path(work))
+        for _ in range(args.rounds):
+            for tool in TOOLS:
+                speed, used = bench.run(tool, "speed")
+                speeds[tool].append(speed)
+                cpu[tool].append(used)
+            for tool in TOOLS:
+                gaps[tool].append(bench.run(tool, "gaps")[0])
+        splits = {tool: bench.split(tool) for tool in TOOLS[1:]}
+
+    print(f"{args.hz} Hz{'Standing still':>30}{'Slower by (range)':>28}{'Own CPU':>9}{'75/25':>8}")
+    for tool in TOOLS[1:]:
+        slower = [mine / alone - 1 for mine, alone in zip(speeds[tool], speeds["alone"])]
+        still = statistics.median(gaps[tool]) - statistics.median(gaps["alone"])
+        spread = f"{statistics.median(slower):.1%} ({min(slower):.1%} to {max(slower):.1%})"
+        print(
+            f"{tool:24}{still:12.2%}{spread:>28}"
+            f"{statistics.median(cpu[tool]):9.1%}{splits[tool]:8.1%}"
+        )
+
+
+if __name__ == "__main__":
+    main()

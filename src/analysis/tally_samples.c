@@ -1,0 +1,160 @@
+/* Adding up samples by function. */
+#include "analysis/tally_samples.h"
+
+#include "reader/samples.h"
+#include "session/text.h"
+#include "util/table.h"
+
+#include <stdio.h>
+
+/* A program has hundreds of functions, most with a sample or two. */
+#define ROWS_UNLESS_ASKED 12U
+
+/* The samples of one stack in one group. All but `count` is its key. */
+struct pile {
+    struct ht_group group;
+    const struct ht_sampled_stack *stack;
+    uint64_t period_ns, waiting;
+    uint64_t count;
+};
+
+static void set_group(struct ht_group *group, enum ht_by by, const struct ht_sampled_thread *thread)
+{
+    if (by == HT_BY_PROCESS || by == HT_BY_THREAD) {
+        group->host = thread->host;
+        group->pid = thread->pid;
+        group->value = by == HT_BY_THREAD ? thread->tid : thread->pid;
+    } else {
+        group->value = by == HT_BY_RANK || by == HT_BY_NOTHING ? HT_MAX(thread->rank, -1) : -1;
+    }
+}
+
+static const struct ht_sampled_stack *outside(const struct ht_sampled_stack *stack,
+                                              const char *binaries)
+{
+    while (stack && !stack->function->is_python &&
+           (!stack->function->file[0] ||
+            ht_list_matches(binaries, ht_base_name(stack->function->file))))
+        stack = stack->caller;
+    return stack;
+}
+
+/* Every wait ends in libc, so it is its caller's. What the interpreter does is the script's. */
+static const struct ht_sampled_function *function_at_work(const struct pile *pile)
+{
+    const struct ht_sampled_stack *caller =
+        pile->waiting ? outside(pile->stack, "libc.so* libc-* libpthread*") : NULL;
+    const struct ht_sampled_stack *stack = caller ? caller : pile->stack;
+    const struct ht_sampled_stack *script = outside(stack, "python* libpython*");
+
+    return (script && script->function->is_python ? script : stack)->function;
+}
+
+static char *name_of(const struct ht_sampled_function *function)
+{
+    return ht_format(function->is_python ? "%s (%s)" : "%s", function->name,
+                     ht_source_name(function->file));
+}
+
+static void add_pile(struct ht_tally *tally, const struct pile *pile)
+{
+    char *at_work = name_of(function_at_work(pile));
+    uint64_t time = pile->count * pile->period_ns;
+    struct ht_map seen = {0};
+
+    for (const struct ht_sampled_stack *stack = pile->stack; stack; stack = stack->caller) {
+        char *name = name_of(stack->function);
+        size_t known = seen.keys.count;
+        struct ht_row row = {
+            pile->waiting ? HT_SECTION_WAITING : HT_SECTION_RUNNING,
+            pile->group,
+            stack->function->is_python ? "python" : "native",
+            name,
+            .totals = {pile->count, pile->count, .total = time,
+                       .self = strcmp(name, at_work) == 0 ? time : 0},
+        };
+
+        /* Recursion counts once. */
+        if (ht_map_add(&seen, name, strlen(name)) == known)
+            ht_tally_add_row(tally, &row);
+        free(name);
+    }
+    ht_map_free(&seen);
+    free(at_work);
+}
+
+void ht_tally_add_sampler(struct ht_tally *tally, struct ht_cursor *cursor)
+{
+    struct ht_samples samples = {0};
+    struct ht_dict piles = {0};
+    struct ht_record record;
+    struct ht_sample sample;
+    struct pile key;
+
+    do {
+        while (ht_cursor_next_in_packet(cursor, &record)) {
+            if (!ht_samples_take(&samples, cursor, &record, &sample))
+                continue;
+            if (sample.thread->rank >= 0)
+                ht_map_add(&tally->seen_ranks, &sample.thread->rank, sizeof(int32_t));
+            memset(&key, 0, sizeof key);
+            set_group(&key.group, tally->options.by, sample.thread);
+            key.stack = sample.stack;
+            key.period_ns = sample.thread->period_ns;
+            key.waiting = sample.waiting;
+
+            struct pile *pile = ht_dict_add(&piles, &key, sizeof key, sizeof key);
+            key.count = pile->count + sample.count;
+            memcpy(pile, &key, sizeof key);
+        }
+        tally->events += cursor->index - cursor->packet->first_event;
+    } while (ht_cursor_next_packet(cursor));
+    HT_EACH (pile, piles.values)
+        add_pile(tally, *pile);
+    ht_dict_free(&piles);
+    ht_samples_free(&samples);
+}
+
+static void add_cells(struct ht_text_table *table, const char *name, const struct ht_totals *totals,
+                      uint64_t whole)
+{
+    char share[32];
+
+    sprintf(share, "%.1f%%", 100.0 * (double)totals->self / (double)HT_MAX(whole, 1U));
+    ht_table_add(table, name);
+    ht_table_add(table, ht_duration(totals->self).text);
+    ht_table_add(table, share);
+    ht_table_add(table, totals->calls ? ht_duration(totals->total).text : "");
+    ht_table_add(table, totals->calls ? ht_count(totals->calls).text : "");
+}
+
+void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_row *rows, size_t count,
+                            struct ht_out *out)
+{
+    const char *title =
+        rows->section == HT_SECTION_WAITING ? "Sampled while waiting" : "Sampled while running";
+    const struct ht_column columns[] = {{title, true, 0},
+                                        {"Self", false, 0},
+                                        {"Share", false, 1},
+                                        {"With callees", false, 2},
+                                        {"Samples", false, 3}};
+    struct ht_text_table table = {.columns = columns, .column_count = HT_COUNT(columns)};
+    size_t shown = HT_MIN(count, tally->options.top ? tally->options.top : ROWS_UNLESS_ASKED);
+    struct ht_totals all = {0}, rest = {0};
+    char more[48];
+
+    while (!tally->options.top && shown > 1 && !rows[shown - 1].totals.self)
+        shown--;
+    for (size_t i = 0; i < count; i++) {
+        all.self += rows[i].totals.self;
+        rest.self += i < shown ? 0 : rows[i].totals.self;
+    }
+    for (size_t i = 0; i < shown; i++)
+        add_cells(&table, rows[i].name, &rows[i].totals, all.self);
+    sprintf(more, "(%s more)", ht_count(count - shown).text);
+    if (shown < count)
+        add_cells(&table, more, &rest, all.self);
+    add_cells(&table, "Total", &all, all.self);
+    ht_out_char(out, '\n');
+    ht_table_print(&table, out);
+}

@@ -1,0 +1,15 @@
+/* The tally's rows from --sample: a section for running threads, and one for waiting ones. */
+#ifndef HT_ANALYSIS_TALLY_SAMPLES_H
+#define HT_ANALYSIS_TALLY_SAMPLES_H
+
+#include "analysis/tally.h"
+#include "reader/cursor.h"
+
+/* Takes all the events of a sampler's stream, from the packet that the cursor has just opened. */
+void ht_tally_add_sampler(struct ht_tally *tally, struct ht_cursor *cursor);
+
+/* A table of `count` rows of one such section, which are in the order of their self time. */
+void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_row *rows, size_t count,
+                            struct ht_out *out);
+
+#endif

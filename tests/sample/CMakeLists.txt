@@ -1,0 +1,17 @@
+# One program for --sample and `stacks`, built in the ways that call for different unwinding.
+test_program(sampled sampled.c)
+target_compile_options(sampled PRIVATE -fomit-frame-pointer -fno-optimize-sibling-calls)
+test_program(sampled_unoptimised sampled.c)
+target_compile_options(sampled_unoptimised PRIVATE -O0)
+test_program(sampled_static sampled.c -static)
+target_compile_options(sampled_static PRIVATE -fno-optimize-sibling-calls)
+foreign_program(sampled_fortran ${CMAKE_CURRENT_SOURCE_DIR}/sampled.f90
+    gfortran -O2 -g -fno-inline -fno-optimize-sibling-calls)
+
+test_program(forbid forbid.c)
+test_program(stuck_ranks stuck_ranks.c PkgConfig::openmpi)
+test_program(two_launchers two_launchers.c OpenCL::OpenCL)
+
+# The unwinder, as a report of a crash would use it.
+test_program(unwind_dead unwind_dead.c inspect tools shared)
+target_compile_options(unwind_dead PRIVATE -fno-optimize-sibling-calls)
