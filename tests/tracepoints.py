@@ -34,7 +34,7 @@ def arguments(value):
 
 
 def declare_bytes_as_text(metadata):
-    """As THAPI does, with a patched LTTng-UST. The stock one would stop writing at a zero."""
+    """As THAPI does. Not in the tracepoint, as LTTng-UST 2.13 would stop writing at a zero."""
     line = rb"(size = 8; align = 8; signed = 0; encoding = )none(; base = 10; } \w+_val\[)"
     text, count = re.subn(line, rb"\1UTF8\2", metadata.read_bytes())
     assert count
