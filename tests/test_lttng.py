@@ -113,13 +113,16 @@ def test_stock_babeltrace2_shows_arguments_and_work_keeps_its_cause():
         began = launches.pop(kernel["correlation_id"])["time_ns"]
         assert began <= kernel["fields"]["begin_ns"] <= kernel["time_ns"]
     assert not launches
+    assert hetrace("timeline", "trace", "-o", "trace.json").stderr == ""
     assert json.loads(sink("trace", "tally", "format=json").stdout) == trace.tally()
     example = run(sys.executable, ROOT / "examples/kernel_waits.py", "trace")
     assert example.stdout.startswith("saxpy: 100 launches")
 
 
-@pytest.mark.parametrize(("scenario", "calls"), [("first_and_last", 3), ("forks", None)])
-def test_exit_handlers_and_forks_lose_nothing(scenario, calls):
+@pytest.mark.parametrize(
+    ("scenario", "calls"), [("first_and_last", 3), ("cancellation", 40000), ("forks", None)]
+)
+def test_exit_handlers_cancellation_and_forks_lose_nothing(scenario, calls):
     trace = through_lttng(LIFECYCLE, scenario)
     tally = trace.tally()
     assert (tally["complete"], tally["rows"][0]["calls"]) == (True, calls or int(trace.stdout))

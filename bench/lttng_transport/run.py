@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-import lttng  # noqa: E402
+import lttng
 
 
 def measure(*command: object) -> tuple[str, float, float]:
@@ -60,7 +60,9 @@ def main() -> None:
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as work, lttng.daemon(Path(work)):
-        rounds = [one_round(args.build.resolve(), Path(work), args.calls) for _ in range(args.rounds)]
+        rounds = [
+            one_round(args.build.resolve(), Path(work), args.calls) for _ in range(args.rounds)
+        ]
     print(f"{'Measure; peer':<44}{'hetrace':>8}{'peer':>8}{'ratio':>8}")
     for title in rounds[0]:
         ours, peer = (statistics.median(each[title][side] for each in rounds) for side in (0, 1))

@@ -22,8 +22,7 @@ static const char *const spellings[PARTS] = {
     [NAME] = "kernel_name_val name_val desc__pKernelName_val",
     [DEVICE] = "device dev hDevice",
     [CONTEXT] = "ctx",
-    [MADE] = "kernel command_queue hfunc_val pKernel_val pFunc_val phKernel_val phCommandList_val "
-             "pctx_val",
+    [MADE] = "kernel command_queue hfunc_val p*Kernel_val pFunc_val phCommandList_val pctx_val",
 };
 
 struct plan {

@@ -7,6 +7,7 @@
 #include "lttng/layout.h"
 #include "session/clock.h"
 #include "session/session.h"
+#include "session/text.h"
 #include "util/out.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@
 #include <unistd.h>
 
 #define ROOT_FOLDER "/var/run/lttng"
-#define PATIENCE (20 * HT_SECOND)
+#define PATIENCE (15 * HT_SECOND)
 #define PAUSE (5 * HT_MILLISECOND)
 
 /* What it prints goes to a file in our folder. It ends if we do. */
@@ -53,15 +54,28 @@ static bool fail(struct ht_lttng *lttng, const char *program)
     return false;
 }
 
-/* Returns the exit status. */
-static int ask(struct ht_lttng *lttng, const char *first, const char *second)
+/* Returns the exit status, or 1 if the process had to be killed. */
+static int finish(pid_t pid, uint64_t patience)
 {
-    pid_t pid = spawn(lttng, (const char *[]){"lttng", "--no-sessiond", first, second, NULL});
+    uint64_t deadline = ht_monotonic_ns() + patience;
     int status = -1;
 
-    if (pid < 0 || waitpid(pid, &status, 0) < 0 || status)
-        fail(lttng, "lttng");
+    for (; pid > 0 && waitpid(pid, &status, WNOHANG) == 0; ht_sleep(PAUSE)) {
+        if (ht_monotonic_ns() > deadline)
+            kill(pid, SIGKILL);
+    }
     return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+}
+
+/* `destroy` waits for ever on a buffer in which a process that was killed left half an event. */
+static int ask(struct ht_lttng *lttng, const char *first, const char *second)
+{
+    int status = finish(
+        spawn(lttng, (const char *[]){"lttng", "--no-sessiond", first, second, NULL}), PATIENCE);
+
+    if (status)
+        fail(lttng, "lttng");
+    return status;
 }
 
 static bool reap(struct ht_lttng *lttng)
@@ -172,30 +186,30 @@ bool ht_lttng_end_session(struct ht_lttng *lttng)
     return ask(lttng, "destroy", lttng->session) == 0;
 }
 
-static bool has_sessions(struct ht_lttng *lttng)
+/* Other runs of ours hold the lock, so their sessions need no counting. */
+static bool has_users_sessions(struct ht_lttng *lttng)
 {
-    char path[PATH_MAX], listing[2048] = "";
+    static const char opening[] = "<session><name>";
+    char path[PATH_MAX], listing[16384] = "";
+    const char *at = listing;
 
     if (ask(lttng, "--mi=xml", "list") == 0)
         ht_read_file(ht_path(path, "%s/lttng", lttng->home), listing, sizeof listing);
-    return strstr(listing, "<session>");
+    while ((at = strstr(at, opening)) && ht_starts_with(at + strlen(opening), "hetrace-"))
+        at++;
+    return at;
 }
 
 bool ht_lttng_stop(struct ht_lttng *lttng)
 {
     if (!reap(lttng)) {
-        uint64_t deadline = ht_monotonic_ns() + PATIENCE;
-
         if (!lttng->is_private &&
-            (flock(lttng->users, LOCK_EX | LOCK_NB) < 0 || has_sessions(lttng))) {
+            (flock(lttng->users, LOCK_EX | LOCK_NB) < 0 || has_users_sessions(lttng))) {
             flock(lttng->users, LOCK_UN);
             return false;
         }
         kill(lttng->daemon, SIGTERM);
-        for (; !reap(lttng); ht_sleep(PAUSE)) {
-            if (ht_monotonic_ns() > deadline)
-                kill(lttng->daemon, SIGKILL);
-        }
+        finish(lttng->daemon, PATIENCE / 3);
     }
     ht_remove_tree(lttng->home);
     return true;

@@ -83,7 +83,7 @@ static void introduce(const struct ht_tapped *event, const struct ht_trailer *tr
         last = now;
 }
 
-static bool take(const struct ht_tapped *event)
+static void hand_over(const struct ht_tapped *event)
 {
     struct ht_session_page *page = host->session->page;
     struct ht_trailer trailer = {(uint32_t)page->job, event->position, host->trace_ns(event->ticks),
@@ -95,7 +95,10 @@ static bool take(const struct ht_tapped *event)
                      HT_MILLISECOND / 10;
 
         add_probe(event->id);
-        if (fresh && probes[event->id] && probes[event->id]->class->kind == HT_EVENT_ENTRY)
+
+        /* The call has yet to be made. But device work was timed from the earlier moment. */
+        const struct ht_event_class *class = probes[event->id] ? probes[event->id]->class : NULL;
+        if (fresh && class && class->kind == HT_EVENT_ENTRY && !class->causes_device_work)
             trailer.time_ns = host->trace_ns(ht_clock_ticks(page->uses_counter));
     }
 
@@ -108,10 +111,20 @@ static bool take(const struct ht_tapped *event)
             memcpy(&trailer.site, event->bytes, sizeof trailer.site);
         introduce(event, &trailer);
         if (ht_probe_fire(probe, &record, &trailer))
-            return false;
+            return;
     }
     if (launcher_has_session)
         ht_session_lose(page, 1, probe && probe->tracepoint.state ? -ENOBUFS : -ENOTCONN);
+}
+
+/* LTTng makes system calls at which a cancelled thread would end, with its event half written. */
+static bool take(const struct ht_tapped *event)
+{
+    int state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    hand_over(event);
+    pthread_setcancelstate(state, NULL);
     return false;
 }
 
@@ -132,12 +145,14 @@ static void before_fork(void)
 
 static void after_fork(void (*tell)(sigset_t *))
 {
-    int saved = errno;
+    int saved = errno, state;
 
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     pthread_mutex_unlock(&lock);
     if (ours_to_tell)
         tell(&masks.theirs);
     ht_signals_restore(masks.ours);
+    pthread_setcancelstate(state, NULL);
     errno = saved;
 }
 

@@ -84,7 +84,7 @@ void ht_builder_flush(struct ht_built_thread *thread)
 
 static void append(struct ht_built_thread *thread, const void *bytes, size_t size)
 {
-    if (thread->size + size > thread->capacity) {
+    if (!thread->packet || thread->size + size > thread->capacity) {
         size_t capacity = HT_MAX(thread->size + size, 2 * thread->capacity);
 
         thread->builder->held += capacity - thread->capacity;
