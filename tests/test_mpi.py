@@ -6,6 +6,9 @@ import pytest
 
 from harness import BIN, HETRACE, LIBRARY, MPIRUN, Trace, hetrace, record, run, wait_until
 
+# Now and then Open MPI's mpirun hangs after a job has died, with every rank gone.
+LIMIT = ["timeout", "--foreground", "--kill-after=5", "30"]
+
 pytestmark = pytest.mark.parametrize("mpi", MPIRUN)
 
 
@@ -149,9 +152,9 @@ def test_another_profiling_tool_still_works(mpi):
 @pytest.mark.parametrize("where", ["outside", "inside"])
 def test_after_an_abort_the_open_calls_show(mpi, where):
     recorder, program = [HETRACE, "record", "-o", "trace", "--"], [BIN / f"mpi_{mpi}", "aborts"]
-    outside = [*recorder, *job(mpi, 2, *program)]
+    outside = [*recorder, *LIMIT, *job(mpi, 2, *program)]
     assert run(
-        *(outside if where == "outside" else job(mpi, 2, *recorder, *program)), status=None
+        *(outside if where == "outside" else LIMIT + job(mpi, 2, *recorder, *program)), status=None
     ).returncode
     wait_until(lambda: Trace().tally()["complete"])
     rows = Trace().tally("--by", "rank")["rows"]

@@ -8,8 +8,17 @@ import time
 import pytest
 
 from harness import BIN, HETRACE, MPIRUN, ROOT, hetrace, record, start, wait_until
+from test_mpi import LIMIT
 
-ABORTS = ["truncated", "no_such_rank", "negative_length", "no_epoch", "past_window", "too_late"]
+ABORTS = [
+    "truncated",
+    "no_such_sum",
+    "no_such_rank",
+    "negative_length",
+    "no_epoch",
+    "past_window",
+    "too_late",
+]
 
 each_mpi = pytest.mark.parametrize("mpi", MPIRUN)
 
@@ -84,7 +93,7 @@ def test_mistakes_in_fortran(mpi):
     + [("mpich", scenario) for scenario in ABORTS],
 )
 def test_an_abort_gives_its_cause_alone(mpi, scenario):
-    record(*job(mpi, 2, "endings", scenario, "wrong"), status=None)
+    record(*LIMIT, *job(mpi, 2, "endings", scenario, "wrong"), status=None)
     assert drawn(verdict()) == marked("endings.c", scenario)
 
 
@@ -97,7 +106,7 @@ def hang(mpi, scenario, *calls):
         return set(calls) <= {(event["rank"], event["name"]) for event in map(json.loads, lines)}
 
     command = job(mpi, 2, "endings", scenario, "wrong")
-    with start(HETRACE, "record", "-o", "trace", "--", *command) as recorder:
+    with start(HETRACE, "record", "-o", "trace", "--", *LIMIT, *command) as recorder:
         try:
             wait_until(reached)
         finally:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import resource
 import statistics
 import subprocess
 import tempfile
@@ -43,10 +42,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     build = parser.parse_args().build
-
-    # babeltrace2 keeps every stream open.
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     print(" ranks   calls  validate, ns a call   MiB  babeltrace2 takes")
     for size, steps in JOBS:
         with tempfile.TemporaryDirectory() as folder:
@@ -57,10 +52,13 @@ def main() -> None:
             ours, theirs = [], []
             for _ in range(ROUNDS):
                 ours.append(measure(build / "bin/hetrace", "validate", trace))
-                theirs.append(measure("babeltrace2", trace, "-o", "dummy")[0])
+                # It takes minutes to merge thousands of streams.
+                if size < 100:
+                    theirs.append(measure("babeltrace2", trace, "-o", "dummy")[0])
         calls, seconds = size * (4 * steps + 2), statistics.median(s for s, _ in ours)
-        ratio, peak = statistics.median(theirs) / seconds, max(memory for _, memory in ours)
-        print(f"{size:6} {calls:7} {seconds * 1e9 / calls:20.0f} {peak:5.0f} {ratio:17.1f}x")
+        peak = max(memory for _, memory in ours)
+        ratio = f"{statistics.median(theirs) / seconds:17.1f}x" if theirs else ""
+        print(f"{size:6} {calls:7} {seconds * 1e9 / calls:20.0f} {peak:5.0f} {ratio}")
 
 
 if __name__ == "__main__":

@@ -41,6 +41,13 @@ static void negative_length(void)
     MPI_Type_free(&type);
 }
 
+static void no_such_sum(void)
+{
+    MPI_Op op = wrong ? MPI_BOR : MPI_SUM;
+
+    MPI_Allreduce(out, in, 1, MPI_FLOAT, op, WORLD); /* draws mpi-invalid-argument */
+}
+
 static void other_tag(void)
 {
     if (rank == 0)
@@ -95,7 +102,7 @@ static MPI_Win window(void)
     MPI_Win made;
     int *base;
 
-    MPI_Win_allocate((rank ? 4 : 8) * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &base, &made);
+    MPI_Win_allocate(rank ? 16 : 32, sizeof(int), MPI_INFO_NULL, WORLD, &base, &made);
     return made;
 }
 
@@ -147,14 +154,13 @@ static void early_exit(void)
 /* The name "each" runs them all, which only their right twins survive. */
 int main(int argc, char **argv)
 {
-    const struct scenario scenarios[] = {SCENARIO(truncated),   SCENARIO(no_such_rank),
-                                         SCENARIO(uncommitted), SCENARIO(negative_length),
-                                         SCENARIO(other_tag),   SCENARIO(both_receive),
-                                         SCENARIO(other_order), SCENARIO(other_root),
-                                         SCENARIO(absent),      SCENARIO(slow),
-                                         SCENARIO(no_epoch),    SCENARIO(past_window),
-                                         SCENARIO(lone_fence),  SCENARIO(too_late),
-                                         SCENARIO(early_exit)};
+    const struct scenario scenarios[] = {
+        SCENARIO(truncated),       SCENARIO(no_such_rank), SCENARIO(uncommitted),
+        SCENARIO(negative_length), SCENARIO(no_such_sum),  SCENARIO(other_tag),
+        SCENARIO(both_receive),    SCENARIO(other_order),  SCENARIO(other_root),
+        SCENARIO(absent),          SCENARIO(slow),         SCENARIO(no_epoch),
+        SCENARIO(past_window),     SCENARIO(lone_fence),   SCENARIO(too_late),
+        SCENARIO(early_exit)};
 
     CHECK(argc == 3);
     arguments = argv;

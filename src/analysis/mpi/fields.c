@@ -113,6 +113,7 @@ struct ht_mpi_values ht_mpi_values_in(const struct ht_record *record, const stru
     values.type = field->type;
     if (field->shape == HT_SHAPE_SEQUENCE) {
         values.at = ht_record_sequence(record, field, &values.count);
+        values.count = values.at ? values.count : 0;
     } else {
         values.at = record->fields + field->offset;
         values.count =

@@ -1,6 +1,8 @@
 /* The predefined datatypes, and signatures as patterns of them. */
 #include "analysis/mpi/types.h"
 
+#include "session/text.h"
+
 #include <string.h>
 
 #define MAX_RUNS 256
@@ -207,6 +209,21 @@ struct ht_mpi_difference ht_mpi_compare(const struct ht_mpi_type *first,
             break;
     }
     return worst;
+}
+
+bool ht_mpi_reduces(const char *reduction, const struct ht_mpi_type *type)
+{
+    if (!type->name || !type->pattern || !reduction[0])
+        return true;
+
+    const struct ht_mpi_element *element = type->pattern->runs->element;
+    if (strstr(reduction, "LOC"))
+        return type->size != element->size;
+    if (element->form == 'f')
+        return !ht_list_matches("MPI_BAND MPI_BOR MPI_BXOR MPI_LAND MPI_LOR MPI_LXOR", reduction);
+    if (element->form == 'z')
+        return ht_list_matches("MPI_SUM MPI_PROD", reduction);
+    return element->form != 'b' || !ht_list_matches("MPI_SUM MPI_PROD", reduction);
 }
 
 int64_t ht_mpi_size_of(const struct ht_mpi_type *type, int64_t count)

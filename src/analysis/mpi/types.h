@@ -65,6 +65,9 @@ struct ht_mpi_difference {
 struct ht_mpi_difference ht_mpi_compare(const struct ht_mpi_type *first,
                                         const struct ht_mpi_type *second, int64_t bytes);
 
+/* False for a predefined operator on a predefined type of a kind that it has no meaning for. */
+bool ht_mpi_reduces(const char *reduction, const struct ht_mpi_type *type);
+
 /* -1 if it is not known, or is absurd. */
 int64_t ht_mpi_size_of(const struct ht_mpi_type *type, int64_t count);
 

@@ -175,6 +175,8 @@ void ht_mpi_check_op(struct ht_mpi_check *check, const struct ht_mpi_op *op)
     } else if (op->reduction &&
                ht_list_matches("MPI_OP_NULL MPI_REPLACE MPI_NO_OP", op->reduction)) {
         REFUSE("%s is no operator for a reduction", op->reduction);
+    } else if (op->reduction && !ht_mpi_reduces(op->reduction, &op->sent.type)) {
+        REFUSE("%s is not defined for %s", op->reduction, op->sent.type.name);
     } else {
         check_data(check, op, &op->sent);
         check_data(check, op, &op->received);
