@@ -143,6 +143,8 @@ static void start_trace(void)
         ht_warn("cannot write %s: %s; this run is not traced", trace, strerror(-error));
     else if (ht_process.config.ring_size)
         ht_warn("with no launcher, --ring also drops old bookkeeping, call sites and Python names");
+    if (!error && ht_process.config.compress)
+        ht_warn("this trace is not compressed, which needs the launcher: hetrace --compress");
     if (!error && ht_process.config.telemetry)
         ht_warn("this run has no telemetry, which needs the launcher: hetrace --telemetry");
 

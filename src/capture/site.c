@@ -138,7 +138,10 @@ static uint32_t make_ticket(const struct lookup *lookup, uint32_t number, bool t
     const struct ht_function *function = lookup->route->function;
     const struct ht_backend *backend = ht_units[function->unit]->backend;
     bool idle = backend && backend->hooks_are_idle && backend->hooks_are_idle(function);
-    uint32_t ticket = function->flags & HT_HOOKED && !idle ? HT_TICKET_HOOKS : 0;
+    uint32_t ticket =
+        (function->flags & HT_HOOKED && !idle) || (function->class == HT_CLASS_POLL && tracing)
+            ? HT_TICKET_HOOKS
+            : 0;
 
     if (lookup->verdict != PROGRAM_CALL) {
         bool bindings = lookup->verdict == OWN_CALL && ht_units[function->unit]->fortran_entry;

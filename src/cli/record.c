@@ -23,6 +23,7 @@ static const struct ht_option options[] = {
     {"no-tracing-from-start", NULL, "Wait for hetrace_start() or 'hetrace ctl start'", 0, false},
     {"ring", "SIZE", "Keep only each thread's newest SIZE, such as 16M", 0, false},
     {"max-size", "SIZE", "Stop storing at SIZE, and count what is lost", 0, false},
+    {"compress", NULL, "Store the trace compressed", 0, false},
     {"hang-timeout", "SECONDS", "Explain a hang that lasts this long, and end the job", 0, false},
     {"tools", "LIBRARY", "Load tools that use <hetrace/buffer.h>", 0, true},
     {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},

@@ -1,6 +1,7 @@
 /* Helping with live rings, and closing a host's session. */
 #include "launch/drain.h"
 
+#include "launch/compress.h"
 #include "ring/trim.h"
 #include "session/clock.h"
 #include "session/ring.h"
@@ -63,6 +64,7 @@ void ht_drain_continuously(const struct ht_session *session)
                 ht_unmap(*ring, HT_RING_SIZE);
             mapped.count = 0;
             ht_list_rings(session, map_ring, &mapped);
+            ht_compress_segments(session, false);
         }
         HT_EACH (ring, mapped)
             worked |= help(session, *ring);
@@ -90,6 +92,7 @@ bool ht_drain_close(const struct ht_session *session, bool discard)
         moved = atomic_compare_exchange_strong(&session->page->streams, &streams,
                                                streams | HT_SESSION_MOVED);
     }
+    ht_compress_segments(session, true);
     if (session->spool[0]) {
         ht_unlink(ht_path(path, "%s/" HT_SPOOL_LINK, session->folder));
         ht_remove_tree(session->spool);

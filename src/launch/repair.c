@@ -119,7 +119,8 @@ static void hide_stray(const char *folder, const char *name, void *repair)
         tell(repair, path, "is no stream, so it now has a name that starts with .aside");
 }
 
-/* Copies the packets that read whole to `draft`, if that is not NULL. Returns their size. */
+/* Copies the packets that read whole to `draft`, if that is not NULL. Returns the bytes they take.
+ */
 static uint64_t keep_whole(struct ht_trace *trace, const struct ht_stream *segment,
                            const char *draft, int *error)
 {
@@ -139,7 +140,7 @@ static uint64_t keep_whole(struct ht_trace *trace, const struct ht_stream *segme
             continue;
         if (draft)
             *error = ht_write_file(draft, packet, ht_packet_size(packet), kept);
-        kept += ht_packet_size(packet);
+        kept += draft ? ht_packet_size(packet) : cursor.stored_size;
     }
     ht_cursor_close(&cursor);
     return kept;

@@ -1,6 +1,7 @@
 /* Finding a stream's next whole packet. */
 #include "reader/cursor.h"
 
+#include "reader/packing.h"
 #include "util/table.h"
 
 #include <inttypes.h>
@@ -66,8 +67,10 @@ static bool take_from_ring(struct ht_cursor *cursor)
                  ht_packet_plausible(cursor->packet) &&
                  ht_packet_size(cursor->packet) <= HT_SLOT_SIZE && ht_packet_intact(cursor->packet);
     ht_close(fd);
-    if (found)
+    if (found) {
         cursor->place = place;
+        cursor->stored_size = ht_packet_size(cursor->packet);
+    }
     return found;
 }
 
@@ -76,12 +79,21 @@ static bool read_packet(struct ht_cursor *cursor, int fd, uint64_t offset)
     struct ht_packet header;
 
     if (ht_read_at(fd, &header, sizeof header, offset) != sizeof header ||
-        !ht_packet_plausible(&header) || header.stream != cursor->stream->number ||
-        header.sequence < cursor->wanted)
+        !(ht_packet_plausible(&header) || ht_packed_plausible(&header)) ||
+        header.stream != cursor->stream->number || header.sequence < cursor->wanted)
         return false;
 
-    uint32_t size = ht_packet_size(&header);
-    reserve(cursor, size);
+    uint32_t size = cursor->stored_size = ht_packet_size(&header);
+    reserve(cursor, header.content_bits / 8);
+    if (header.magic == HT_PACKED_MAGIC) {
+        struct ht_packet *packed = ht_resize(NULL, size);
+        bool whole = ht_read_at(fd, packed, size, offset) == size &&
+                     memcmp(packed, &header, sizeof header) == 0 &&
+                     ht_unpack(packed, cursor->packet);
+
+        free(packed);
+        return whole;
+    }
     return ht_read_at(fd, cursor->packet, size, offset) == size &&
            ht_packet_size(cursor->packet) == size && ht_packet_intact(cursor->packet);
 }
@@ -89,17 +101,18 @@ static bool read_packet(struct ht_cursor *cursor, int fd, uint64_t offset)
 /* Looks for a whole packet after a damaged one, and leaves `place` at it. */
 static bool resynchronise(struct ht_cursor *cursor, int fd)
 {
-    const uint32_t magic = HT_PACKET_MAGIC;
+    /* All but the first byte, which differs in a compressed packet. */
+    static const char magic[] = {0x1F, (char)0xFC, (char)0xC1};
     char window[SCAN_SIZE];
 
-    for (uint64_t start = cursor->place.offset + 1;; start += sizeof window - sizeof magic + 1) {
+    for (uint64_t start = cursor->place.offset + 2;; start += sizeof window - sizeof magic + 1) {
         long size = ht_read_at(fd, window, sizeof window, start);
 
         for (const char *at = window;
-             size > 0 && (at = memmem(at, (size_t)(window + size - at), &magic, sizeof magic));
+             size > 0 && (at = memmem(at, (size_t)(window + size - at), magic, sizeof magic));
              at++) {
-            if (read_packet(cursor, fd, start + (uint64_t)(at - window))) {
-                cursor->place.offset = start + (uint64_t)(at - window);
+            if (read_packet(cursor, fd, start + (uint64_t)(at - window) - 1)) {
+                cursor->place.offset = start + (uint64_t)(at - window) - 1;
                 return true;
             }
         }
@@ -211,9 +224,9 @@ bool ht_cursor_next_packet(struct ht_cursor *cursor)
         survivor = cursor->among_survivors && cursor->place.segment == 0;
         if (!survivor) {
             cursor->wanted = HT_MAX(cursor->packet->sequence, cursor->wanted) + 1;
-            cursor->place = ht_place_after(cursor->place, ht_packet_size(cursor->packet));
+            cursor->place = ht_place_after(cursor->place, cursor->stored_size);
         } else {
-            cursor->place.offset += ht_packet_size(cursor->packet);
+            cursor->place.offset += cursor->stored_size;
         }
     } while (cursor->among_survivors && cursor->packet->first_event < expected);
 

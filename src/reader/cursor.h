@@ -24,7 +24,8 @@ struct ht_cursor {
     uint64_t index; /* in the stream, of the next event */
     const struct ht_event_class *const *classes;
     struct ht_packet *packet;
-    bool after_gap; /* events are missing between the previous packet and this one */
+    uint32_t stored_size; /* of the packet in its file, where it may be compressed */
+    bool after_gap;       /* events are missing between the previous packet and this one */
 
     struct ht_trace *trace;
     const struct ht_stream *stream;

@@ -25,7 +25,8 @@ static bool matters(struct gathering *gathering, const struct ht_event_class *cl
 
     if (HT_UNLIKELY(*interest == UNKNOWN)) {
         bool any = class->is_bookkeeping ||
-                   (class->is_own && !class->correlation && strcmp(class->name, "counter") != 0);
+                   (class->is_own && !class->correlation && strcmp(class->name, "counter") != 0 &&
+                    strcmp(class->name, "polling") != 0);
 
         for (size_t i = 0; i < HT_COUNT(roles); i++)
             any |= ht_class_has_role(class, roles[i], NULL);

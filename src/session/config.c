@@ -266,6 +266,7 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
         !read_either("HETRACE_PYTHON", "off", "calls", &config->python_calls, problem) ||
         !read_either("HETRACE_TRANSPORT", "file", "lttng", &config->through_lttng, problem) ||
         !read_switch("HETRACE_NO_TRACING_FROM_START", &config->starts_stopped, problem) ||
+        !read_switch("HETRACE_COMPRESS", &config->compress, problem) ||
         !read_size("HETRACE_RING", "ring", &config->ring_size, problem) ||
         !read_size("HETRACE_MAX_SIZE", "max-size", &config->max_size, problem) ||
         !read_text("HETRACE_TOOLS", config->tools, problem) ||

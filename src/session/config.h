@@ -18,6 +18,7 @@ struct ht_config {
     bool use_libomp;
     bool telemetry;
     bool starts_stopped;
+    bool compress;
     uint64_t ring_size, max_size; /* 0 for no limit */
     uint64_t hang_timeout_ns;     /* 0 for none */
     bool python_calls;

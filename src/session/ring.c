@@ -1,6 +1,7 @@
 /* What owners, launchers and readers all do to a ring. */
 #include "session/ring.h"
 
+#include "schema/packed.h"
 #include "session/text.h"
 
 #include <inttypes.h>
@@ -72,7 +73,7 @@ uint64_t ht_segment_walk(const char *path,
         return 0;
     HT_SYS(fstat, fd, &status);
     while (ht_read_at(fd, &header, sizeof header, offset) == sizeof header &&
-           ht_packet_plausible(&header) &&
+           (ht_packet_plausible(&header) || ht_packed_plausible(&header)) &&
            offset + ht_packet_size(&header) <= (uint64_t)status.st_size) {
         if (visit)
             visit(&header, context);

@@ -96,6 +96,10 @@ class Call:
     def hooked(self) -> bool:
         return any(self.notes.get(key) for key in ("before", "call", "after"))
 
+    @property
+    def polls(self) -> bool:
+        return self.notes.get("class") == "poll" and not self.is_span
+
 
 @dataclass
 class Unit:

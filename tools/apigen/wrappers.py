@@ -117,6 +117,9 @@ class CallWriter:
             sizes="".join(f" + {f.name}_.size" for f in variable),
             stores=stores,
         )
+        if paired and variable:
+            # A call that is only hooked must not pay for measuring what nobody keeps.
+            text = f"if (({call})->ticket & (HT_TICKET_RECORD | HT_TICKET_WITHHELD))\n{text}"
         return expression(text).rstrip("\n")
 
     def spare(self, call: Call) -> list[str]:
@@ -200,6 +203,9 @@ class CallWriter:
             value = self.converted(function.result, "ht_returned")
             outcome.append(f"{self.declare(Param('$result', function.result))} = {value};")
         outcome += self.judgement(call)
+        caller = notes.get("caller", "__builtin_return_address(0)")
+        first = "a0" if params and self.is_word(params[0].type) else "0"
+        polled = [f'ht_poll_ended(ht_polled, "{function.name}", {caller}, {first});'] * call.polls
         absent = f"{cast}({notes.get('absent', '0')})" if self.is_word(function.result) else ""
         signature = [f"{t} {w}" for t, w in zip(types + ["uintptr_t"] * extra, words)]
         signature += [f"double f{i}" for i in range(floats, FLOAT_REGISTERS - 1)]
@@ -211,18 +217,20 @@ class CallWriter:
             real_types=c_list(
                 types + (["..."] if function.variadic else ["uintptr_t"] * extra), "void"
             ),
-            caller=notes.get("caller", "__builtin_return_address(0)"),
+            caller=caller,
             locals=[
                 f"{self.declare(p)} = {self.converted(p.type, w)};" for p, w in zip(params, words)
             ],
             words=c_list(words),
             absent=absent or (f"({result_type}){{0}}" if returns else "(void)0"),
-            prepare=self.spare(call) + [f"{notes.get('state')} $state;"] * bool(notes.get("state")),
+            prepare=["uint64_t ht_polled = ht_now();"] * call.polls
+            + self.spare(call)
+            + [f"{notes.get('state')} $state;"] * bool(notes.get("state")),
             entry=self.followed(call.entry, "&$call"),
             before=hook("before"),
             outcome=outcome,
             exit=self.followed(call.exit, "&$call"),
-            after=hook("after") + ["return ht_returned;"] * returns,
+            after=hook("after") + polled + ["return ht_returned;"] * returns,
         )
         return expression(text)
 

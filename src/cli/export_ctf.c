@@ -1,0 +1,70 @@
+/* `hetrace export -o X.ctf`: a plain, whole copy of a trace, for any CTF reader. */
+#include "cli/export.h"
+#include "reader/cursor.h"
+#include "util/report.h"
+
+static int copy_stream(struct ht_trace *trace, const struct ht_stream *stream, const char *folder)
+{
+    struct ht_place place = {0};
+    struct ht_cursor cursor;
+    uint64_t events = 0;
+    int error = 0;
+
+    ht_cursor_open(&cursor, trace, stream);
+    while (!error && ht_cursor_next_packet(&cursor)) {
+        /* Under --ring, segment 0 holds only what outlived the events around it. */
+        if (!place.segment && !cursor.among_survivors && stream->host->session &&
+            stream->host->session->ring_size)
+            place = (struct ht_place){1, 0};
+        error = ht_packet_write(folder, cursor.packet, place);
+        place = ht_place_after(place, ht_packet_size(cursor.packet));
+        events = cursor.index += cursor.packet->events;
+    }
+    ht_cursor_close(&cursor);
+    ht_session_end_stream(folder, stream->number, HT_MAX(events, stream->events));
+    return error;
+}
+
+static int copy_host(struct ht_trace *trace, const struct ht_host *host, const char *output)
+{
+    char folder[PATH_MAX], path[PATH_MAX];
+    size_t size;
+    char *metadata = ht_trace_read_metadata(host->folder, &size);
+    int error =
+        metadata ? ht_mkdir(ht_path(folder, "%s/%s", output, host->preamble.hostname)) : -EIO;
+
+    for (unsigned n = 2; error == -EEXIST; n++)
+        error = ht_mkdir(ht_path(folder, "%s/%s.%u", output, host->preamble.hostname, n));
+    if (!error)
+        error = ht_write_file(ht_path(path, "%s/metadata", folder), metadata, size, 0);
+    if (!error && host->session)
+        error = ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, folder), host->session,
+                              sizeof *host->session, 0);
+    HT_EACH (stream, trace->streams) {
+        if (!error && stream->host == host)
+            error = copy_stream(trace, stream, folder);
+    }
+    free(metadata);
+    return error;
+}
+
+static bool write_ctf(struct ht_trace *trace, const char *path)
+{
+    int error = ht_mkdir(path);
+
+    if (error)
+        return HT_FAIL("cannot make %s: %s", path, strerror(-error));
+    HT_EACH (host, trace->hosts) {
+        const char *name = (*host)->preamble.hostname;
+
+        if (!error)
+            error = name[0] == '.' || strchr(name, '/') ? -EINVAL : copy_host(trace, *host, path);
+    }
+    ht_trace_conclude(trace);
+    if (error)
+        ht_remove_tree(path);
+    return !error || HT_FAIL("cannot write %s: %s", path, strerror(-error));
+}
+
+static const struct ht_exporter exporter = {".ctf", write_ctf};
+HT_REGISTER(exporters, exporter);
