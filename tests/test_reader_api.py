@@ -73,8 +73,9 @@ def test_the_examples():
     lines = run(BIN / "slow_calls", "trace", 0).stdout.splitlines()
     assert len(lines) == 115
     (read,) = (line for line in lines if "clEnqueueReadBuffer" in line)
-    file, line = re.search(r"of 4194304 bytes at (.*):(\d+)", read).groups()
-    assert "clEnqueueReadBuffer" in (ROOT / "tests" / file).read_text().splitlines()[int(line) - 1]
+    line = re.search(r"of 4194304 bytes at .*saxpy.c:(\d+)", read)[1]
+    source = (ROOT / "examples/saxpy.c").read_text().splitlines()
+    assert "clEnqueueReadBuffer" in source[int(line) - 1]
     assert run(BIN / "slow_calls", "trace", 10**6).stdout == ""
     waits = run(sys.executable, ROOT / "examples/kernel_waits.py", "trace").stdout
     assert re.fullmatch(r"saxpy: 100 launches, longest wait [\d.]+ us\n", waits)

@@ -54,7 +54,7 @@ static bool fail(struct ht_lttng *lttng, const char *program)
     return false;
 }
 
-/* Returns the exit status, or 1 if the process had to be killed. */
+/* Returns the exit status, or -1 if the process had to be killed. */
 static int finish(pid_t pid, uint64_t patience)
 {
     uint64_t deadline = ht_monotonic_ns() + patience;
@@ -64,7 +64,7 @@ static int finish(pid_t pid, uint64_t patience)
         if (ht_monotonic_ns() > deadline)
             kill(pid, SIGKILL);
     }
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 /* `destroy` waits for ever on a buffer in which a process that was killed left half an event. */
@@ -73,8 +73,10 @@ static int ask(struct ht_lttng *lttng, const char *first, const char *second)
     int status = finish(
         spawn(lttng, (const char *[]){"lttng", "--no-sessiond", first, second, NULL}), PATIENCE);
 
-    if (status)
+    if (status > 0)
         fail(lttng, "lttng");
+    else if (status < 0)
+        snprintf(lttng->problem, sizeof lttng->problem, "`lttng %s` did not finish", first);
     return status;
 }
 
