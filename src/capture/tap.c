@@ -88,9 +88,17 @@ static void *load(const char *path, const char *consequence)
 static void find_parts(void *folder)
 {
     const char *self = ht_module_at((uintptr_t)find_parts, NULL)->l_name;
-    const char *name = ht_base_name(self);
+    char program[PATH_MAX] = "";
 
-    ht_path(folder, "%.*s%s", (int)(name - self), self, strstr(name, "-core") ? "" : "hetrace/");
+    /* A sampler has the core linked in, and lies in that folder itself. */
+    if (!self[0]) {
+        HT_SYS(readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
+        self = program;
+    }
+
+    const char *name = ht_base_name(self);
+    ht_path(folder, "%.*s%s", (int)(name - self), self,
+            program[0] || strstr(name, "-core") ? "" : "hetrace/");
 }
 
 void ht_taps_start_transport(void)

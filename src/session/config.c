@@ -277,6 +277,10 @@ bool ht_config_read(struct ht_config *config, char problem[HT_CONFIG_PROBLEM])
         !read_text("HETRACE_RANKS", config->ranks, problem))
         return false;
     config->device = !no_device;
+    if (config->compress && config->through_lttng) {
+        snprintf(problem, HT_CONFIG_PROBLEM, "LTTng's traces cannot be compressed");
+        return false;
+    }
     if ((config->ring_size != 0) + (config->max_size != 0) + config->through_lttng > 1) {
         snprintf(problem, HT_CONFIG_PROBLEM,
                  "choose one of --ring, --max-size and --transport lttng");
