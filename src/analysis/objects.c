@@ -276,6 +276,13 @@ static void show(const struct call *call, const struct ht_parameter *parameter, 
     ht_objects_reuse(call->objects, call->process, value, 0);
 }
 
+/* A call that fails may still return a handle, as PoCL does for a context with no device. */
+static void reuse(const struct call *call, const struct ht_parameter *parameter, uint64_t value)
+{
+    (void)parameter;
+    ht_objects_reuse(call->objects, call->process, value, 0);
+}
+
 static void set_argument(const struct call *call)
 {
     struct ht_object *kernel =
@@ -344,6 +351,7 @@ static void leave(const struct call *call)
     if (ht_record_failed(call->step->record)) {
         for_each(call, HT_ROLE_RETAINS, undo);
         for_each(call, HT_ROLE_RELEASES, undo);
+        for_each(call, HT_ROLE_CREATES, reuse);
         return;
     }
     owner->captures += roles->begins_capture;

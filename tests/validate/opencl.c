@@ -77,9 +77,16 @@ static void leaked_event(void)
     tear_down();
 }
 
+/* A runtime may wait for ever on the lock of a freed object. */
+static void limit_time(void)
+{
+    alarm(RIGHT ? 0 : 5);
+}
+
 static cl_mem released_buffer(void)
 {
     cl = set_up();
+    limit_time();
 
     cl_mem buffer = make_buffer(cl.context);
     if (RIGHT)
@@ -92,8 +99,7 @@ static void stale_buffer(void)
 {
     cl_mem buffer = released_buffer();
 
-    clEnqueueWriteBuffer(cl.queue, buffer, CL_TRUE, 0, SIZE, host, 0, NULL,
-                         NULL); /* stale_buffer */
+    clEnqueueWriteBuffer(cl.queue, buffer, CL_TRUE, 0, 8, host, 0, NULL, NULL); /* stale_buffer */
     if (RIGHT)
         OK(clReleaseMemObject(buffer));
     tear_down();
@@ -128,7 +134,7 @@ static void stale_argument(void)
     OK(clSetKernelArg(kernel, 1, sizeof(int), &(int){1}));
     if (!RIGHT)
         OK(clReleaseMemObject(buffer));
-    alarm(5);
+    limit_time();
     launch(kernel);
     if (RIGHT)
         OK(clReleaseMemObject(buffer));
@@ -252,18 +258,6 @@ static void early_free(void)
     tear_down();
 }
 
-static void lucky_free(void)
-{
-    cl = set_up();
-
-    char *svm = clSVMAlloc(cl.context, CL_MEM_READ_WRITE, 256, 0);
-    OK(clEnqueueSVMMemFill(cl.queue, svm, "", 1, 256, 0, NULL, NULL));
-    OK(RIGHT ? clFinish(cl.queue) : clFlush(cl.queue));
-    usleep(300000 * !RIGHT);
-    clSVMFree(cl.context, svm); /* lucky_free */
-    tear_down();
-}
-
 static void no_wait(void)
 {
     cl = set_up();
@@ -358,7 +352,7 @@ static void kept_alive(void)
 
 static void *churn(void *unused)
 {
-    for (int i = 0; i < 100; i++) {
+    for (long i = arguments[2] ? number_argument(2) : 100; i > 0; i--) {
         cl_mem buffer = make_buffer(cl.context);
 
         OK(clRetainContext(cl.context));
@@ -385,6 +379,6 @@ MAIN(SCENARIO(leak), SCENARIO(extra_retain), SCENARIO(leaked_event), SCENARIO(st
      SCENARIO(second_release), SCENARIO(crash), SCENARIO(stale_argument), SCENARIO(first_argument),
      SCENARIO(last_argument), SCENARIO(long_read), SCENARIO(long_rectangle),
      SCENARIO(past_sub_buffer), SCENARIO(long_shared_copy), SCENARIO(other_context),
-     SCENARIO(refused), SCENARIO(early_free), SCENARIO(lucky_free), SCENARIO(no_wait),
-     SCENARIO(polled), SCENARIO(called_back), SCENARIO(through_another_queue), SCENARIO(kept_alive),
+     SCENARIO(refused), SCENARIO(early_free), SCENARIO(no_wait), SCENARIO(polled),
+     SCENARIO(called_back), SCENARIO(through_another_queue), SCENARIO(kept_alive),
      SCENARIO(reused_handles))

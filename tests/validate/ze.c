@@ -118,8 +118,8 @@ static void long_copy(void)
 
     ze_command_list_handle_t list = make_regular(0);
     char *memory = allocate(context);
-    OK(zeCommandListAppendMemoryCopy(list, host, memory + 64, 64 + !RIGHT, 0, 0,
-                                     0)); /* long_copy */
+    size_t size = 64 + !RIGHT;
+    OK(zeCommandListAppendMemoryCopy(list, host, memory + 64, size, 0, 0, 0)); /* long_copy */
     conclude(list, memory);
 }
 

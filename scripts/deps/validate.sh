@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# Real programs in which validate must find no error.
+install_packages ffmpeg hashcat
