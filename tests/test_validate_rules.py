@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import HETRACE, ROOT, hetrace, run
+from harness import BIN, HETRACE, ROOT, hetrace, run
 from made import make_trace
 from verdicts import Verdict
 
@@ -205,10 +205,29 @@ def test_memory_does_not_follow_the_number_of_objects_ever_made():
     assert peak(210_000) < 1.1 * peak(70_000)
 
 
+def test_the_allocation_in_or_near_an_address():
+    text = calls("hsa", "hsa_memory_allocate -> ptr=0x7000 bytes=8192") + calls(
+        "hip",
+        """hipMalloc -> ptr=0x7000 bytes=256
+        hipHostMalloc -> ptr=0xa000 bytes=16
+        hipHostFree ptr=0xa000""",
+    )
+    addresses = ("0x70ff", "0x7100", "0xa00f", "0xa04f", "0xa050", "0x6fc0", "0")
+    assert run(BIN / "nearest", make_trace(text).path, *addresses).stdout.splitlines() == [
+        "live device memory 0x7000 (256 B)",
+        "live device memory 0x7000 (8.00 KiB)",
+        "released host memory 0xa000 (16 B)",
+        "released host memory 0xa000 (16 B)",
+        "none",
+        "live device memory 0x7000 (256 B)",
+        "none",
+    ]
+
+
 def test_the_manual_lists_the_rules_that_there_are():
     rules = json.loads(hetrace("rules", "--format", "json").stdout)["rules"]
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("validate*.md"))
-    listed = re.findall(r"(?m)^\| `([a-z-]+)` \|(?: (error|warning) \|)?", pages)
+    listed = re.findall(r"(?m)^\| `([a-z][a-z-]+)` \|(?: (error|warning) \|)?", pages)
     severities = {rule["rule"]: rule["severity"] for rule in rules}
     assert sorted(name for name, _ in listed) == sorted(severities)
     assert all(severity in ("", severities[name]) for name, severity in listed)

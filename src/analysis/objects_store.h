@@ -12,6 +12,9 @@ struct ht_owner {
 
 struct ht_owner *ht_owner_of(struct ht_objects *objects, const struct ht_traced_process *process);
 
+struct ht_family *ht_family_of(struct ht_objects *objects, const struct ht_traced_process *process,
+                               const struct ht_kind *kind);
+
 /* NULL if the process has never made one. */
 struct ht_family *ht_family_find(struct ht_objects *objects,
                                  const struct ht_traced_process *process,

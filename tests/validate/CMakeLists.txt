@@ -1,6 +1,7 @@
 # Wrong programs, each with its right twin. Unoptimised, so that every call has a line of its own.
 add_compile_options(-O0)
 
+test_program(nearest nearest.c tools shared)
 test_program(wrong_opencl opencl.c OpenCL::OpenCL)
 find_library(HETRACE_ZE_LOADER ze_loader REQUIRED)
 test_program(wrong_ze ze.c ${HETRACE_ZE_LOADER})
