@@ -178,6 +178,7 @@ struct ht_numbers ht_record_numbers(const struct ht_record *record, const struct
         numbers.at = ht_record_sequence(record, field, &numbers.count);
     else if (ht_record_mark(record, field) == HT_MARK_WHOLE)
         numbers.count = field->shape == HT_SHAPE_ARRAY ? field->count : 1;
+    numbers.count = numbers.at ? numbers.count : 0;
     return numbers;
 }
 

@@ -136,8 +136,10 @@ static void step(void *state, const struct ht_step *step)
     ht_submissions_step(&checking->submissions, step);
     if (!step->call && step->correlation)
         follow_device(checking, step);
+    if (!step->call || !objects->roles->releases_at_once)
+        return;
     HT_EACH (use, objects->uses) {
-        if (use->action == HT_ACTION_RELEASE && objects->roles->releases_at_once && !use->is_stale)
+        if (use->action == HT_ACTION_RELEASE && !use->is_stale)
             check_release(checking, step, use->object);
     }
 }
