@@ -250,6 +250,12 @@ def test_no_error_in_programs_that_others_wrote(command):
     assert set(verdict.rules) <= {"leak", "failed-call"}
 
 
+@pytest.mark.parametrize("program", ["openmp_gcc", "openmp_clang", "openmp_target"])
+def test_nothing_in_right_openmp_programs(program):
+    verdict = verdict_on(BIN / program, env={"LD_LIBRARY_PATH": LLVM_OPENMP})
+    assert verdict.findings == [] and verdict.document["calls"] > 5
+
+
 RIGHT_PROGRAMS = {
     "cuda_program": "work graph contexts addresses",
     "hip_program": "work streams",

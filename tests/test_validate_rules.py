@@ -227,7 +227,7 @@ def test_the_allocation_in_or_near_an_address():
 def test_the_manual_lists_the_rules_that_there_are():
     rules = json.loads(hetrace("rules", "--format", "json").stdout)["rules"]
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("validate*.md"))
-    tables = "".join(re.findall(r"(?m)^\| Rule \|.*\n((?:\|.*\n)+)", pages))
+    tables = "".join(re.findall(r"(?m)^\| (?:Rule|Error|Warning) \|.*\n((?:\|.*\n)+)", pages))
     listed = re.findall(r"(?m)^\| `([a-z][a-z-]+)` \|(?: (error|warning) \|)?", tables)
     severities = {rule["rule"]: rule["severity"] for rule in rules}
     assert sorted(name for name, _ in listed) == sorted(severities)
