@@ -16,9 +16,11 @@ struct draft {
 static Dwarf_Frame *find_frame(const struct ht_image *image, uint64_t address)
 {
     Dwarf_Frame *frame;
-    Dwarf_Addr bias;
-    Dwarf_CFI *cfi = image->module ? dwfl_module_eh_cfi(image->module, &bias) : NULL;
+    Dwarf_Addr bias = 0;
+    Dwarf_CFI *cfi = image->frames;
 
+    if (!cfi && image->module)
+        cfi = dwfl_module_eh_cfi(image->module, &bias);
     if (cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0)
         return frame;
 

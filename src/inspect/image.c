@@ -51,6 +51,27 @@ static int open_mapped(int pid, const char *range, const char *name)
     return fd < 0 && name[0] == '/' ? open_regular(name) : fd;
 }
 
+/*
+ * Going by sections, libdw misses the index of frames where gold put it after them, and then reads
+ * them all. So it gets a private view of the file that has segments alone.
+ */
+static void open_frames(struct ht_image *image, int fd)
+{
+    struct stat status;
+    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    Elf64_Ehdr *header = size < sizeof *header ? MAP_FAILED
+                                               : mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                                      MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+
+    if (header == MAP_FAILED)
+        return;
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    image->view = header;
+    image->view_size = size;
+    image->segments = elf_memory(image->view, size);
+    image->frames = image->segments ? dwarf_getcfi_elf(image->segments) : NULL;
+}
+
 /* The standard look-up would go on to ask servers on the network. */
 static void load(struct ht_image *image, int fd)
 {
@@ -58,6 +79,7 @@ static void load(struct ht_image *image, int fd)
     GElf_Addr unused;
 
     image->dwfl = dwfl_begin(&callbacks);
+    open_frames(image, fd);
     image->module = image->dwfl ? dwfl_report_elf(image->dwfl, "", image->path, fd, 0, true) : NULL;
     if (!image->module) {
         close(fd);
@@ -116,6 +138,10 @@ void ht_images_free(struct ht_images *all)
 
         ht_dict_free(&image->rules);
         free(image->symbols.items);
+        dwarf_cfi_end(image->frames);
+        elf_end(image->segments);
+        if (image->view)
+            munmap(image->view, image->view_size);
         dwfl_end(image->dwfl);
     }
     ht_dict_free(&all->images);

@@ -29,6 +29,13 @@ struct ht_image {
     Dwfl *dwfl;
     Dwfl_Module *module; /* NULL if the file cannot be read */
     Elf *elf;
+
+    /* The call frame information, if the file has an index of it, and what that is read from. */
+    Dwarf_CFI *frames;
+    Elf *segments;
+    void *view;
+    size_t view_size;
+
     bool sorted;
     HT_VECTOR(struct ht_image_symbol) symbols;
     struct ht_dict rules; /* cfi.c's, by address */
