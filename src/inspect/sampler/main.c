@@ -1,21 +1,21 @@
 /* The sampler of --sample. A launcher starts it with its program's pid, and closes its stdin. */
+#include "capture/thread.h"
 #include "inspect/sampler/sampler.h"
 #include "session/clock.h"
 #include "session/job.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define SHORTEST_SLICE_NS 100000
 
 struct ht_sampler_state ht_sampling;
 
-static int timer;
-static uint64_t period_start_ns;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Before the capture core's constructor, which starts a trace of its own if it has none to join. */
 __attribute__((constructor(101))) static void start_no_trace(void)
@@ -63,53 +63,70 @@ static void follow(int cpu)
     pinned = wanted;
 }
 
-/* Each tick falls at random within its period, so as not to keep step with the program. */
-static void tick(void)
+/*
+ * Ticks have a thread of their own, which stays off the core that the other follows. Each falls at
+ * random within its period, so as not to keep step with the program.
+ */
+static void *keep_ticking(void *writer)
 {
-    uint64_t period = ht_sampling.period_ns;
-    uint64_t periods = (ht_monotonic_ns() - period_start_ns) / period + 1;
+    uint64_t period = ht_sampling.period_ns, period_start = ht_monotonic_ns();
 
-    ht_family_tick((uint32_t)HT_MIN(periods, UINT32_MAX));
-    period_start_ns += periods * period;
+    /* Numbers have their meaning within a stream, so both threads write one, under the lock. */
+    ht_self = writer;
+    prctl(PR_SET_TIMERSLACK, 1L);
+    for (;;) {
+        pthread_mutex_lock(&lock);
 
-    uint64_t next = period_start_ns + (uint64_t)random() % period;
-    struct itimerspec when = {.it_value = {(time_t)(next / HT_SECOND), (long)(next % HT_SECOND)}};
-    timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL);
+        uint64_t periods = (ht_monotonic_ns() - period_start) / period + 1;
+        ht_family_tick((uint32_t)HT_MIN(periods, UINT32_MAX));
+        pthread_mutex_unlock(&lock);
+        period_start += periods * period;
+
+        uint64_t next = period_start + (uint64_t)random() % period;
+        struct timespec when = {(time_t)(next / HT_SECOND), (long)(next % HT_SECOND)};
+        while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &when, NULL) == EINTR) {
+        }
+    }
+    return NULL;
 }
 
-static void sample_until_stopped(void)
+/* Returns with the lock held. */
+static void collect_until_stopped(void)
 {
     struct epoll_event events[64];
 
-    period_start_ns = ht_monotonic_ns();
-    tick();
     for (;;) {
+        uint64_t closed = ht_sampling.closed;
         int count = epoll_wait(ht_sampling.poller, events, HT_COUNT(events), -1), cpu = -1;
-        bool is_due = false;
 
-        /* A tick may free threads, so it comes last. */
+        /* If a thread has been freed meanwhile, the next tick collects what these have. */
+        pthread_mutex_lock(&lock);
         for (int i = 0; i < count; i++) {
             if (!events[i].data.ptr)
                 return;
-            if (events[i].data.ptr == &timer) {
-                is_due = true;
-            } else {
-                int sampled = ht_watched_collect(events[i].data.ptr);
 
-                cpu = sampled < 0 ? cpu : sampled;
-            }
+            int sampled =
+                closed == ht_sampling.closed ? ht_watched_collect(events[i].data.ptr) : -1;
+            cpu = sampled < 0 ? cpu : sampled;
         }
+        pthread_mutex_unlock(&lock);
         if (cpu >= 0)
             follow(cpu);
-        if (is_due)
-            tick();
     }
 }
 
-static bool watch(int fd, void *data)
+static int start(pid_t program)
 {
-    return epoll_ctl(ht_sampling.poller, EPOLL_CTL_ADD, fd,
-                     &(struct epoll_event){EPOLLIN, {.ptr = data}}) == 0;
+    struct ht_writer *writer = ht_writer();
+    pthread_t thread;
+
+    ht_sampling.period_ns = HT_SECOND / ht_process.config.sample_hz;
+    ht_sampling.poller = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_ctl(ht_sampling.poller, EPOLL_CTL_ADD, STDIN_FILENO,
+                  &(struct epoll_event){.events = EPOLLIN}) < 0)
+        return errno;
+    ht_family_add(program);
+    return writer ? pthread_create(&thread, NULL, keep_ticking, writer) : ENOMEM;
 }
 
 int main(int argc, char **argv)
@@ -133,15 +150,13 @@ int main(int argc, char **argv)
     /* No API is traced here, and each sampled thread has its own rank. */
     ht_process.config.apis = 0;
     ht_process.rank = HT_NO_RANK;
-    ht_sampling.period_ns = HT_SECOND / ht_process.config.sample_hz;
-    ht_sampling.poller = epoll_create1(EPOLL_CLOEXEC);
-    timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    if (watch(STDIN_FILENO, NULL) && watch(timer, &timer)) {
-        ht_family_add((pid_t)strtol(argv[1], NULL, 10));
-        sample_until_stopped();
-        ht_family_close();
+
+    int error = start((pid_t)strtol(argv[1], NULL, 10));
+    if (error) {
+        ht_warn("no samples: %s", strerror(error));
     } else {
-        ht_warn("no samples: %s", strerror(errno));
+        collect_until_stopped();
+        ht_family_close();
     }
 
     /* The launcher finishes our ring. */

@@ -1,4 +1,4 @@
-/* What the parts of the sampler share. It has one thread. */
+/* What the parts of the sampler share. Its two threads call these under one lock. */
 #ifndef HT_INSPECT_SAMPLER_H
 #define HT_INSPECT_SAMPLER_H
 
@@ -8,7 +8,8 @@
 
 struct ht_sampler_state {
     uint64_t period_ns;
-    int poller; /* has the probe of each thread, with the thread for its data */
+    int poller;              /* has the probe of each thread, with the thread for its data */
+    _Atomic uint64_t closed; /* how many watched threads have been freed */
     struct ht_images images;
 };
 

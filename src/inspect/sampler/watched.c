@@ -199,6 +199,7 @@ void ht_watched_close(struct ht_watched *thread)
     store_waiting(thread);
     make_up(thread, 0, "[not sampled]", false);
     ht_probe_close(&thread->probe);
+    ht_sampling.closed++;
     if (thread->statistics >= 0)
         close(thread->statistics);
     if (thread->syscall >= 0)
