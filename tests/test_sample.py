@@ -144,11 +144,9 @@ def test_without_privilege_time_in_the_kernel_still_counts():
         stacks = folded(trace=f"{home}/trace")
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     assert weight(stacks, "sleeper", "doze") > 10
-    assert (
-        weight(stacks, "[in the kernel]" if paranoid == 2 else "[running]")
-        + weight(stacks, "in_kernel")
-        > 30
-    )
+    in_kernel = weight(stacks, {2: "[in the kernel]"}.get(paranoid, "[running]"))
+    in_kernel += weight(stacks, "in_kernel")
+    assert in_kernel and in_kernel + weight(stacks, "[not sampled]") > 40
     if paranoid > 2:
         assert "kernel.perf_event_paranoid" in done.stderr
     else:

@@ -1,4 +1,4 @@
-"""Compares --sample with py-spy, in rounds that run them all. Medians are shown."""
+"""Compares --sample with py-spy, in rounds that run them all."""
 
 from __future__ import annotations
 
@@ -87,7 +87,8 @@ def main() -> None:
     print(f"{args.hz} Hz{'Standing still':>30}{'Slower by (range)':>28}{'Own CPU':>9}{'75/25':>8}")
     for tool in TOOLS[1:]:
         slower = [mine / alone - 1 for mine, alone in zip(speeds[tool], speeds["alone"])]
-        still = statistics.median(gaps[tool]) - statistics.median(gaps["alone"])
+        # Other programs can only add gaps.
+        still = min(gaps[tool]) - min(gaps["alone"])
         spread = f"{statistics.median(slower):.1%} ({min(slower):.1%} to {max(slower):.1%})"
         print(
             f"{tool:24}{still:12.2%}{spread:>28}"

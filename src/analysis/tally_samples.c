@@ -29,10 +29,11 @@ static void set_group(struct ht_group *group, enum ht_by by, const struct ht_sam
     }
 }
 
+/* The innermost frame that is in none of these, or else the outermost. */
 static const struct ht_sampled_stack *outside(const struct ht_sampled_stack *stack,
                                               const char *binaries)
 {
-    while (stack && !stack->function->is_python &&
+    while (stack->caller && !stack->function->is_python &&
            (!stack->function->file[0] ||
             ht_list_matches(binaries, ht_base_name(stack->function->file))))
         stack = stack->caller;
@@ -42,12 +43,11 @@ static const struct ht_sampled_stack *outside(const struct ht_sampled_stack *sta
 /* Every wait ends in libc, so it is its caller's. What the interpreter does is the script's. */
 static const struct ht_sampled_function *function_at_work(const struct pile *pile)
 {
-    const struct ht_sampled_stack *caller =
-        pile->waiting ? outside(pile->stack, "libc.so* libc-* libpthread*") : NULL;
-    const struct ht_sampled_stack *stack = caller ? caller : pile->stack;
+    const struct ht_sampled_stack *stack =
+        pile->waiting ? outside(pile->stack, "libc.so* libc-* libpthread*") : pile->stack;
     const struct ht_sampled_stack *script = outside(stack, "python* libpython*");
 
-    return (script && script->function->is_python ? script : stack)->function;
+    return (script->function->is_python ? script : stack)->function;
 }
 
 static char *name_of(const struct ht_sampled_function *function)

@@ -159,12 +159,11 @@ static uint32_t add_call(struct ht_flame *flame, uint32_t node, const struct ht_
 
 static void add_calls(struct builder *builder, const struct ht_step *step, struct launch *launch)
 {
-    const struct ht_open_call *calls = step->thread->calls.items, *call = calls;
+    const struct ht_open_call *call = step->call - HT_MIN(step->depth, MAX_CALLS);
     const struct ht_origin *line = step->call->python_line;
     const struct ht_open_call *at_line = call_at(step, line);
     const struct ht_open_call *end = step->call + 1;
 
-    call += step->depth - HT_MIN(step->depth, MAX_CALLS);
     for (; call < step->call && (line || call->function || call->entry.class->named_by); call++)
         launch->outside = add_call(builder->flame, launch->outside, call,
                                    line && call == at_line ? (uint64_t)line->line : 0);

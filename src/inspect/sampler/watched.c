@@ -126,17 +126,22 @@ static void count_waiting(struct ht_watched *thread, uint32_t stack, uint32_t pe
     thread->waiting_ns = ht_monotonic_ns();
 }
 
+static bool is_late(uint32_t periods)
+{
+    return periods > 1 && periods * ht_sampling.period_ns > LATEST_TICK;
+}
+
 static void note_waiting(struct ht_watched *thread, const struct ht_context *context,
                          uint32_t periods, uint64_t used_ns)
 {
     take_stack(thread, context);
 
     uint32_t stack = ht_store_stack(&frames);
-    bool is_stale = periods > 1 && periods * ht_sampling.period_ns > LATEST_TICK;
+    bool was_late = is_late(periods);
 
     /* After a late tick, the periods that it spent running are already counted. */
     periods -= (uint32_t)HT_MIN(used_ns / ht_sampling.period_ns, periods - 1);
-    if (is_stale && stack != thread->waiting_stack) {
+    if (was_late && stack != thread->waiting_stack) {
         frames.count = 0;
         ht_stack_note(&ht_sampling.images, "[not sampled]", &frames);
         count_waiting(thread, ht_store_stack(&frames), periods - 1);
@@ -152,7 +157,7 @@ static void note_running(struct ht_watched *thread, uint32_t periods)
     count_waiting(thread, 0, 0);
     if (thread->refused)
         make_up(thread, 0, "[running]", true);
-    else if (thread->probe.page && !thread->probe.sees_kernel && periods == 1)
+    else if (thread->probe.page && !thread->probe.sees_kernel && !is_late(periods))
         make_up(thread, slack, "[in the kernel]", true);
     else
         make_up(thread, slack, "[not sampled]", false);
