@@ -32,6 +32,7 @@ def test_a_known_split_comes_out_with_no_frame_pointers():
 
 def test_the_tally_has_each_functions_own_and_whole_time():
     done = hetrace("-o", "trace", "--sample", 500, "--", SAMPLED, "threads", 200)
+    assert done.stderr.startswith("1 host, 1 process, 2 threads, ")
     assert "Sampled while running" in done.stderr and "Sampled while waiting" in done.stderr
     for state in ("running", "waiting"):
         rows, stacks = Trace().rows(state), folded("--state", state)

@@ -83,8 +83,32 @@ static void add_pile(struct ht_tally *tally, const struct pile *pile)
     free(at_work);
 }
 
+static bool has_an_api(const struct ht_schema *schema)
+{
+    HT_EACH (class, schema->classes) {
+        if (!(*class)->is_own)
+            return true;
+    }
+    return false;
+}
+
+/* The heading counts those that made calls. On a host with no calls, it counts those sampled. */
+static void count_thread(struct ht_tally *tally, const struct ht_sampled_thread *thread,
+                         bool has_calls)
+{
+    int64_t key[] = {(intptr_t)thread->host, thread->pid, thread->tid};
+
+    if (thread->rank >= 0)
+        ht_map_add(&tally->seen_ranks, &thread->rank, sizeof thread->rank);
+    if (!has_calls) {
+        ht_map_add(&tally->seen_processes, key, 2 * sizeof *key);
+        ht_map_add(&tally->seen_threads, key, sizeof key);
+    }
+}
+
 void ht_tally_add_sampler(struct ht_tally *tally, struct ht_cursor *cursor)
 {
+    bool has_calls = has_an_api(cursor->stream->host->schema);
     struct ht_samples samples = {0};
     struct ht_dict piles = {0};
     struct ht_record record;
@@ -95,8 +119,7 @@ void ht_tally_add_sampler(struct ht_tally *tally, struct ht_cursor *cursor)
         while (ht_cursor_next_in_packet(cursor, &record)) {
             if (!ht_samples_take(&samples, cursor, &record, &sample))
                 continue;
-            if (sample.thread->rank >= 0)
-                ht_map_add(&tally->seen_ranks, &sample.thread->rank, sizeof(int32_t));
+            count_thread(tally, sample.thread, has_calls);
             memset(&key, 0, sizeof key);
             set_group(&key.group, tally->options.by, sample.thread);
             key.stack = sample.stack;

@@ -166,7 +166,7 @@ static void add_calls(struct builder *builder, const struct ht_step *step, struc
 
     for (; call < step->call && (line || call->function || call->entry.class->named_by); call++)
         launch->outside = add_call(builder->flame, launch->outside, call,
-                                   line && call == at_line ? (uint64_t)line->line : 0);
+                                   at_line && call == at_line ? (uint64_t)line->line : 0);
     if (line && line->function && !at_line)
         launch->outside = ht_flame_place(builder->flame, launch->outside, HT_FLAME_PYTHON,
                                          line->function, line->file, (uint64_t)line->line);
