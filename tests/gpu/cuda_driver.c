@@ -64,6 +64,8 @@ SIMPLE(cuDeviceGetName, (char *name, int size, CUdevice device), strncpy(name, "
 SIMPLE(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
        *function = (CUfunction)strdup(name))
 SIMPLE(cuMemAlloc, (CUdeviceptr * address, size_t size), *address = 0x700000000000)
+SIMPLE(cuMemHostRegister, (void *address, size_t size, unsigned flags), )
+SIMPLE(cuMemHostUnregister, (void *address), )
 SIMPLE(cuStreamCreate, (CUstream * stream, unsigned flags), *stream = (CUstream)device_new_stream())
 SIMPLE(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status),
        *status = device_stream(stream)->capturing)

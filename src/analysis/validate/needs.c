@@ -4,14 +4,7 @@
 void ht_stand_down(struct ht_validation *validation, const struct ht_rule *rule,
                    const struct ht_traced_process *process, const char *why)
 {
-    const void *key[] = {rule, ht_map_intern(&validation->reasons, why, strlen(why))};
-    struct ht_stood_down *entry =
-        ht_dict_add(&validation->stood_down, key, sizeof key, sizeof *entry);
-
-    entry->rule = rule;
-    entry->why = key[1];
-    if (process)
-        ht_ranks_add(&entry->ranks, process->rank);
+    ht_stand_downs_add(&validation->stood_down, rule, process, why);
 }
 
 bool ht_validation_has_api(const struct ht_validation *validation, const char *api)

@@ -36,10 +36,7 @@ void ht_validate(struct ht_validation *validation, struct ht_trace *trace)
 
 void ht_validation_free(struct ht_validation *validation)
 {
-    HT_EACH (entry, validation->stood_down.values)
-        free(((struct ht_stood_down *)*entry)->ranks.items);
-    ht_dict_free(&validation->stood_down);
-    ht_map_free(&validation->reasons);
+    ht_stand_downs_free(&validation->stood_down);
     ht_dict_free(&validation->lacks);
     ht_objects_free(&validation->objects);
     ht_findings_free(&validation->findings);

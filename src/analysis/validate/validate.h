@@ -3,24 +3,17 @@
 #define HT_ANALYSIS_VALIDATE_VALIDATE_H
 
 #include "analysis/objects.h"
-
-/* A rule that could not be applied in full. */
-struct ht_stood_down {
-    const struct ht_rule *rule;
-    const char *why;
-    ht_ranks ranks;
-};
+#include "analysis/stood_down.h"
 
 struct ht_validation {
     struct ht_steps steps;
     struct ht_objects objects; /* it has seen a step before any checker does */
     struct ht_findings findings;
-    struct ht_dict stood_down; /* of struct ht_stood_down */
-    uint64_t calls;            /* how many were checked */
-    uint64_t suppressed;       /* findings that were taken out */
+    ht_stand_downs stood_down;
+    uint64_t calls;      /* how many were checked */
+    uint64_t suppressed; /* findings that were taken out */
     bool complete;
 
-    struct ht_map reasons;
     struct ht_dict lacks;
 };
 
