@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
-project(hetrace VERSION 0.1.0 LANGUAGES C ASM)
+project(hetrace VERSION 0.1.0 LANGUAGES C ASM
+    DESCRIPTION "Tracer, profiler and debugger for heterogeneous HPC and ML programs")
 
 option(HETRACE_TESTS "Build the tests and benchmarks, which need the runtimes that they trace" OFF)
 option(HETRACE_WERROR "Treat warnings as errors" OFF)
@@ -20,6 +21,7 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra $<$<BOOL:${HETRACE_WERROR}>:-Werror>)
 
 add_subdirectory(src)
+include(cmake/Package.cmake)
 
 if(HETRACE_TESTS)
     enable_testing()

@@ -57,10 +57,24 @@ target_include_directories(hetrace-hsa-tool PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 list(APPEND parts hetrace-hsa-tool)
 set_target_properties(${parts} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
 
+# Installs libhetrace-NAME, with what pkg-config and find_package need. No path is absolute.
+function(hetrace_install_library name description)
+    set_target_properties(hetrace-${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS hetrace-${name} EXPORT hetrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+    file(RELATIVE_PATH prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+    string(REGEX REPLACE "/$" "" prefix ${prefix})
+    file(RELATIVE_PATH libdir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+    file(RELATIVE_PATH includedir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in hetrace-${name}.pc @ONLY)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hetrace-${name}.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
 add_library(hetrace-ctl SHARED ctl/inert.c)
-target_include_directories(hetrace-ctl PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(hetrace-ctl PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(hetrace-ctl PROPERTIES C_VISIBILITY_PRESET default SOVERSION 1)
-install(TARGETS hetrace-ctl)
+hetrace_install_library(ctl "Start, stop and annotate a hetrace recording")
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
 
 # Outside it.

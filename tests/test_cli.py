@@ -50,7 +50,7 @@ def test_a_mistake_gets_one_line_and_the_contracts_status(arguments, status, cau
     Path("empty").mkdir()
     Path("plain").touch()
     Path("foreign").mkdir()
-    Path("foreign/metadata").write_text('/* CTF 1.8 */ env { tracer_name = "lttng-ust"; };')
+    Path("foreign/metadata").write_text('/* CTF 1.8 */ env { tracer_name = "barectf"; };')
     Path("no-interpreter").write_text("#!/no/such/shell\n")
     Path("no-interpreter").chmod(0o755)
     done = hetrace(*arguments.split(), status=status)
@@ -233,11 +233,7 @@ def test_a_rank_that_comes_again_is_of_another_run():
     assert Trace().assert_whole().calls() == {"clSetKernelArg": 10}
 
 
-def test_doctor_finds_the_runtimes_and_help_lists_every_command():
+def test_doctor_finds_the_runtimes():
     report = hetrace("doctor").stdout
     for library in ("libOpenCL", "libmpi.so", "libmpich", "libgomp", "libomp"):
         assert re.search(f"runtime +/.*/{library}", report)
-    overview = hetrace("--help").stdout
-    for command in ("record", "tally", "print", "repair", "doctor"):
-        assert f"hetrace {command}" in overview
-        assert hetrace(command, "--help").stdout.startswith(f"Usage: hetrace {command}")

@@ -5,7 +5,7 @@ hetrace_optional(liblttng "lttng-ust>=2.13" "--transport lttng")
 if(libbabeltrace2_FOUND)
     # The sinks are four of the commands, and take from this archive what those need.
     set(others ${commands})
-    list(FILTER others EXCLUDE REGEX "/(main|doctor|tally|print|timeline|validate)\\.c$")
+    list(FILTER others EXCLUDE REGEX "/(main|doctor|manual|tally|print|timeline|validate)\\.c$")
     add_library(cli-parts STATIC ${others})
     add_dependencies(cli-parts generate)
     target_include_directories(cli-parts PRIVATE

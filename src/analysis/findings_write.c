@@ -2,8 +2,7 @@
 #include "analysis/findings.h"
 #include "util/escape.h"
 #include "util/table.h"
-
-#include <unistd.h>
+#include "util/terminal.h"
 
 static void write_visible(struct ht_out *out, const char *before, const char *text)
 {
@@ -40,18 +39,10 @@ static void write_where(struct ht_out *out, const struct ht_finding *finding)
     ht_out_char(out, '\n');
 }
 
-static bool wants_colour(const struct ht_out *out)
-{
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-
-    return isatty(out->fd) && !(refusal && refusal[0]) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
 void ht_findings_write_text(const struct ht_findings *findings, struct ht_out *out)
 {
     static const char *const colours[] = {"\033[1;31m", "\033[1;35m", "\033[1;36m"};
-    bool colour = wants_colour(out);
+    bool colour = ht_wants_colour(out);
 
     HT_EACH (each, findings->list) {
         const struct ht_finding *finding = *each;
@@ -59,7 +50,7 @@ void ht_findings_write_text(const struct ht_findings *findings, struct ht_out *o
         ht_out_text(out, colour ? colours[finding->rule->severity] : "");
         ht_out_text(out, ht_severity_names[finding->rule->severity]);
         write_visible(out, colour ? ":\033[0;1m " : ": ", finding->message);
-        ht_out_text(out, colour ? "\033[0m" : "");
+        ht_out_text(out, colour ? HT_PLAIN : "");
         ht_out_format(out, " [%s]\n", finding->rule->name);
         write_where(out, finding);
         HT_EACH (detail, finding->details) {

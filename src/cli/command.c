@@ -1,36 +1,26 @@
 /* The option parser. A long option must be spelled out, so that adding one breaks no script. */
 #include "cli/command.h"
 
-#include "util/memory.h"
+#include "cli/help.h"
+#include "session/spelling.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
-void ht_command_write_options(const struct ht_command *command, struct ht_out *out)
+void ht_survive_closed_pipe(void)
 {
-    if (command->option_count)
-        ht_out_text(out, "\nOptions:\n");
-    for (size_t i = 0; i < command->option_count; i++) {
-        const struct ht_option *option = &command->options[i];
-        char letter[5] = "    ", spelled[64];
-
-        if (option->letter)
-            sprintf(letter, "-%c, ", option->letter);
-        snprintf(spelled, sizeof spelled, "%s--%s %s", letter, option->name,
-                 option->value ? option->value : "");
-        ht_out_format(out, "  %-27s %s\n", spelled, option->help);
-    }
+    signal(SIGPIPE, SIG_IGN);
 }
 
 static int write_help(const struct ht_command *command)
 {
     struct ht_out out;
 
+    ht_survive_closed_pipe();
     ht_out_open(&out, STDOUT_FILENO);
-    ht_out_format(&out, "Usage: hetrace %s\n\n%s.\n", command->usage, command->summary);
-    ht_command_write_options(command, &out);
-    ht_out_format(&out, "\nExample:\n  hetrace %s\n", command->example);
+    ht_write_help(command, &out);
     return ht_out_finish(&out) ? 0 : HT_EXIT_USAGE;
 }
 
@@ -56,6 +46,20 @@ static const struct ht_option *find_option(const struct ht_command *command, con
     return NULL;
 }
 
+static bool refuse_option(const struct ht_command *command, const char *word)
+{
+    const char *names[HT_MAX_OPTIONS + 2] = {"help", command->name[0] ? "" : "version"};
+    const char *name = word + strspn(word, "-");
+
+    for (size_t i = 0; i < command->option_count; i++)
+        names[i + 2] = command->options[i].name;
+
+    struct ht_hint hint =
+        ht_did_you_mean(name, strcspn(name, "="), "--", names, command->option_count + 2);
+    return HT_FAIL("unknown option '%s'%s; see 'hetrace %s%s--help'", word, hint.text,
+                   command->name, command->name[0] ? " " : "");
+}
+
 /* Moves `argv` on past a value that is a word of its own. */
 static bool take_option(const struct ht_command *command, char ***argv,
                         struct ht_arguments *arguments)
@@ -64,8 +68,7 @@ static bool take_option(const struct ht_command *command, char ***argv,
     const struct ht_option *option = find_option(command, word, &value);
 
     if (!option)
-        return HT_FAIL("unknown option '%s'; see 'hetrace %s%s--help'", word, command->name,
-                       command->name[0] ? " " : "");
+        return refuse_option(command, word);
     if (!option->value && value)
         return HT_FAIL("--%s takes no value", option->name);
     if (option->value && !value && (*argv)[1] && strcmp((*argv)[1], "--") != 0)
@@ -114,9 +117,9 @@ static enum parsed parse(const struct ht_command *command, char **argv,
         (arguments->program && arguments->program[0]))
         return PARSED;
     ht_report("no %s was given; usage: hetrace %s",
-              command->operand == HT_OPERAND_TRACE  ? "trace"
-              : command->operand == HT_OPERAND_PAIR ? "argument"
-                                                    : "program",
+              command->operand == HT_OPERAND_TRACE     ? "trace"
+              : command->operand == HT_OPERAND_PROGRAM ? "program"
+                                                       : "argument",
               command->usage);
     return REFUSED;
 }
@@ -159,7 +162,8 @@ int ht_word_choice(const char *what, const char *value, const char *const *words
                             words[i]);
     }
     if (value)
-        ht_report("%s cannot be '%s'; use %s", what, value, known);
+        ht_report("%s cannot be '%s'%s; use %s", what, value,
+                  ht_did_you_mean(value, strlen(value), "", words, count).text, known);
     return value ? -1 : otherwise;
 }
 

@@ -1,4 +1,4 @@
-/* Commands, and the table of options from which each one's parser, variables and help come. */
+/* Commands, and the table of options from which each one's parser, help and completion come. */
 #ifndef HT_CLI_COMMAND_H
 #define HT_CLI_COMMAND_H
 
@@ -10,7 +10,11 @@
 
 struct ht_option {
     const char *name;
-    const char *value; /* what the help calls its value; NULL for a switch */
+    /*
+     * What the help calls its value; NULL for a switch. The shells complete DIR, FILE, LIBRARY,
+     * and choices in lower case, such as "text|json".
+     */
+    const char *value;
     const char *help;
     char letter;
     bool repeats; /* given twice, its values are joined by a comma */
@@ -22,8 +26,14 @@ struct ht_arguments {
     char **program;               /* what follows `--` */
 };
 
-/* Of a pair, the second may be missing. */
-enum ht_operand { HT_OPERAND_NONE, HT_OPERAND_TRACE, HT_OPERAND_PAIR, HT_OPERAND_PROGRAM };
+/* Of a pair, the second may be missing. The shells complete choices that `usage` begins with. */
+enum ht_operand {
+    HT_OPERAND_NONE,
+    HT_OPERAND_TRACE,
+    HT_OPERAND_WORD,
+    HT_OPERAND_PAIR,
+    HT_OPERAND_PROGRAM
+};
 
 /* Each registers itself in `commands`. */
 struct ht_command {
@@ -43,7 +53,8 @@ extern const struct ht_command ht_run_command;
 /* Parses `argv`, which follows the command's name, and runs it. Returns the exit status. */
 int ht_command_run(const struct ht_command *command, char **argv);
 
-void ht_command_write_options(const struct ht_command *command, struct ht_out *out);
+/* From now on a closed pipe is a failed write, so the command tidies up and keeps its status. */
+void ht_survive_closed_pipe(void);
 
 /* The index among `words` of an option's value, in any case; `otherwise` for NULL; -1, reported. */
 int ht_option_choice(const char *option, const char *value, const char *const *words, size_t count,

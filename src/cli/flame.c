@@ -12,10 +12,11 @@ enum { OUTPUT, WEIGHT, STATE, BY, LINES, FROM, TO };
 
 static const struct ht_option options[] = {
     [OUTPUT] = {"output", "FILE", "X.svg, X.folded, or - for folded stacks on stdout", 'o', false},
-    [WEIGHT] = {"weight", "WHAT", "samples (the default, if there are any) or device time", 0,
-                false},
-    [STATE] = {"state", "STATE", "Only the samples of running or of waiting threads", 0, false},
-    [BY] = {"by", "KEY", "A branch for each rank, process or thread", 0, false},
+    [WEIGHT] = {"weight", "samples|device",
+                "Samples, which is the default if there are any, or device time", 0, false},
+    [STATE] = {"state", "all|running|waiting", "Only the samples of threads in this state", 0,
+               false},
+    [BY] = {"by", "rank|process|thread", "A branch for each", 0, false},
     [LINES] = {"lines", NULL, "A frame for each source line, not for each function", 0, false},
     [FROM] = {"from", "TIME", "Start here: 1.5s or 20ms into the run, or a time_ns", 0, false},
     [TO] = {"to", "TIME", "Stop here", 0, false},

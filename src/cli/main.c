@@ -1,59 +1,82 @@
 /* The `hetrace` program: picks the command. */
-#include "cli/command.h"
-#include "util/memory.h"
+#include "cli/help.h"
+#include "reader/progress.h"
+#include "session/spelling.h"
 
 #include <unistd.h>
-
-HT_REGISTRY(commands);
-
-static int compare_places(const void *a, const void *b)
-{
-    return HT_ORDER((*(const struct ht_command *const *)a)->place,
-                    (*(const struct ht_command *const *)b)->place);
-}
-
-static void write_help(struct ht_out *out)
-{
-    HT_VECTOR(const struct ht_command *) commands = {0};
-    const struct ht_command *command;
-
-    HT_EACH_REGISTERED (command, commands)
-        HT_PUSH(commands, command);
-    HT_SORT(commands, compare_places);
-    ht_out_text(out, "hetrace traces the GPU, MPI and OpenMP calls of an unmodified program.\n\n");
-    HT_EACH (each, commands)
-        ht_out_format(out, "  hetrace %s\n      %s\n", (*each)->usage, (*each)->summary);
-    free(commands.items);
-    ht_command_write_options(&ht_run_command, out);
-    ht_out_text(out, "\nEach option is also a variable: HETRACE_MODE, HETRACE_NO_DEVICE=1.\n"
-                     "'hetrace COMMAND --help' lists a command's own options.\n");
-}
 
 static bool is_any(const char *word, const char *a, const char *b)
 {
     return strcmp(word, a) == 0 || strcmp(word, b) == 0;
 }
 
-int main(int argc, char **argv)
+/* Reports why not, and returns NULL. */
+static const struct ht_command *find_command(const char *word)
 {
-    const struct ht_command *command;
+    ht_command_list commands = ht_list_commands();
+    HT_VECTOR(const char *) names = {0};
+    const struct ht_command *found = NULL;
+
+    HT_PUSH(names, "help");
+    HT_PUSH(names, "version");
+    HT_EACH (command, commands) {
+        HT_PUSH(names, (*command)->name);
+        if (word[0] && strcmp(word, (*command)->name) == 0)
+            found = *command;
+    }
+
+    /* What has a slash is a program, however much it looks like a command. */
+    if (!found)
+        ht_report("unknown command '%s'%s; to trace a program, put -- before it", word,
+                  ht_did_you_mean(word, strlen(word), "", names.items,
+                                  strchr(word, '/') ? 0 : names.count)
+                      .text);
+    free(names.items);
+    free(commands.items);
+    return found;
+}
+
+static int run(const struct ht_command *command, char **argv)
+{
+    if (!command)
+        return HT_EXIT_USAGE;
+
+    /* A program's signals and terminal are its own. */
+    if (command->operand != HT_OPERAND_PROGRAM) {
+        ht_survive_closed_pipe();
+        ht_progress_begin();
+    }
+
+    int status = ht_command_run(command, argv);
+    ht_progress_end();
+    return status;
+}
+
+static int describe(int fd, bool only_version)
+{
     struct ht_out out;
 
-    ht_out_open(&out, argc < 2 ? STDERR_FILENO : STDOUT_FILENO);
-    if (argc < 2 || is_any(argv[1], "--help", "-h") || strcmp(argv[1], "help") == 0) {
-        write_help(&out);
-        return ht_out_finish(&out) && argc >= 2 ? 0 : HT_EXIT_USAGE;
-    }
-    if (is_any(argv[1], "--version", "-V")) {
+    ht_survive_closed_pipe();
+    ht_out_open(&out, fd);
+    if (only_version)
         ht_out_text(&out, "hetrace " HT_VERSION "\n");
-        return ht_out_finish(&out) ? 0 : HT_EXIT_USAGE;
+    else
+        ht_write_overview(&out);
+    return ht_out_finish(&out) && fd == STDOUT_FILENO ? 0 : HT_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return describe(STDERR_FILENO, false);
+    if (is_any(argv[1], "--version", "-V") || strcmp(argv[1], "version") == 0)
+        return describe(STDOUT_FILENO, true);
+    if (is_any(argv[1], "--help", "-h") || strcmp(argv[1], "help") == 0) {
+        if (argc == 2 || argv[2][0] == '-' || is_any(argv[2], "help", "version"))
+            return describe(STDOUT_FILENO, false);
+        return run(find_command(argv[2]), (char *[]){"--help", NULL});
     }
     if (argv[1][0] == '-')
-        return ht_command_run(&ht_run_command, argv + 1);
-    HT_EACH_REGISTERED (command, commands) {
-        if (command->name[0] && strcmp(argv[1], command->name) == 0)
-            return ht_command_run(command, argv + 2);
-    }
-    ht_report("unknown command '%s'; to trace a program, put -- before it", argv[1]);
-    return HT_EXIT_USAGE;
+        return run(&ht_run_command, argv + 1);
+    return run(find_command(argv[1]), argv + 2);
 }

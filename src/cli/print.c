@@ -9,7 +9,7 @@
 enum { FORMAT, FROM, TO, ALL, RAW };
 
 static const struct ht_option options[] = {
-    [FORMAT] = {"format", "FORM", "text (the default) or jsonl", 0, false},
+    [FORMAT] = {"format", "text|jsonl", "The default is text", 0, false},
     [FROM] = {"from", "TIME", "Start here: 1.5s or 20ms into the run, or a time_ns", 0, false},
     [TO] = {"to", "TIME", "Stop here", 0, false},
     [ALL] = {"all", NULL, "In text, also show call sites and bookkeeping", 0, false},

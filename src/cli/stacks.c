@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static const struct ht_option options[] = {
-    {"format", "FORM", "text (the default) or json", 0, false},
+    {"format", "text|json", "The default is text", 0, false},
 };
 
 #ifdef HT_HAVE_LIBDW

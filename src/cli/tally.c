@@ -11,10 +11,9 @@
 enum { FORMAT, BY, API, TOP };
 
 static const struct ht_option options[] = {
-    [FORMAT] = {"format", "FORM", "table (the default), json or csv", 0, false},
-    [BY] = {"by", "KEY",
-            "A tally for each rank, process, thread, device, marker range or source line", 0,
-            false},
+    [FORMAT] = {"format", "table|json|csv", "The default is table", 0, false},
+    [BY] = {"by", "rank|process|thread|device|range|line",
+            "A tally for each; a range is a marker's, and a line the source's", 0, false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
     [TOP] = {"top", "N", "Only the N largest rows of each section", 0, false},
 };

@@ -7,7 +7,7 @@
 enum { FORMAT, SUPPRESS };
 
 static const struct ht_option options[] = {
-    [FORMAT] = {"format", "FORM", "text (the default) or json", 0, false},
+    [FORMAT] = {"format", "text|json", "The default is text", 0, false},
     [SUPPRESS] = {"suppressions", "FILE", "Leave out what its lines match: RULE [PLACE]", 0, true},
 };
 

@@ -2,6 +2,7 @@
 #include "reader/cursor.h"
 
 #include "reader/packing.h"
+#include "reader/progress.h"
 #include "util/table.h"
 
 #include <inttypes.h>
@@ -28,6 +29,7 @@ void ht_cursor_open(struct ht_cursor *cursor, struct ht_trace *trace,
     /* A stream that is still being written is read up to where it is now. */
     if (cursor->ring)
         cursor->last_sequence = cursor->ring->head;
+    ht_progress_open(trace, stream);
 }
 
 void ht_cursor_close(struct ht_cursor *cursor)
@@ -237,6 +239,7 @@ bool ht_cursor_next_packet(struct ht_cursor *cursor)
     cursor->among_survivors = survivor;
     cursor->discarded = packet->discarded;
     cursor->sequence++;
+    ht_progress_add(cursor->trace, cursor->stored_size);
     cursor->index = packet->first_event;
     cursor->ticks = packet->begin_ticks;
     cursor->at = (const uint8_t *)(packet + 1);

@@ -3,6 +3,7 @@
 
 #include "util/memory.h"
 #include "util/report.h"
+#include "util/terminal.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,6 +12,8 @@
 #include <unistd.h>
 
 static const char hex_digits[] = "0123456789abcdef";
+
+void (*ht_before_writing)(int fd);
 
 void ht_out_open(struct ht_out *out, int fd)
 {
@@ -26,6 +29,8 @@ void ht_out_flush(struct ht_out *out)
         out->text_size += out->used;
         out->used = 0;
     }
+    if (ht_before_writing && out->used)
+        ht_before_writing(out->fd);
     for (size_t done = 0; done < out->used && !out->error;) {
         ssize_t written = write(out->fd, out->buffer + done, out->used - done);
 

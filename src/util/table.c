@@ -2,6 +2,7 @@
 #include "util/table.h"
 
 #include "util/escape.h"
+#include "util/terminal.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -115,7 +116,6 @@ static void print_row(const struct ht_text_table *table, const char *const *cell
         }
         owed += GAP + (table->columns[c].left ? slack : 0);
     }
-    ht_out_char(out, '\n');
 }
 
 void ht_table_print(struct ht_text_table *table, struct ht_out *out)
@@ -134,9 +134,14 @@ void ht_table_print(struct ht_text_table *table, struct ht_out *out)
             widths[c] = HT_MAX(widths[c], strlen(titles[c]));
     }
     fit(table, widths, terminal_width(out->fd));
+    ht_out_style(out, HT_BOLD);
     print_row(table, titles, widths, out);
-    for (size_t i = 0; i < table->cells.count; i += table->column_count)
+    ht_out_style(out, HT_PLAIN);
+    ht_out_char(out, '\n');
+    for (size_t i = 0; i < table->cells.count; i += table->column_count) {
         print_row(table, (const char *const *)table->cells.items + i, widths, out);
+        ht_out_char(out, '\n');
+    }
     HT_EACH (cell, table->cells)
         free(*cell);
     free(table->cells.items);

@@ -4,6 +4,7 @@
  */
 #include "cli/command.h"
 #include "compat/thapi/iprof_options.h"
+#include "reader/progress.h"
 #include "session/job.h"
 #include "session/sys.h"
 #include "session/text.h"
@@ -201,6 +202,9 @@ static int run(const struct ht_arguments *arguments)
         status = record(&iprof, &job, &trace);
     else if (parsed == HT_IPROF_RUN && job.rank <= 0)
         status = (trace = iprof.replay ? iprof.replay : newest_trace(&iprof)) ? 0 : HT_EXIT_USAGE;
+
+    ht_survive_closed_pipe();
+    ht_progress_begin();
 
     int analysed = trace && !iprof.no_analysis ? analyse(&iprof, trace) : 0;
     ht_iprof_free(&iprof);
