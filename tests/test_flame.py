@@ -25,7 +25,7 @@ def test_device_time_goes_under_the_range_the_caller_and_the_call():
 
 
 def test_the_nearest_sample_gives_a_launch_its_callers():
-    total = sample(BIN / "two_launchers", "step").column("total_ns", "device")["spin"]
+    total = sample(BIN / "two_launchers", "step", 12).column("total_ns", "device")["spin"]
     stacks = folded("--weight", "device")
     assert stacks.total() == total
     assert weight(stacks, "main", "forward", *LAUNCH) > weight(stacks, "main", "backward", *LAUNCH)

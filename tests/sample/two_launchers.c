@@ -1,4 +1,5 @@
-/* Two functions launch one kernel, inside a range whose name is the first argument. */
+/* Two functions launch one kernel, inside a range whose name is the first argument.
+ * A second argument says how many times over. */
 #include "opencl.h"
 
 #include <dlfcn.h>
@@ -31,9 +32,11 @@ int main(int argc, char **argv)
     cl = set_up();
     kernel = build(cl.context, "kernel void spin() { for (volatile int i = 0; i < 3000000; i++); }",
                    "spin");
-    CHECK(push && argc == 2);
+    CHECK(push && argc >= 2);
     push(argv[1]);
-    forward();
-    backward();
+    for (long rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 1; rounds > 0; rounds--) {
+        forward();
+        backward();
+    }
     return 0;
 }

@@ -15,6 +15,10 @@ static void take_posted(void *user, struct ht_mpi_op *op)
     size_t open = at->thread->calls.count;
 
     op->user = NULL;
+    if (op->kind == HT_MPI_SEND && op->comm && op->comm->world->lacks) {
+        drawing->messages_in_doubt += ht_drawing_shows(drawing, at->time_ns, at->time_ns);
+        return;
+    }
     if (op->kind == HT_MPI_SEND && ht_drawing_shows(drawing, at->time_ns, at->time_ns) && open &&
         !at->thread->calls.items[open - 1].unselected)
         op->user = ht_calls_track(drawing, at->thread);
