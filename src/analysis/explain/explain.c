@@ -63,6 +63,7 @@ void ht_explanation_free(struct ht_explanation *explanation)
     HT_EACH (death, explanation->deaths)
         free(*death);
     free(explanation->deaths.items);
+    free(explanation->strangers.items);
     ht_objects_free(&explanation->objects);
     ht_findings_free(&explanation->findings);
     ht_steps_close(&explanation->steps);

@@ -11,6 +11,8 @@ struct ht_explanation {
     struct ht_findings findings;
     uint64_t calls;
     bool complete;
+    bool live;          /* the job is still running */
+    ht_ranks strangers; /* those that are waited for, and that the trace lacks */
 
     HT_VECTOR(char *) deaths; /* by process; see ht_explanation_death */
 };

@@ -2,13 +2,32 @@
 #include "analysis/explain/explain.h"
 #include "util/table.h"
 
+static bool is_told_in_details(const struct ht_finding *finding)
+{
+    HT_EACH (detail, finding->details) {
+        if (detail->moment.class && finding->at.class &&
+            detail->moment.origin == finding->at.origin &&
+            strcmp(detail->moment.class->name, finding->at.class->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 void ht_explanation_write_text(const struct ht_explanation *explanation, struct ht_out *out)
 {
-    ht_findings_write_text(&explanation->findings, out);
+    HT_EACH (each, explanation->findings.list) {
+        struct ht_finding finding = **each, *only = &finding;
+
+        if (strcmp(finding.rule->name, "crash") != 0 && is_told_in_details(&finding))
+            finding.at = (struct ht_moment){0};
+        ht_findings_write_text(&(struct ht_findings){.list = {&only, 1, 1}}, out);
+    }
     if (!explanation->findings.list.count)
         ht_out_format(out, "No hang and no crash in %s call%s.\n",
                       ht_count(explanation->calls).text, explanation->calls == 1 ? "" : "s");
-    if (!explanation->complete)
+    if (explanation->live)
+        ht_out_text(out, "The job is still running.\n");
+    else if (!explanation->complete)
         ht_out_text(out, "The trace is incomplete.\n");
 }
 
@@ -17,7 +36,7 @@ void ht_explanation_write_json(const struct ht_explanation *explanation, struct 
     ht_out_format(
         out, "{\"schema\":1,\"complete\":%s,\"calls\":", explanation->complete ? "true" : "false");
     ht_out_unsigned(out, explanation->calls);
-    ht_out_text(out, ",\"findings\":");
+    ht_out_format(out, ",\"live\":%s,\"findings\":", explanation->live ? "true" : "false");
     ht_findings_write_json(&explanation->findings, out);
     ht_out_text(out, "}\n");
 }

@@ -1,0 +1,125 @@
+/* Whether each host has finished, is still running, or has fallen silent. */
+#include "analysis/explain/hang.h"
+
+#include "launch/requests.h"
+#include "session/clock.h"
+#include "session/text.h"
+
+#include <unistd.h>
+
+#define PATIENCE (3 * HT_SECOND)
+#define HOSTS_NAMED 8
+
+static const struct ht_rule silent_host = {"silent-host", HT_SEVERITY_WARNING,
+                                           "A host neither finished its part nor answers"};
+
+static void answer(const struct ht_session *session, const char *argument, struct ht_out *out)
+{
+    (void)session;
+    (void)argument;
+    ht_out_text(out, "yes");
+}
+
+static const struct ht_service service = {"alive", answer};
+HT_REGISTER(services, service);
+
+static void note_answer(const struct ht_answer *reply, void *alive)
+{
+    if (reply->state == HT_HOST_ANSWERED)
+        ht_map_add(alive, reply->host, strlen(reply->host));
+}
+
+/* A process that was preloaded by hand has no launcher to finish its host, or to answer. */
+static bool is_open(const struct ht_host *host)
+{
+    return host->session && !host->session->finished;
+}
+
+static void find_alive(const struct ht_trace *trace, struct ht_map *alive)
+{
+    char path[PATH_MAX];
+
+    HT_EACH (host, trace->hosts) {
+        if (!is_open(*host))
+            continue;
+        if (trace->hosts.count > 1)
+            ht_path(path, "%s/..", (*host)->folder);
+        else
+            ht_path(path, "%s", (*host)->folder);
+
+        /* A copy that cannot be written to is no running job's. */
+        if (access(path, W_OK) == 0)
+            ht_request(path, &service, "", PATIENCE, note_answer, alive);
+        return;
+    }
+}
+
+void ht_hang_ask_hosts(struct ht_hang *hang)
+{
+    const struct ht_trace *trace = hang->explanation->steps.trace;
+    uint64_t now = ht_clock_read_ns(CLOCK_REALTIME);
+    struct ht_map alive = {0};
+
+    find_alive(trace, &alive);
+    hang->explanation->live = alive.keys.count;
+    HT_EACH (each, trace->hosts) {
+        const struct ht_host *host = *each;
+        const char *name = ht_base_name(host->folder);
+        struct ht_host_ending *ending =
+            ht_dict_add(&hang->endings, each, sizeof(void *), sizeof *ending);
+
+        if (ht_map_find(&alive, name, strlen(name)) != HT_MAP_MISSING)
+            *ending = (struct ht_host_ending){HT_HOST_RUNS, now};
+        else if (is_open(host))
+            ending->fate = alive.keys.count ? HT_HOST_LOST : HT_HOST_ENDED;
+        else if (host->session && host->session->end.ticks)
+            ending->end_ns = ht_host_time(host, host->session->end.ticks);
+    }
+    ht_map_free(&alive);
+}
+
+const struct ht_host_ending *ht_hang_ending(const struct ht_hang *hang, const struct ht_host *host)
+{
+    return ht_dict_find(&hang->endings, &host, sizeof(void *));
+}
+
+/* Once a job is over, a host that never finished may only have been killed harder. */
+static bool is_silent(const struct ht_hang *hang, const struct ht_host *host, bool some_finished)
+{
+    enum ht_host_fate fate = ht_hang_ending(hang, host)->fate;
+
+    return fate == HT_HOST_LOST || (fate == HT_HOST_ENDED && some_finished && is_open(host));
+}
+
+void ht_hang_report_hosts(struct ht_hang *hang)
+{
+    struct ht_explanation *explanation = hang->explanation;
+    const struct ht_trace *trace = explanation->steps.trace;
+    const char *names = "";
+    bool some_finished = false;
+    size_t count = 0;
+
+    HT_EACH (host, trace->hosts)
+        some_finished |= (*host)->session && (*host)->session->finished;
+    HT_EACH (host, trace->hosts) {
+        if (is_silent(hang, *host, some_finished) && count++ < HOSTS_NAMED)
+            names = ht_hang_text(hang, "%s%s%s", names, count > 1 ? ", " : "",
+                                 (*host)->preamble.hostname);
+    }
+    if (!count)
+        return;
+    if (count > HOSTS_NAMED)
+        names = ht_hang_text(hang, "%s and %zu more", names, count - HOSTS_NAMED);
+
+    struct ht_finding *finding =
+        ht_findings_add(&explanation->findings, &silent_host, (struct ht_moment){0},
+                        "%s %s neither finished nor answered, so %s last events may be missing",
+                        count > 1 ? "hosts" : "host", names, count > 1 ? "their" : "its");
+    HT_EACH (process, explanation->steps.processes) {
+        if (is_silent(hang, (*process)->host, some_finished))
+            ht_ranks_add(&finding->ranks, (*process)->rank);
+    }
+    if (finding->ranks.count)
+        ht_finding_detail(finding, (struct ht_moment){0}, "%s ran there",
+                          ht_ranks_phrase(hang, "rank", &finding->ranks));
+}
