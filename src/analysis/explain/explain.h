@@ -21,6 +21,8 @@ struct ht_explanation {
 void ht_explain(struct ht_explanation *explanation, struct ht_trace *trace);
 void ht_explanation_free(struct ht_explanation *explanation);
 
+/* The text is the findings, and then a line on the trace as a whole. */
+void ht_explanation_write_findings(const struct ht_explanation *explanation, struct ht_out *out);
 void ht_explanation_write_text(const struct ht_explanation *explanation, struct ht_out *out);
 void ht_explanation_write_json(const struct ht_explanation *explanation, struct ht_out *out);
 

@@ -13,7 +13,7 @@ static bool is_told_in_details(const struct ht_finding *finding)
     return false;
 }
 
-void ht_explanation_write_text(const struct ht_explanation *explanation, struct ht_out *out)
+void ht_explanation_write_findings(const struct ht_explanation *explanation, struct ht_out *out)
 {
     HT_EACH (each, explanation->findings.list) {
         struct ht_finding finding = **each, *only = &finding;
@@ -22,6 +22,11 @@ void ht_explanation_write_text(const struct ht_explanation *explanation, struct 
             finding.at = (struct ht_moment){0};
         ht_findings_write_text(&(struct ht_findings){.list = {&only, 1, 1}}, out);
     }
+}
+
+void ht_explanation_write_text(const struct ht_explanation *explanation, struct ht_out *out)
+{
+    ht_explanation_write_findings(explanation, out);
     if (!explanation->findings.list.count)
         ht_out_format(out, "No hang and no crash in %s call%s.\n",
                       ht_count(explanation->calls).text, explanation->calls == 1 ? "" : "s");
