@@ -5,9 +5,9 @@
 /* Of a stream's expendable survivors, this many of the oldest stay, and as many of the newest. */
 #define EXPENDABLE_KEPT 1024
 
-enum change { CREATES, RETAINS, RELEASES };
+enum change { CREATES, RETAINS, RELEASES, DESCRIBES };
 
-static const char *const change_roles[] = {"creates", "retains", "releases"};
+static const char *const change_roles[] = {"creates", "retains", "releases", "describes"};
 
 struct use {
     uint64_t key[3]; /* process, API and handle */
@@ -46,7 +46,7 @@ static bool add_uses(uses *all, struct ht_survivor *survivor)
     const struct ht_record *first = &survivor->first.record, *exit = &survivor->exit.record;
     bool any = false;
 
-    for (enum change change = CREATES; change <= RELEASES; change++) {
+    for (enum change change = CREATES; change <= DESCRIBES; change++) {
         const char *name = ht_uri_role(first->class->uri, change_roles[change]);
         const struct ht_record *record = change == CREATES && exit->class ? exit : first;
 
@@ -75,7 +75,7 @@ static int compare_uses(const void *left, const void *right)
  */
 static void hold_what_stands(struct use *uses_of_handle, size_t count)
 {
-    struct ht_survivor *unmatched = NULL;
+    struct ht_survivor *unmatched = NULL, *description = NULL;
     size_t standing = 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +83,11 @@ static void hold_what_stands(struct use *uses_of_handle, size_t count)
 
         if (use.change == CREATES)
             standing = 0;
-        if (use.change != RELEASES)
+        if (use.change == CREATES || (use.change == RELEASES && standing <= 1))
+            description = NULL;
+        if (use.change == DESCRIBES)
+            description = use.by;
+        else if (use.change != RELEASES)
             uses_of_handle[standing++] = use;
         else if (standing)
             standing--;
@@ -92,6 +96,8 @@ static void hold_what_stands(struct use *uses_of_handle, size_t count)
     }
     for (size_t i = 0; i < standing; i++)
         uses_of_handle[i].by->holds++;
+    if (description)
+        description->holds++;
     if (unmatched) {
         unmatched->holds++;
         unmatched->expendable = true;
@@ -139,10 +145,12 @@ static void sort_out(const ht_survivors *stream, uses *all)
         struct ht_survivor *survivor = *each;
         const struct ht_event_class *class = survivor->first.record.class;
 
-        if (class->kind == HT_EVENT_ENTRY && !survivor->exit.record.class) {
+        if (survivor->is_request) {
+            survivor->expendable = true;
+        } else if (class->kind == HT_EVENT_ENTRY && !survivor->exit.record.class) {
             survivor->holds++;
         } else if (add_uses(all, survivor)) {
-            survivor->expendable = !class->is_bookkeeping;
+            survivor->expendable = class->kind == HT_EVENT_ENTRY && !class->is_bookkeeping;
         } else {
             survivor->expendable = class->kind == HT_EVENT_ENTRY;
             hold_first_and_latest(&seen, survivor);

@@ -1,9 +1,9 @@
 /* Picking out of old segments the few events that later ones may depend on. */
-#include "ring/survivors.h"
+#include "ring/requests.h"
 
 #define MAX_DEPTH 65536
 
-enum interest { UNKNOWN, NONE, SOME };
+enum { KNOWN = 1, MATTERS = 2, BEARS_ON_REQUESTS = 4 };
 
 struct open_entry {
     struct ht_record record; /* in the current packet, unless it has been copied */
@@ -16,23 +16,26 @@ struct gathering {
     HT_VECTOR(struct open_entry) open;
     uint8_t *interests; /* by serial */
     ht_survivors *candidates;
+    struct ht_old_requests requests;
 };
 
-static bool matters(struct gathering *gathering, const struct ht_event_class *class)
+static unsigned interest_of(struct gathering *gathering, const struct ht_event_class *class)
 {
     static const char *const roles[] = {"creates", "retains", "releases", "describes"};
     uint8_t *interest = &gathering->interests[class->serial];
 
-    if (HT_UNLIKELY(*interest == UNKNOWN)) {
+    if (HT_UNLIKELY(!*interest)) {
         bool any = class->is_bookkeeping ||
                    (class->is_own && !class->correlation && strcmp(class->name, "counter") != 0 &&
                     strcmp(class->name, "polling") != 0);
 
         for (size_t i = 0; i < HT_COUNT(roles); i++)
             any |= ht_class_has_role(class, roles[i], NULL);
-        *interest = any ? SOME : NONE;
+        any |= ht_class_has_role(class, "mpi", "world");
+        *interest =
+            KNOWN | (any ? MATTERS : 0) | (ht_bears_on_requests(class) ? BEARS_ON_REQUESTS : 0);
     }
-    return *interest == SOME;
+    return *interest;
 }
 
 static struct ht_old_event copy(const struct gathering *gathering, struct ht_record record,
@@ -55,7 +58,7 @@ static struct ht_survivor *copied(const struct gathering *gathering, struct open
     return entry->copied;
 }
 
-static void free_survivor(struct ht_survivor *survivor)
+void ht_survivor_free(struct ht_survivor *survivor)
 {
     const struct ht_record *first = &survivor->first.record;
 
@@ -70,8 +73,24 @@ static void close_down_to(struct gathering *gathering, size_t depth)
         struct ht_survivor *left = gathering->open.items[--gathering->open.count].copied;
 
         if (HT_UNLIKELY(left))
-            free_survivor(left);
+            ht_survivor_free(left);
     }
+}
+
+struct whole_call {
+    const struct gathering *gathering;
+    struct open_entry *entry;
+    const struct ht_record *exit;
+};
+
+static struct ht_survivor *take_call(void *context)
+{
+    const struct whole_call *call = context;
+    struct ht_survivor *survivor = copied(call->gathering, call->entry);
+
+    survivor->exit = copy(call->gathering, *call->exit, call->gathering->cursor.index - 1);
+    call->entry->copied = NULL;
+    return survivor;
 }
 
 static void leave(struct gathering *gathering, const struct ht_record *exit)
@@ -84,10 +103,16 @@ static void leave(struct gathering *gathering, const struct ht_record *exit)
         return;
 
     struct open_entry *entry = &gathering->open.items[depth - 1];
-    if (HT_UNLIKELY(matters(gathering, entry->record.class)) && !ht_record_failed(exit)) {
-        copied(gathering, entry)->exit = copy(gathering, *exit, gathering->cursor.index - 1);
-        HT_PUSH(*gathering->candidates, entry->copied);
-        entry->copied = NULL;
+    unsigned interest = interest_of(gathering, entry->record.class);
+    if (HT_UNLIKELY(interest != KNOWN) && !ht_record_failed(exit)) {
+        struct whole_call call = {gathering, entry, exit};
+
+        if (interest & MATTERS)
+            HT_PUSH(*gathering->candidates, take_call(&call));
+        else
+            ht_old_requests_follow(&gathering->requests,
+                                   entry->copied ? &entry->copied->first.record : &entry->record,
+                                   exit, take_call, &call);
     }
     close_down_to(gathering, depth - 1);
 }
@@ -105,8 +130,10 @@ static void gather_packet(struct gathering *gathering)
             HT_PUSH(gathering->open, event);
         else if (record.class->kind == HT_EVENT_EXIT)
             leave(gathering, &record);
-        else if (matters(gathering, record.class))
+        else if (interest_of(gathering, record.class) & MATTERS)
             HT_PUSH(*gathering->candidates, copied(gathering, &event));
+        else if (interest_of(gathering, record.class) & BEARS_ON_REQUESTS)
+            ht_old_requests_follow(&gathering->requests, &record, &record, NULL, NULL);
     }
     HT_EACH (entry, gathering->open)
         copied(gathering, entry);
@@ -127,6 +154,7 @@ void ht_survivors_gather(struct ht_trace *trace, const struct ht_stream *stream,
     }
     HT_EACH (entry, gathering.open)
         HT_PUSH(*candidates, entry->copied);
+    ht_old_requests_finish(&gathering.requests, candidates);
     ht_cursor_close(&gathering.cursor);
     free(gathering.open.items);
     free(gathering.interests);
@@ -135,6 +163,6 @@ void ht_survivors_gather(struct ht_trace *trace, const struct ht_stream *stream,
 void ht_survivors_free(ht_survivors *survivors)
 {
     HT_EACH (survivor, *survivors)
-        free_survivor(*survivor);
+        ht_survivor_free(*survivor);
     free(survivors->items);
 }

@@ -14,6 +14,7 @@ struct ht_old_event {
 struct ht_survivor {
     struct ht_old_event first, exit;
     unsigned holds;  /* how many reasons there are to keep it */
+    bool is_request; /* it is kept for a request of its own, and has its `holds` already */
     bool expendable; /* only so many of these are kept */
 };
 
@@ -26,6 +27,7 @@ void ht_survivors_gather(struct ht_trace *trace, const struct ht_stream *stream,
 /* Sets `holds`, given the candidates of each stream of one host. */
 void ht_survivors_choose(const ht_survivors *streams, size_t count);
 
+void ht_survivor_free(struct ht_survivor *survivor);
 void ht_survivors_free(ht_survivors *survivors);
 
 #endif
