@@ -38,8 +38,9 @@ static void polls(void)
     begin();
     if (rank == 0)
         MPI_Irecv(&word, 1, MPI_INT, 1, 3, MPI_COMM_WORLD, &request);
-    while (!done && rank == 0 && MPI_Wtime() >= 0)
-        MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* spins */
+    for (; !done && rank == 0; MPI_Wtime())
+        for (int i = 0; i < 50 && !done; i++)
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* spins */
     for (; !done; usleep(2000))
         MPI_Iprobe(0, 4, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE); /* naps */
     MPI_Wait(&request, MPI_STATUS_IGNORE);

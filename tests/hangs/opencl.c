@@ -3,8 +3,8 @@
 
 static cl_event launch(struct setup cl, int forever, cl_event gate)
 {
-    cl_kernel kernel = build(
-        cl.context, "kernel void spin(global volatile int *flag) { while (*flag); }", "spin");
+    cl_kernel kernel =
+        build(cl.context, "kernel void spin(global volatile int *flag) { while (*flag); }", "spin");
     cl_mem flag = clCreateBuffer(cl.context, CL_MEM_COPY_HOST_PTR, sizeof forever, &forever, NULL);
     const cl_event *gates = gate ? &gate : NULL;
     cl_event done;

@@ -112,7 +112,7 @@ static const struct ht_open_call *open_call(const struct ht_traced_thread *threa
     return found;
 }
 
-static void describe_runner(struct ht_hang *hang, struct ht_party *party,
+static void describe_runner(const struct ht_hang *hang, struct ht_party *party,
                             const struct ht_traced_thread *thread, bool is_busy)
 {
     const struct ht_actor *actor = ht_actor_of(hang, thread);
@@ -129,7 +129,7 @@ static void describe_runner(struct ht_hang *hang, struct ht_party *party,
         return;
     if (region->time_ns == actor->last_call.time_ns && region->name == region->entry.class->name)
         party->what = "ran its own code inside";
-    else
+    else if (region->origin)
         ht_party_note(party, (struct ht_moment){.thread = thread, .origin = region->origin},
                       "inside %s", region->name);
 }

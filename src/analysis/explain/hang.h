@@ -83,7 +83,6 @@ struct ht_hang {
     size_t marks;
 };
 
-/* hang.c */
 static inline struct ht_actor *ht_actor_of(const struct ht_hang *hang,
                                            const struct ht_traced_thread *thread)
 {

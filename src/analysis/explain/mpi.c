@@ -105,8 +105,15 @@ static struct ht_party *set_of(struct ht_hang *hang, const struct ht_mpi_world *
         for (int32_t number = run->first; number <= run->last; number++)
             ht_party_await(set, party_of(hang, world, number));
     }
-    if (!ranks->count)
-        ht_party_await(set, ht_party_of_rank(hang, HT_NO_RANK));
+
+    /* A member that the trace lacks could be any rank that it lacks. */
+    for (int32_t number = 0; !ranks->count && number < world->comm->size; number++) {
+        if (!world->comm->members[number]) {
+            ht_party_await(set, ht_party_of_rank(hang, HT_NO_RANK));
+            ht_ranks_add(&hang->explanation->strangers, number);
+            break;
+        }
+    }
     return set;
 }
 
@@ -130,11 +137,10 @@ static struct ht_party *rest_of(struct ht_hang *hang, const struct ht_mpi_world 
 static const char *subject_of(struct ht_hang *hang, const struct ht_mpi_op *op)
 {
     const struct ht_mpi_comm *comm = op->comm;
-    const char *where =
-        comm->name ? comm->name
-        : comm->created.class
-            ? ht_hang_text(hang, "a communicator from %s", comm->created.class->name)
-            : "a communicator";
+    const char *where = comm->name            ? comm->name
+                        : comm->created.class ? ht_hang_text(hang, "a communicator from %s",
+                                                             comm->created.class->name)
+                                              : "a communicator";
 
     if (op->kind == HT_MPI_COLLECTIVE)
         return ht_hang_text(hang, "(%s)", where);

@@ -20,8 +20,8 @@ struct gathering {
 
 static bool is_in_doubt(const struct ht_mpi_op *op)
 {
-    return op->comm && (op->comm->world->lacks ||
-                        (op->kind == HT_MPI_COLLECTIVE && op->comm->out_of_step));
+    return op->comm &&
+           (op->comm->world->lacks || (op->kind == HT_MPI_COLLECTIVE && op->comm->out_of_step));
 }
 
 /* The operation's own end, or the `other`. NULL if it is no message, or its peer is not known. */

@@ -73,7 +73,8 @@ static void make_comms(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread,
     int32_t devices = (int32_t)ht_record_number(entry, "ndev");
 
     if (ht_class_field(entry->class, "nranks")) {
-        wanted.rank = (int32_t)(ht_record_number(entry, "rank") | ht_record_number(entry, "myrank"));
+        wanted.rank =
+            (int32_t)(ht_record_number(entry, "rank") | ht_record_number(entry, "myrank"));
         join(nccl, thread, unique_id(entry), (int32_t)ht_record_number(entry, "nranks"), wanted);
     } else if (ht_class_field(entry->class, "ndev")) {
         for (; wanted.rank < HT_MIN(devices, 1024); wanted.rank++)
@@ -134,7 +135,8 @@ void ht_nccl_step(struct ht_hang_devices *devices, const struct ht_step *step, s
 
     struct ht_nccl_thread *thread =
         ht_dict_add(&nccl->threads, &step->thread->index, sizeof(size_t), sizeof *thread);
-    bool creates = ht_starts_with(class->name, "ncclComm") && ht_class_has_role(class, "creates", NULL);
+    bool creates =
+        ht_starts_with(class->name, "ncclComm") && ht_class_has_role(class, "creates", NULL);
     if (step->record->class->kind == HT_EVENT_EXIT) {
         if (creates && !ht_record_failed(step->record))
             bind_handles(nccl, thread, step);

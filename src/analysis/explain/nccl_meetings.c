@@ -65,7 +65,9 @@ static bool has_finished(struct ht_hang_nccl *nccl, const struct ht_task *task, 
 {
     const struct ht_nccl_channel *own = task->channel;
     struct ht_nccl_member *member = participant(task, n);
-    enum ht_nccl_way way = !own->way ? HT_NCCL_ALL : own->way == HT_NCCL_TO ? HT_NCCL_FROM : HT_NCCL_TO;
+    enum ht_nccl_way way = !own->way                ? HT_NCCL_ALL
+                           : own->way == HT_NCCL_TO ? HT_NCCL_FROM
+                                                    : HT_NCCL_TO;
 
     return member && !member->comm->lacks && !(way && n == 0) &&
            finished(ht_nccl_channel(nccl, member, way, way ? own->member->rank : 0)) >

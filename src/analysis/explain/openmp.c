@@ -29,9 +29,9 @@ struct team {
 };
 
 struct ht_hang_openmp {
-    uint8_t *actions;           /* by serial */
-    struct ht_dict holders;     /* the moment of acquiring, by process and lock */
-    struct ht_dict teams;       /* by process and id */
+    uint8_t *actions;            /* by serial */
+    struct ht_dict holders;      /* the moment of acquiring, by process and lock */
+    struct ht_dict teams;        /* by process and id */
     HT_VECTOR(uint64_t) last_ns; /* by thread, of its latest OpenMP call */
     HT_VECTOR(uint64_t) fork_ns; /* by process */
 };
@@ -144,7 +144,8 @@ bool ht_hang_openmp_rests(const struct ht_hang *hang, const struct ht_traced_thr
 {
     size_t depth = thread->calls.count;
 
-    return depth && ht_blocking_of(thread->calls.items[depth - 1].entry.class) == HT_BLOCKING_JOIN &&
+    return depth &&
+           ht_blocking_of(thread->calls.items[depth - 1].entry.class) == HT_BLOCKING_JOIN &&
            !team_of(hang, thread, innermost_region(hang, thread))->is_open;
 }
 

@@ -103,7 +103,8 @@ void ht_parties_reduce(struct ht_hang *hang)
     }
 }
 
-/* A receive from any rank has itself among those that it awaits, and any other is a better answer. */
+/* A receive from any rank has itself among those that it awaits, and any other is a better answer.
+ */
 static struct ht_party *pick(struct ht_party *from, struct ht_party *avoided)
 {
     while (!from->awaits.items[from->first_knotted]->is_knotted)

@@ -160,10 +160,10 @@ static void report_absence(struct ht_hang *hang, ht_parties *absent)
     add_waiters(hang, absent, &waiters);
     if (waiters.count) {
         const char *name = ht_parties_name(hang, absent->items, absent->count);
-        struct ht_finding *finding = ht_findings_add_apart(
-            &hang->explanation->findings, &missing, absent->items[0]->index, waiters.items[0]->at,
-            "%s never arrived, and held up %s", name,
-            ht_parties_name(hang, waiters.items, waiters.count));
+        struct ht_finding *finding =
+            ht_findings_add_apart(&hang->explanation->findings, &missing, absent->items[0]->index,
+                                  waiters.items[0]->at, "%s never arrived, and held up %s", name,
+                                  ht_parties_name(hang, waiters.items, waiters.count));
 
         finding->rank = absent->items[0]->rank;
         ht_parties_describe(hang, finding, absent);

@@ -81,6 +81,19 @@ static bool is_of_job(const struct ht_watch *watch, struct ht_watched_process *p
     return found;
 }
 
+/* torchrun is a script, which wakes often to look at its ranks. */
+static bool is_torchrun(pid_t pid)
+{
+    size_t size;
+    char *words = ht_proc_read(pid, "cmdline", &size);
+    bool found = false;
+
+    for (size_t at = 0, n = 0; at < size && n < 3; at += strlen(words + at) + 1, n++)
+        found |= ht_list_matches("torchrun torch.distributed.run", ht_base_name(words + at));
+    free(words);
+    return found;
+}
+
 /* One that has only just been forked is looked at again, as is one that may yet call exec. */
 static void find_owner(const struct ht_watch *watch, struct ht_watched_process *process)
 {
@@ -93,7 +106,8 @@ static void find_owner(const struct ht_watch *watch, struct ht_watched_process *
                                ht_base_name(program))) {
         process->owner = HT_OWNER_HETRACE;
     } else {
-        process->owner = ht_is_job_launcher(program) ? HT_OWNER_MPIRUN : HT_OWNER_JOB;
+        process->owner = ht_is_job_launcher(program) || is_torchrun(process->pid) ? HT_OWNER_MPIRUN
+                                                                                  : HT_OWNER_JOB;
     }
 }
 
@@ -163,8 +177,8 @@ static uint64_t work_of(struct ht_watch *watch, struct ht_watched_process *proce
 
     if (!read_usage(process->pid, tid, &usage) || usage.state == 'Z')
         return 0;
-    watch->has_waiter |= standing != HT_BLOCKING_REGION &&
-                         (standing != HT_BLOCKING_JOIN || tid == process->pid);
+    watch->has_waiter |=
+        standing != HT_BLOCKING_REGION && (standing != HT_BLOCKING_JOIN || tid == process->pid);
 
     /* What it has done since it last showed that it polls is judged when it does so again. */
     if (standing == HT_BLOCKING_POLL) {
@@ -223,7 +237,8 @@ static bool is_at_work(struct ht_watch *watch, struct ht_watched_process *proces
     }
     free(threads.items);
 
-    /* Recorded polls are written out by their process. A few bytes count if the program moved them. */
+    /* Recorded polls are written out by their process. A few bytes count if the program moved them.
+     */
     uint64_t elapsed_ticks =
         (watch->now_ns - process->since_ns) / (HT_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     bool works = !process->since_ns ||

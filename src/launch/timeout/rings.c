@@ -197,7 +197,8 @@ static uint64_t follow(struct ht_watch *watch, struct ht_watched_ring *ring)
     const struct ht_slot *slot = &shared->slot[ht_ring_index(shared, head)];
     struct reading reading = {watch, ring,
                               .now_ticks = ht_clock_ticks(watch->session->page->uses_counter)};
-    bool skips = (watch->was_moving || ring->followed + 1 < watch->looks) && head > ring->sequence + 1;
+    bool skips =
+        (watch->was_moving || ring->followed + 1 < watch->looks) && head > ring->sequence + 1;
     struct ht_cursor cursor;
 
     ring->followed = watch->looks;
@@ -215,7 +216,8 @@ static uint64_t follow(struct ht_watch *watch, struct ht_watched_ring *ring)
     cursor.wanted = ring->sequence;
     cursor.place = ring->place;
     cursor.among_survivors = false;
-    for (struct ht_place place = cursor.place; ht_cursor_next_packet(&cursor); place = cursor.place) {
+    for (struct ht_place place = cursor.place; ht_cursor_next_packet(&cursor);
+         place = cursor.place) {
         ring->sequence = cursor.packet->sequence;
         ring->place = place;
         take_packet(&reading, &cursor);
@@ -243,10 +245,9 @@ bool ht_watch_rings(struct ht_watch *watch)
         enum ht_blocking standing = ht_watch_standing(watch, ring);
 
         /* Whoever makes calls outside a wait is using the CPU, however little. */
-        if (standing <= HT_BLOCKING_NO)
-            progress_ns = HT_MAX(progress_ns, ring->event_ns);
-        watch->progress_ns = HT_MAX(watch->progress_ns, progress_ns);
-        moves = progress_ns > last_look_ns;
+        uint64_t work_ns = standing <= HT_BLOCKING_NO ? ring->event_ns : 0;
+        watch->progress_ns = HT_MAX(watch->progress_ns, HT_MAX(progress_ns, work_ns));
+        moves = progress_ns > last_look_ns || (work_ns > last_look_ns && !watch->studies);
 
         /* A signal handler's calls have a ring of their own. */
         struct ht_watched_ring **known =

@@ -13,9 +13,11 @@
 #include "util/table.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +25,7 @@
 #define LOOKS_A_TIMEOUT 8
 #define SHORTEST_PAUSE (50 * HT_MILLISECOND)
 #define LONGEST_PAUSE HT_SECOND
+#define STUDY (400 * HT_MILLISECOND)
 #define PATIENCE (10 * HT_SECOND) /* with a host that does not answer */
 #define GRACE (3 * HT_SECOND)     /* for mpirun to clean up */
 #define TURN_LAPSES_AFTER_SECONDS 600
@@ -51,7 +54,8 @@ static char *job_file(char path[PATH_MAX], const char *name)
                    meeting->session.page->job);
 }
 
-/* For whichever launcher answers: when it looked, how long all was still, if any waits, the ranks. */
+/* For whichever launcher answers: when it looked, how long all was still, if any waits, the ranks.
+ */
 static void publish(void)
 {
     char draft[PATH_MAX], path[PATH_MAX];
@@ -89,31 +93,34 @@ static void answer(const struct ht_session *session, const char *argument, struc
 static const struct ht_service service = {"stillness", answer};
 HT_REGISTER(services, service);
 
-struct poll {
+struct census {
     uint64_t still_ns; /* the least of any host */
+    size_t hosts;
     bool has_waiter;
     ht_ranks watched;
 };
 
 static void count_answer(const struct ht_answer *reply, void *context)
 {
-    struct poll *poll = context;
+    struct census *census = context;
     char path[PATH_MAX], *at, *end;
 
+    census->hosts++;
     if (reply->state == HT_HOST_SILENT &&
         !ht_exists(ht_path(path, "%s/%s/" WATCHED_FILE, meeting->trace, reply->host)))
-        poll->still_ns = 0;
+        census->still_ns = 0;
     if (reply->state != HT_HOST_ANSWERED)
         return;
 
     uint64_t still_ns = strtoull(reply->text, &at, 10);
-    poll->still_ns = HT_MIN(poll->still_ns, still_ns);
-    poll->has_waiter |= strtol(at, &at, 10) != 0;
+    census->still_ns = HT_MIN(census->still_ns, still_ns);
+    census->has_waiter |= strtol(at, &at, 10) != 0;
     for (long rank; rank = strtol(at, &end, 10), end > at; at = end)
-        ht_ranks_add(&poll->watched, (int32_t)rank);
+        ht_ranks_add(&census->watched, (int32_t)rank);
 }
 
-/* A rank that is waited for, and that nobody can see, may well be computing. -1 if there is none. */
+/* A rank that is waited for, and that nobody can see, may well be computing. -1 if there is none.
+ */
 static int32_t find_unseen(const struct ht_explanation *explanation, const ht_ranks *watched)
 {
     HT_EACH (run, explanation->strangers) {
@@ -136,16 +143,20 @@ static void look(void)
     /* A job that was suspended, and we with it, was not waiting meanwhile. */
     if (ht_monotonic_ns() > watch.now_ns + pause_ns + HT_MAX(timeout_ns / 2, 2 * HT_SECOND))
         watch.progress_ns = ht_monotonic_ns();
+
+    /* A loop of polls that makes other calls too buries its sign in them, until all are read. */
+    watch.studies = watch.now_ns % HT_MAX(timeout_ns, HT_SECOND) < STUDY + 2 * pause_ns;
     if (!ht_watch_rings(&watch))
         ht_watch_processes(&watch);
     publish();
 }
 
 /* Returns whether the job is to end. Reading may take long, and the job may wake meanwhile. */
-static bool explain(const struct poll *poll)
+static bool explain(const struct census *census)
 {
     static bool has_warned;
-    struct ht_trace *trace = ht_trace_open(meeting->trace);
+    struct ht_trace *trace =
+        (census->hosts > 1 ? ht_trace_open : ht_trace_open_quietly)(meeting->trace);
     uint64_t progress_ns = watch.progress_ns;
     struct ht_explanation explanation;
     char path[PATH_MAX];
@@ -158,15 +169,16 @@ static bool explain(const struct poll *poll)
     watch.now_ns = ht_monotonic_ns();
     look();
 
-    int32_t unseen = find_unseen(&explanation, &poll->watched);
+    int32_t unseen = find_unseen(&explanation, &census->watched);
     if (unseen >= 0 && !has_warned)
         ht_report("the job has waited %s, but is left running: --hang-timeout cannot see rank %d",
                   ht_duration(timeout_ns).text, unseen);
     has_warned |= unseen >= 0;
 
-    bool ends = unseen < 0 && watch.progress_ns == progress_ns && !ht_exists(job_file(path, "hung"));
+    bool ends =
+        unseen < 0 && watch.progress_ns == progress_ns && !ht_exists(job_file(path, "hung"));
     if (ends) {
-        ht_report("no progress for %s, so --hang-timeout ends the job\n",
+        ht_report("no progress for %s, so --hang-timeout ends the job",
                   ht_duration(timeout_ns).text);
         ht_out_open(&out, STDERR_FILENO);
         ht_explanation_write_findings(&explanation, &out);
@@ -195,7 +207,7 @@ static bool take_turn(void)
 static bool judge(void)
 {
     static uint64_t next_ns;
-    struct poll poll = {.still_ns = UINT64_MAX};
+    struct census census = {.still_ns = UINT64_MAX};
 
     if (watch.now_ns < next_ns)
         return false;
@@ -209,16 +221,16 @@ static bool judge(void)
         turn[0] = '\0';
         return false;
     }
-    if (!ht_request(meeting->trace, &service, "", PATIENCE, count_answer, &poll))
-        poll.still_ns = 0;
+    if (!ht_request(meeting->trace, &service, "", PATIENCE, count_answer, &census))
+        census.still_ns = 0;
 
-    bool is_hung = poll.has_waiter && poll.still_ns >= timeout_ns;
-    bool ends = is_hung && explain(&poll);
+    bool is_hung = census.has_waiter && census.still_ns >= timeout_ns;
+    bool ends = is_hung && explain(&census);
     watch.now_ns = ht_monotonic_ns();
-    next_ns = watch.now_ns + (poll.still_ns < timeout_ns ? timeout_ns - poll.still_ns
-                              : is_hung                  ? 10 * timeout_ns
-                                                         : timeout_ns / 2);
-    free(poll.watched.items);
+    next_ns = watch.now_ns + (census.still_ns < timeout_ns ? timeout_ns - census.still_ns
+                              : is_hung                    ? 10 * timeout_ns
+                                                           : timeout_ns / 2);
+    free(census.watched.items);
     return ends;
 }
 
@@ -297,6 +309,22 @@ static bool start(const struct ht_config *config, struct ht_meeting *joined)
     return true;
 }
 
+/*
+ * Once a rank's socket closes with no farewell, Hydra kills the other launchers, and exits with 9
+ * where they would have given 124.
+ */
+static void take_leave_of_hydra(void)
+{
+    static const char farewell[] = "cmd=finalize\n";
+    const char *number = getenv("HYDI_CONTROL_FD") ? getenv("PMI_FD") : NULL;
+    int fd = number ? (int)strtol(number, NULL, 10) : -1;
+    char reply[256];
+
+    if (send(fd, farewell, sizeof farewell - 1, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
+        poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1000) == 1)
+        recv(fd, reply, sizeof reply, MSG_DONTWAIT);
+}
+
 static void stop(const struct ht_config *config, struct ht_meeting *joined)
 {
     char path[PATH_MAX];
@@ -308,8 +336,10 @@ static void stop(const struct ht_config *config, struct ht_meeting *joined)
     flock(watcher_lock, LOCK_UN);
     if (turn[0])
         rmdir(turn);
-    if (ht_exists(job_file(path, "hung")))
+    if (ht_exists(job_file(path, "hung"))) {
         joined->status_override = TIMED_OUT;
+        take_leave_of_hydra();
+    }
 }
 
 static const struct ht_companion companion = {start, stop};

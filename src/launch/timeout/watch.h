@@ -44,8 +44,9 @@ struct ht_watch {
 
     struct ht_trace *trace; /* for its classes */
     uint64_t metadata_size;
-    uint8_t *kinds; /* by serial */
-    bool was_moving;
+    uint8_t *kinds;  /* by serial */
+    bool was_moving; /* at the last look, so that this one may pass over events */
+    bool studies;    /* set by the caller now and then: only a wait that ends counts as moving */
     struct ht_dict rings, ring_of_thread, processes;
     pid_t busy_pid, busy_tid; /* the thread that last showed progress in /proc */
 };

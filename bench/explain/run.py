@@ -1,0 +1,87 @@
+"""Times `explain` on hung jobs of two sizes, and measures what --hang-timeout costs a busy one."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+ROUNDS = 3
+STEPS = 20
+WORLD = "comm=MPI_COMM_WORLD"
+
+ENDINGS: dict[str, Callable[[int, int], str]] = {
+    "one rank absent": lambda rank, _: "" if rank == 3 else f"> mpi:MPI_Barrier {WORLD}",
+    "one long cycle": lambda rank, size: f"> mpi:MPI_Recv source={(rank + 1) % size} {WORLD}",
+    "all wait for any": lambda _rank, _: f"> mpi:MPI_Recv source=MPI_ANY_SOURCE {WORLD}",
+}
+
+
+def measure(*command: object, status: int = 0) -> tuple[float, float]:
+    """Seconds of CPU with all that it starts, and peak memory in MiB."""
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, outcome, usage = os.wait4(process.pid, 0)
+    if os.WEXITSTATUS(outcome) != status:
+        raise RuntimeError(f"{command} gave status {os.WEXITSTATUS(outcome)}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def make_job(build: Path, trace: Path, size: int, ending: Callable[[int, int], str]) -> None:
+    with subprocess.Popen([build / "tests/bin/make_trace", trace], stdin=subprocess.PIPE) as maker:
+        assert maker.stdin
+        maker.stdin.write(b"use openmpi\n")
+        for rank in range(size):
+            lines = [f"host n{rank // 100}", f"process {rank + 1} {rank}", "10 = mpi:MPI_Init"]
+            lines.append(f"mpi:world job=1 rank={rank} size={size}")
+            lines += [f"= mpi:MPI_Allreduce {WORLD}"] * STEPS
+            maker.stdin.write("\n".join([*lines, ending(rank, size), ""]).encode())
+
+
+def time_explain(build: Path, folder: Path) -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    for name, ending in ENDINGS.items():
+        figures = []
+        for size in (1000, 10000):
+            trace = folder / f"{name} {size}"
+            make_job(build, trace, size, ending)
+            command = (build / "bin/hetrace", "explain", trace)
+            figures.append(sorted(measure(*command, status=1) for _ in range(ROUNDS))[ROUNDS // 2])
+        (small, few), (large, many) = figures
+        print(
+            f"{name:17} 1,000 ranks {small:5.2f} s {few:4.0f} MiB; 10,000 ranks {large:5.2f} s "
+            f"{many:4.0f} MiB; {large / small:4.1f}x the time, {many / few:4.1f}x the memory"
+        )
+
+
+def time_watching(build: Path, folder: Path) -> None:
+    programs = {
+        "5 million calls": (build / "bench/set_arg", 5_000_000, 1),
+        "computing": (sys.executable, "-c", "for _ in range(40_000_000): pass"),
+    }
+    record = (build / "bin/hetrace", "record", "--force", "-o", folder / "watched")
+    for name, program in programs.items():
+        ratios = [
+            measure(*record, "--hang-timeout", 60, "--", *program)[0]
+            / measure(*record, "--", *program)[0]
+            for _ in range(ROUNDS)
+        ]
+        print(f"{name:17} {statistics.median(ratios):.3f}x the CPU time with --hang-timeout 60")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        time_explain(options.build, Path(folder))
+        time_watching(options.build, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
