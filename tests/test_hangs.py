@@ -27,11 +27,12 @@ def explain(status=None):
     return json.loads(hetrace("explain", "trace", "--format", "json", status=status).stdout)
 
 
-def hang(*command, status=1, **options):
+def hang(*command, status=1, saying="", **options):
     """Runs to the timeout. Returns the one finding, which the run and the trace both give."""
     said = run(*command, status=124, **options).stderr
     (finding,) = explain(status)["findings"]
     assert said.count("--hang-timeout ends the job") == said.count(finding["message"]) == 1
+    assert saying in said
     assert Trace().tally()["lost_events"] == 0
     return finding
 
@@ -51,7 +52,8 @@ def test_a_cycle_ends_a_job_that_hetrace_started(mpi):
 
 @pytest.mark.parametrize("mpi", MPIRUN)
 def test_an_absent_rank_ends_a_job_that_mpirun_started(mpi):
-    finding = hang(*job(mpi, 3, "absent", *RECORD, *TIMEOUT, "--"))
+    now = f"busy.h:{line('busy.h', 'asleep')} (sleep_for_ever)"
+    finding = hang(*job(mpi, 3, "absent", *RECORD, *TIMEOUT, "--"), saying=now)
     assert (finding["rule"], finding["rank"]) == ("missing-participant", 1)
     assert lines_of(finding) == {line("mpi.c", "last seen"), line("mpi.c", "absent")}
     wait_until(lambda: Trace().tally()["complete"])

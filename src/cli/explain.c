@@ -7,7 +7,7 @@
 enum { FORMAT };
 
 static const struct ht_option options[] = {
-    [FORMAT] = {"format", "FORM", "text (the default) or json", 0, false},
+    [FORMAT] = {"format", "text|json", "The default is text", 0, false},
 };
 
 static int run(const struct ht_arguments *arguments)

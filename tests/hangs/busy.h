@@ -22,7 +22,7 @@ static inline void compute(double duration)
 static inline void sleep_for_ever(void)
 {
     for (;;)
-        sleep(1);
+        sleep(1); /* asleep */
 }
 
 #endif

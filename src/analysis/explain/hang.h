@@ -94,6 +94,9 @@ void ht_hang_ask_hosts(struct ht_hang *hang);
 const struct ht_host_ending *ht_hang_ending(const struct ht_hang *hang, const struct ht_host *host);
 void ht_hang_report_hosts(struct ht_hang *hang);
 
+/* Adds where a party's thread is at this moment, if it is alive and its host can say. */
+void ht_hang_locate(struct ht_hang *hang, struct ht_finding *finding, struct ht_party *party);
+
 /* parties.c */
 struct ht_party *ht_party_new(struct ht_hang *hang, enum ht_party_kind kind);
 void ht_party_await(struct ht_party *party, struct ht_party *awaited);

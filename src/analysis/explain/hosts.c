@@ -3,12 +3,13 @@
 
 #include "launch/requests.h"
 #include "session/clock.h"
-#include "session/text.h"
 
 #include <unistd.h>
 
 #define PATIENCE (3 * HT_SECOND)
 #define HOSTS_NAMED 8
+
+HT_REGISTRY(services);
 
 static const struct ht_rule silent_host = {"silent-host", HT_SEVERITY_WARNING,
                                            "A host neither finished its part nor answers"};
@@ -81,6 +82,34 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
 const struct ht_host_ending *ht_hang_ending(const struct ht_hang *hang, const struct ht_host *host)
 {
     return ht_dict_find(&hang->endings, &host, sizeof(void *));
+}
+
+static void keep_answer(const struct ht_answer *reply, void *text)
+{
+    if (reply->state == HT_HOST_ANSWERED && reply->size)
+        *(char **)text = ht_copy_text(reply->text, reply->size);
+}
+
+void ht_hang_locate(struct ht_hang *hang, struct ht_finding *finding, struct ht_party *party)
+{
+    const struct ht_traced_thread *thread = party->at.thread;
+    const struct ht_service *locator;
+    char *where = NULL;
+
+    if (party->kind != HT_PARTY_RUNS || !thread ||
+        ht_hang_ending(hang, party->process->host)->fate != HT_HOST_RUNS)
+        return;
+
+    /* A build that cannot take stacks has no such service. */
+    HT_EACH_REGISTERED (locator, services) {
+        if (strcmp(locator->name, "whereabouts") == 0)
+            ht_request(party->process->host->folder, locator, ht_hang_text(hang, "%d", thread->tid),
+                       PATIENCE, keep_answer, &where);
+    }
+    if (where)
+        ht_finding_detail(finding, (struct ht_moment){.thread = thread}, "%s is now %s",
+                          ht_parties_name(hang, &party, 1), where);
+    free(where);
 }
 
 /* Once a job is over, a host that never finished may only have been killed harder. */

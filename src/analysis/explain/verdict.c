@@ -167,6 +167,7 @@ static void report_absence(struct ht_hang *hang, ht_parties *absent)
 
         finding->rank = absent->items[0]->rank;
         ht_parties_describe(hang, finding, absent);
+        ht_hang_locate(hang, finding, absent->items[0]);
         ht_parties_describe(hang, finding, &waiters);
     }
     free(waiters.items);

@@ -13,6 +13,8 @@
 #define IDLE_PER_MILLE 3
 #define IDLE_BYTES 65536
 
+#define LISTING_LASTS (30 * HT_SECOND)
+
 struct usage {
     char state;
     pid_t parent;
@@ -136,11 +138,20 @@ static void note_process(const char *folder, const char *name, void *context)
     process->listed = listing->number;
 }
 
+void ht_watch_forget_processes(struct ht_watch *watch)
+{
+    HT_EACH (process, watch->processes.values)
+        ht_dict_free(&((struct ht_watched_process *)*process)->clocks);
+    ht_dict_free(&watch->processes);
+}
+
 bool ht_watch_list_processes(struct ht_watch *watch)
 {
-    static uint64_t listings;
-    struct listing listing = {watch, ++listings, false};
+    struct listing listing = {watch, ++watch->listings, false};
 
+    if (watch->now_ns > watch->listed_ns + LISTING_LASTS)
+        ht_watch_forget_processes(watch);
+    watch->listed_ns = watch->now_ns;
     ht_list("/proc", note_process, &listing);
     for (size_t i = watch->processes.values.count; i--;) {
         struct ht_watched_process *process = watch->processes.values.items[i];

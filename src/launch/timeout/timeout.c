@@ -254,6 +254,7 @@ static size_t signal_job(bool is_last)
 /* All are stopped first, so that none sees another die, and leaves the call that it hung in. */
 static void end_job(void)
 {
+    ht_watch_forget_processes(&watch);
     ht_watch_list_processes(&watch);
     HT_EACH (each, watch.processes.values) {
         const struct ht_watched_process *process = *each;

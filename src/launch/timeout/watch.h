@@ -48,6 +48,7 @@ struct ht_watch {
     bool was_moving; /* at the last look, so that this one may pass over events */
     bool studies;    /* set by the caller now and then: only a wait that ends counts as moving */
     struct ht_dict rings, ring_of_thread, processes;
+    uint64_t listings, listed_ns;
     pid_t busy_pid, busy_tid; /* the thread that last showed progress in /proc */
 };
 
@@ -61,5 +62,8 @@ enum ht_blocking ht_watch_standing(const struct ht_watch *watch,
 
 /* Brings `processes` up to date. Returns whether any of the job's have come or gone. */
 bool ht_watch_list_processes(struct ht_watch *watch);
+
+/* Makes the next listing look at every process anew, since a pid may have passed to another. */
+void ht_watch_forget_processes(struct ht_watch *watch);
 
 #endif
