@@ -110,7 +110,8 @@ def test_an_installed_tree_works_when_moved_to_a_path_that_ld_preload_cannot_hol
 def test_only_intended_symbols_are_exported():
     listing = run("nm", "-D", "--defined-only", BUILD / "lib/hetrace/libhetrace-core.so").stdout
     interposed = """dlopen dlmopen dlsym dlvsym dlclose execl execle execlp execv execve execvp
-        execvpe fexecve posix_spawn posix_spawnp system popen getenv secure_getenv
+        execvpe fexecve posix_spawn posix_spawnp system popen getenv secure_getenv _exit _Exit
+        sigaction sigaltstack signal bsd_signal ssignal sysv_signal __sysv_signal sigset
         __asan_default_options"""
     exported = {line.split()[-1] for line in listing.splitlines()}
     private = {f"hetrace_private_{name}" for name in ("enter", "hsa_load", "hsa_unload")}

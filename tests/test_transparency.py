@@ -47,7 +47,7 @@ def test_descriptors_signal_masks_and_ignored_signals_are_inherited_as_they_were
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 
-    record_unnoticed("grep", "-E", "^Sig(Blk|Ign|Cgt)", "/proc/self/status", preexec_fn=prepare)
+    record_unnoticed("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status", preexec_fn=prepare)
     assert record("ls", "/proc/self/fd", output="other").stdout == run("ls", "/proc/self/fd").stdout
 
 

@@ -1,0 +1,320 @@
+/* The explainer of crashes: following each process to its end. */
+#include "analysis/explain/crash.h"
+
+#include "session/sys.h"
+
+#include <sys/file.h>
+
+/* A handler that is reporting a crash makes no more calls than this, and takes no longer. */
+#define HANDLER_CALLS 16
+#define HANDLER_TIME (30 * HT_SECOND)
+
+/* Threads that fault this close together have met the same fault. */
+#define TOGETHER HT_SECOND
+
+enum kind { UNKNOWN, OTHER, CALL, ABORT, FINALIZE, CONTEXT, SIGNAL, EXIT, PROCESS_END };
+
+/* The two explainers share it: the second speaks only once hangs have been looked for. */
+static __thread struct ht_crashes *current;
+
+static enum kind learn(const struct ht_event_class *class)
+{
+    static const char *const own[] = {"context", "signal", "exit", "process_end"};
+
+    for (size_t i = 0; class->is_own && i < HT_COUNT(own); i++) {
+        if (strcmp(class->name, own[i]) == 0)
+            return CONTEXT + i;
+    }
+    if (class->kind != HT_EVENT_ENTRY || class->python_role)
+        return OTHER;
+    return ht_class_has_role(class, "mpi", "abort")      ? ABORT
+           : ht_class_has_role(class, "mpi", "finalize") ? FINALIZE
+                                                         : CALL;
+}
+
+static void *start(struct ht_explanation *explanation)
+{
+    current = ht_zalloc(sizeof *current);
+    current->explanation = explanation;
+    current->kinds = ht_zalloc(explanation->steps.trace->class_count);
+    return current;
+}
+
+static struct ht_fate *fate_of(struct ht_crashes *crashes, const struct ht_step *step)
+{
+    const struct ht_traced_process *process = step->thread->process;
+
+    if (HT_UNLIKELY(process->index == crashes->fates.count)) {
+        HT_PUSH(crashes->fates, ht_zalloc(sizeof(struct ht_fate)));
+        crashes->fates.items[process->index]->process = process;
+        crashes->fates.items[process->index]->stream = step->cursor->stream;
+    }
+    if (HT_UNLIKELY(step->thread->index == crashes->last_calls.count)) {
+        HT_PUSH(crashes->last_calls, (struct ht_last_calls){0});
+        HT_PUSH(crashes->fates.items[process->index]->threads, step->thread);
+    }
+    return crashes->fates.items[process->index];
+}
+
+static void forget(struct ht_failure *failure)
+{
+    free(failure->stack.frames.items);
+    *failure = (struct ht_failure){0};
+}
+
+static void remember_call(struct ht_last_calls *last, const struct ht_step *step)
+{
+    struct ht_past_call call = {ht_moment_of(step->thread, step->call), 1,
+                                ht_record_failed(step->record)};
+
+    if (last->count && last->items->at.class == call.at.class &&
+        last->items->at.origin == call.at.origin && last->items->failed == call.failed) {
+        call.count += last->items->count;
+    } else {
+        memmove(last->items + 1, last->items, sizeof last->items - sizeof call);
+        last->count += last->count < HT_LAST_CALLS;
+    }
+    last->items[0] = call;
+}
+
+static void name_kernels(struct ht_crashes *crashes, const struct ht_step *step)
+{
+    size_t length;
+    const char *name = ht_record_text(&step->call->entry, "kernel_name", &length);
+
+    HT_EACH (made, crashes->explanation->objects.made) {
+        uint64_t key[] = {step->thread->process->index, (*made)->value};
+
+        if (length)
+            *(const char **)ht_dict_add(&crashes->kernels, key, sizeof key, sizeof name) =
+                ht_map_intern(&crashes->names, name, length);
+        else
+            ht_dict_remove(&crashes->kernels, key, sizeof key);
+    }
+}
+
+static void follow_work(struct ht_crashes *crashes, struct ht_fate *fate,
+                        const struct ht_step *step)
+{
+    const struct ht_roles *roles = crashes->explanation->objects.roles;
+    enum ht_event_kind kind = step->record->class->kind;
+    uint64_t key[] = {step->thread->process->index, 0};
+
+    if (kind == HT_EVENT_ENTRY && step->thread->process->device && !step->call->unselected) {
+        struct ht_flight *flight =
+            ht_dict_add(&fate->work, &step->correlation, sizeof step->correlation, sizeof *flight);
+        const char **name =
+            roles && ht_role_number(roles, HT_ROLE_KERNEL_LAUNCHES, step->record, 0, &key[1])
+                ? ht_dict_find(&crashes->kernels, key, sizeof key)
+                : NULL;
+
+        *flight = (struct ht_flight){ht_moment_of(step->thread, step->call), name ? *name : NULL};
+    } else if (kind != HT_EVENT_EXIT || ht_record_failed(step->record)) {
+        ht_dict_remove(&fate->work, &step->correlation, sizeof step->correlation);
+    }
+}
+
+/* A thread that was writing an event when the signal came goes on in another stream. */
+static struct ht_last_calls calls_before(const struct ht_crashes *crashes,
+                                         const struct ht_fate *fate, int32_t tid)
+{
+    HT_EACH (thread, fate->threads) {
+        if ((*thread)->tid == tid && crashes->last_calls.items[(*thread)->index].count)
+            return crashes->last_calls.items[(*thread)->index];
+    }
+    return (struct ht_last_calls){0};
+}
+
+static struct ht_failure begin_failure(struct ht_crashes *crashes, struct ht_fate *fate,
+                                       const struct ht_step *step, enum ht_failure_kind kind)
+{
+    struct ht_failure failure = {kind,
+                                 {.thread = step->thread, .time_ns = step->time_ns},
+                                 fate->stack,
+                                 calls_before(crashes, fate, step->thread->tid),
+                                 .is_sure = true};
+
+    fate->stack = (struct ht_crash_stack){0};
+    return failure;
+}
+
+/* Whether it is what the handler of the suspect signal did, or what happened when that returned. */
+static bool follows_from_suspect(const struct ht_fate *fate, const struct ht_failure *later)
+{
+    const struct ht_failure *suspect = &fate->suspect;
+
+    if (!suspect->kind)
+        return false;
+    if (later->signal == suspect->signal && later->code <= 0 &&
+        later->sender_pid == fate->process->pid)
+        return true;
+    if (later->at.thread->tid != suspect->at.thread->tid)
+        return later->signal && later->at.time_ns - suspect->at.time_ns < TOGETHER;
+    return later->kind == HT_FAILURE_ABORT || later->stack.in_handler ||
+           (later->stack.pc == suspect->stack.pc && later->stack.sp == suspect->stack.sp);
+}
+
+static void end_with(struct ht_fate *fate, struct ht_failure ending)
+{
+    if (!fate->failure.kind && follows_from_suspect(fate, &ending)) {
+        fate->failure = fate->suspect;
+        fate->failure.is_sure = true;
+        fate->suspect = (struct ht_failure){0};
+    } else if (!fate->failure.kind && (ending.kind != HT_FAILURE_EXIT || ending.status)) {
+        fate->failure = ending;
+        ending = (struct ht_failure){0};
+    }
+    forget(&ending);
+    forget(&fate->suspect);
+}
+
+static void take_signal(struct ht_crashes *crashes, struct ht_fate *fate,
+                        const struct ht_step *step)
+{
+    struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_SIGNAL);
+    uint64_t handling = ht_record_number(step->record, "handled");
+
+    failure.signal = (int)ht_record_number(step->record, "number");
+    failure.code = (int)ht_record_number(step->record, "code");
+    failure.address = ht_record_number(step->record, "address");
+    failure.sender_pid = (int32_t)ht_record_number(step->record, "sender_pid");
+    failure.page = (enum ht_page)ht_record_number(step->record, "page");
+    failure.handled = handling != HT_HANDLING_FATAL;
+    failure.is_sure = !failure.handled;
+    if (handling == HT_HANDLING_FATAL) {
+        end_with(fate, failure);
+    } else if (handling != HT_HANDLING_PROGRAM) {
+        /* Another thread may merely have met the same fault. */
+        if (fate->suspect.kind && fate->suspect.at.thread->tid == step->thread->tid)
+            forget(&fate->suspect);
+        forget(&failure);
+    } else if (follows_from_suspect(fate, &failure)) {
+        forget(&failure);
+    } else {
+        forget(&fate->suspect);
+        fate->suspect = failure;
+        fate->calls_since_suspect = 0;
+    }
+}
+
+static bool shows_recovery(struct ht_fate *fate, const struct ht_step *step)
+{
+    const struct ht_moment *at = &fate->suspect.at;
+
+    return step->time_ns - HT_MIN(step->time_ns, at->time_ns) > HANDLER_TIME ||
+           (step->call && step->thread->tid == at->thread->tid &&
+            (step->call->time_ns < at->time_ns || ++fate->calls_since_suspect > 2 * HANDLER_CALLS));
+}
+
+static void take_step(void *state, const struct ht_step *step)
+{
+    struct ht_crashes *crashes = state;
+    struct ht_fate *fate = fate_of(crashes, step);
+    const struct ht_event_class *class = step->call ? step->call->entry.class : step->record->class;
+    uint8_t *kind = &crashes->kinds[class->serial];
+
+    if (HT_UNLIKELY(*kind == UNKNOWN))
+        *kind = (uint8_t)learn(class);
+    if (HT_UNLIKELY(fate->suspect.kind) && step->call && shows_recovery(fate, step))
+        forget(&fate->suspect);
+    if (step->correlation)
+        follow_work(crashes, fate, step);
+
+    if (step->record->class->kind == HT_EVENT_EXIT && step->call && *kind != OTHER) {
+        remember_call(&crashes->last_calls.items[step->thread->index], step);
+        if (crashes->explanation->objects.made.count)
+            name_kernels(crashes, step);
+        fate->left_mpi |= *kind == FINALIZE;
+        if (*kind == ABORT && fate->failure.kind == HT_FAILURE_ABORT &&
+            ht_record_failed(step->record))
+            forget(&fate->failure);
+    } else if (*kind == ABORT) {
+        struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_ABORT);
+
+        failure.at = ht_moment_of(step->thread, step->call);
+        failure.status = (int)ht_record_number(step->record, "errorcode");
+        end_with(fate, failure);
+    } else if (*kind == CONTEXT) {
+        free(fate->stack.frames.items);
+        fate->stack = ht_crash_unwind(&crashes->unwinder, &crashes->explanation->steps);
+    } else if (*kind == SIGNAL) {
+        take_signal(crashes, fate, step);
+    } else if (*kind == EXIT) {
+        struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_EXIT);
+
+        failure.status = (int)ht_record_number(step->record, "status");
+        fate->said_exit = true;
+        end_with(fate, failure);
+    } else if (*kind == PROCESS_END) {
+        fate->said_exit = true;
+        forget(&fate->suspect);
+    }
+}
+
+/* A stream is finished once its process is gone. Until then, its owner keeps its ring locked. */
+static bool has_gone(const struct ht_stream *stream)
+{
+    if (!stream->ring)
+        return stream->events;
+
+    int fd = ht_open(stream->ring, O_RDONLY | O_NONBLOCK);
+    bool unlocked = fd >= 0 && HT_SYS(flock, fd, LOCK_SH | LOCK_NB) == 0;
+    if (fd >= 0)
+        ht_close(fd);
+    return unlocked;
+}
+
+static void finish(void *state)
+{
+    struct ht_crashes *crashes = state;
+
+    HT_EACH (each, crashes->fates) {
+        struct ht_fate *fate = *each;
+
+        fate->has_gone = fate->said_exit || has_gone(fate->stream);
+        if (fate->has_gone && !fate->failure.kind) {
+            fate->failure = fate->suspect;
+            fate->suspect = (struct ht_failure){0};
+        }
+    }
+    ht_crashes_judge(crashes);
+}
+
+static const struct ht_explainer explainer = {HT_EXPLAIN_CRASHES, start, take_step, finish};
+HT_REGISTER(explainers, explainer);
+
+static void *start_afterword(struct ht_explanation *explanation)
+{
+    return explanation;
+}
+
+static void skip_step(void *state, const struct ht_step *step)
+{
+    (void)state;
+    (void)step;
+}
+
+static void finish_afterword(void *unused)
+{
+    (void)unused;
+    ht_crashes_report_killed(current);
+    HT_EACH (fate, current->fates) {
+        forget(&(*fate)->failure);
+        forget(&(*fate)->suspect);
+        free((*fate)->stack.frames.items);
+        free((*fate)->threads.items);
+        ht_dict_free(&(*fate)->work);
+        free(*fate);
+    }
+    ht_crash_unwinder_free(current->unwinder);
+    ht_dict_free(&current->kernels);
+    ht_map_free(&current->names);
+    free(current->fates.items);
+    free(current->last_calls.items);
+    free(current->kinds);
+    free(current);
+}
+
+static const struct ht_explainer afterword = {HT_EXPLAIN_HANGS + 1, start_afterword, skip_step,
+                                              finish_afterword};
+HT_REGISTER(explainers, afterword);
