@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+bool (*ht_report_filter)(const char *text);
+
 void ht_report(const char *format, ...)
 {
     char text[2048];
@@ -16,6 +18,8 @@ void ht_report(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    if (ht_report_filter && !ht_report_filter(text))
+        return;
     ht_out_open(&out, STDERR_FILENO);
     ht_out_text(&out, "hetrace: ");
     ht_out_visible(&out, text, strlen(text));

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# A browser for the report's page.
+install_packages chromium

@@ -1,0 +1,169 @@
+/* The tally's counts and its largest rows. What is left out of a table is added up in one more. */
+#include "analysis/report/page.h"
+#include "analysis/tally.h"
+
+#define MOST_ROWS 500
+#define TABLE_BYTES 160000
+#define PLAIN_ROWS 15
+#define PLAIN_NAME 60
+
+static void write_totals(struct ht_page *page, const struct ht_totals *totals)
+{
+    ht_page_number(page, "calls", totals->calls);
+    ht_page_number(page, "returned", totals->returned);
+    ht_page_number(page, "failed", totals->failed);
+    ht_page_number(page, "total", totals->total);
+    ht_page_number(page, "self", totals->self);
+    ht_page_number(page, "min", totals->min);
+    ht_page_number(page, "max", totals->max);
+    ht_page_number(page, "bytes", totals->bytes);
+}
+
+static void write_place(struct ht_page *page, const char *file, uint64_t line)
+{
+    if (file && file[0]) {
+        ht_page_text(page, "file", file, HT_PAGE_NAME);
+        ht_page_number(page, "line", line);
+    }
+}
+
+static void write_row(struct ht_page *page, const struct ht_tally *tally, const struct ht_row *row)
+{
+    const struct ht_spread *spread = &row->spread;
+
+    ht_page_begin(page, NULL, '{');
+    ht_page_text(page, "name", row->name, HT_PAGE_NAME);
+    ht_page_text(page, "api", row->api, HT_PAGE_LABEL);
+    write_place(page, row->file, row->line);
+    write_totals(page, &row->totals);
+    if (tally->has_spread && spread->max && row->section != HT_SECTION_MEMORY) {
+        ht_page_begin(page, "spread", '[');
+        ht_page_number(page, NULL, spread->min);
+        ht_page_number(page, NULL, spread->mean);
+        ht_page_number(page, NULL, spread->max);
+        ht_page_number(page, NULL, (uint64_t)spread->min_rank);
+        ht_page_number(page, NULL, (uint64_t)spread->max_rank);
+        ht_page_end(page, ']');
+    }
+    ht_page_end(page, '}');
+}
+
+static int compare_self_times(const void *left, const void *right)
+{
+    const struct ht_row *a = *(struct ht_row *const *)left, *b = *(struct ht_row *const *)right;
+    int order = HT_ORDER(b->totals.self, a->totals.self);
+
+    return order ? order : HT_ORDER(a, b);
+}
+
+/* Python's functions go by self time: by total, the outermost would fill their table. */
+static void write_table(struct ht_page *page, const struct ht_tally *tally, enum ht_section section,
+                        bool python)
+{
+    HT_VECTOR(const struct ht_row *) rows = {0};
+    size_t end = ht_page_size(&page->data) + TABLE_BYTES, shown = 0;
+    struct ht_totals rest = {0};
+
+    HT_EACH (row, tally->rows) {
+        if (row->section == section && (row->file != NULL) == python)
+            HT_PUSH(rows, row);
+    }
+    if (python)
+        HT_SORT(rows, compare_self_times);
+    ht_page_begin(page, python ? "python" : ht_section_names[section], '{');
+    ht_page_begin(page, "rows", '[');
+    for (; shown < rows.count && shown < MOST_ROWS && ht_page_size(&page->data) < end; shown++)
+        write_row(page, tally, rows.items[shown]);
+    ht_page_end(page, ']');
+    for (size_t i = shown; i < rows.count; i++)
+        ht_totals_add(&rest, &rows.items[i]->totals);
+    ht_page_number(page, "more", rows.count - shown);
+    ht_page_begin(page, "rest", '{');
+    write_totals(page, &rest);
+    ht_page_end(page, '}');
+    ht_page_end(page, '}');
+    free(rows.items);
+}
+
+static void write_cost(struct ht_page *page, const char *key, const struct ht_line_cost *cost)
+{
+    ht_page_begin(page, key, '{');
+    ht_page_text(page, "name", cost->function ? cost->function : "", HT_PAGE_NAME);
+    write_place(page, cost->file, (uint64_t)cost->line);
+    ht_page_number(page, "total", cost->device.total);
+    ht_page_number(page, "operations", cost->device.calls);
+    ht_page_number(page, "self", cost->calls.self);
+    ht_page_number(page, "calls", cost->calls.calls);
+    ht_page_end(page, '}');
+}
+
+static void write_lines(struct ht_page *page, const struct ht_tally *tally)
+{
+    size_t end = ht_page_size(&page->data) + TABLE_BYTES, count = tally->lines.count, shown = 0;
+    struct ht_line_cost rest = {0};
+
+    ht_page_begin(page, "lines", '{');
+    ht_page_begin(page, "rows", '[');
+    for (; shown < count && shown < MOST_ROWS && ht_page_size(&page->data) < end; shown++)
+        write_cost(page, NULL, &tally->lines.items[shown]);
+    ht_page_end(page, ']');
+    for (size_t i = shown; i < count; i++) {
+        ht_totals_add(&rest.calls, &tally->lines.items[i].calls);
+        ht_totals_add(&rest.device, &tally->lines.items[i].device);
+    }
+    ht_page_number(page, "more", count - shown);
+    write_cost(page, "rest", &rest);
+    ht_page_end(page, '}');
+}
+
+static void shorten(struct ht_page *page, struct ht_tally *tally, const char **text)
+{
+    if (*text && strnlen(*text, PLAIN_NAME + 1) > PLAIN_NAME) {
+        char *shorter = ht_page_cut(page, *text, PLAIN_NAME);
+
+        *text = ht_tally_keep(tally, shorter);
+        free(shorter);
+    }
+}
+
+/* It spoils the tally's names, so it comes last. */
+static void write_plain(struct ht_page *page, struct ht_tally *tally)
+{
+    uint64_t texts_cut = page->texts_cut;
+
+    HT_EACH (row, tally->rows) {
+        shorten(page, tally, &row->name);
+        shorten(page, tally, &row->file);
+        shorten(page, tally, &row->api);
+    }
+    HT_EACH (cost, tally->lines) {
+        shorten(page, tally, &cost->function);
+        shorten(page, tally, &cost->file);
+    }
+    page->texts_cut = texts_cut;
+    tally->options.top = PLAIN_ROWS;
+    ht_tally_write_table(tally, &page->plain);
+}
+
+void ht_page_add_tally(struct ht_page *page)
+{
+    struct ht_tally tally;
+
+    ht_tally_compute(&tally, page->trace, &(struct ht_tally_options){0});
+    ht_page_number(page, "hosts", tally.hosts);
+    ht_page_number(page, "ranks", tally.ranks);
+    ht_page_number(page, "processes", tally.processes);
+    ht_page_number(page, "threads", tally.threads);
+    ht_page_number(page, "events", tally.events);
+    ht_page_number(page, "lost_events", tally.lost_events);
+    ht_page_number(page, "dropped_events", tally.dropped_events);
+    ht_page_number(page, "complete", tally.complete);
+    ht_page_begin(page, "tallies", '{');
+    for (size_t section = 0; section < HT_COUNT(ht_section_names); section++)
+        write_table(page, &tally, (enum ht_section)section, false);
+    write_table(page, &tally, HT_SECTION_HOST, true);
+    write_lines(page, &tally);
+    ht_page_end(page, '}');
+    write_plain(page, &tally);
+    ht_tally_free(&tally);
+}

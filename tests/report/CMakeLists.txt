@@ -1,0 +1,1 @@
+test_program(halo halo.c PkgConfig::openmpi OpenCL::OpenCL)
