@@ -78,10 +78,9 @@ void ht_write_help(const struct ht_command *command, struct ht_out *out)
     ht_out_format(out, "\n  hetrace %s\n", command->example);
 }
 
-void ht_write_overview(struct ht_out *out)
+void ht_write_overview(const struct ht_command *run, struct ht_out *out)
 {
     ht_command_list commands = ht_list_commands();
-    const struct ht_command *run = commands.items[0];
 
     ht_out_text(out, "hetrace traces " HT_PURPOSE ".\n");
     write_heading(out, "\n", "Usage:");

@@ -11,7 +11,8 @@
 typedef HT_VECTOR(const struct ht_command *) ht_command_list;
 ht_command_list ht_list_commands(void);
 
-void ht_write_overview(struct ht_out *out);
+/* `run` is the command that has no name. */
+void ht_write_overview(const struct ht_command *run, struct ht_out *out);
 void ht_write_help(const struct ht_command *command, struct ht_out *out);
 
 #endif

@@ -61,7 +61,7 @@ static int describe(int fd, bool only_version)
     if (only_version)
         ht_out_text(&out, "hetrace " HT_VERSION "\n");
     else
-        ht_write_overview(&out);
+        ht_write_overview(&ht_run_command, &out);
     return ht_out_finish(&out) && fd == STDOUT_FILENO ? 0 : HT_EXIT_USAGE;
 }
 
