@@ -219,7 +219,8 @@ void ht_courier_forked(struct ht_courier *courier)
         struct ht_buffer *buffer = *each;
 
         buffer->filling.used = buffer->taken.used = 0;
-        buffer->rounds_begun = buffer->rounds_ended = buffer->reported = buffer->dropped = 0;
+        buffer->rounds_begun = buffer->rounds_ended = buffer->reported = 0;
+        buffer->dropped = 0;
         buffer->due = false;
     }
 }
