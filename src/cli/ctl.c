@@ -19,7 +19,7 @@ static const char *const actions[] = {"init", "start", "stop", "status"};
 static const char *const formats[] = {"text", "json"};
 
 static const struct ht_option options[] = {
-    {"format", "FORM", "Of status: text (the default) or json", 0, false},
+    {"format", "text|json", "Of status; the default is text", 0, false},
 };
 
 static void answer(const struct ht_session *session, const char *action, struct ht_out *out)

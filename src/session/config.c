@@ -1,6 +1,7 @@
 /* Parsing the HETRACE_ variables. */
 #include "session/config.h"
 
+#include "session/spelling.h"
 #include "session/text.h"
 
 #include <stdio.h>
@@ -57,8 +58,8 @@ static bool read_mode(enum ht_mode *mode, char *problem)
     int chosen = value[0] ? choose(value, words, HT_COUNT(words)) : HT_MODE_DEFAULT;
 
     if (chosen < 0)
-        snprintf(problem, HT_CONFIG_PROBLEM, "unknown mode '%.40s'; use minimal, default or full",
-                 value);
+        snprintf(problem, HT_CONFIG_PROBLEM, "unknown mode '%.40s'%s; use minimal, default or full",
+                 value, ht_did_you_mean(value, strlen(value), "", words, HT_COUNT(words)).text);
     else
         *mode = (enum ht_mode)chosen;
     return chosen >= 0;
@@ -68,12 +69,14 @@ static bool read_mode(enum ht_mode *mode, char *problem)
 static bool read_either(const char *name, const char *usual, const char *other, bool *is_other,
                         char *problem)
 {
-    int chosen = choose(variable(name), (const char *const[]){other, usual, ""}, 3);
+    const char *const words[] = {other, usual, ""}, *value = variable(name);
+    int chosen = choose(value, words, HT_COUNT(words));
 
     *is_other = chosen == 0;
     if (chosen < 0)
-        snprintf(problem, HT_CONFIG_PROBLEM, "%s cannot be '%.40s'; use %s or %s", name,
-                 variable(name), other, usual);
+        snprintf(problem, HT_CONFIG_PROBLEM, "%s cannot be '%.40s'%s; use %s or %s", name, value,
+                 ht_did_you_mean(value, strlen(value), "", words, HT_COUNT(words)).text, other,
+                 usual);
     return chosen >= 0;
 }
 
@@ -160,7 +163,8 @@ bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONF
 
         /* The first API is the tracer's own, which is not for choosing. */
         int at =
-            sprintf(problem, "unknown API '%.*s'; this build has", (int)HT_MIN(length, 40U), item);
+            sprintf(problem, "unknown API '%.*s'%s; this build has", (int)HT_MIN(length, 40U), item,
+                    ht_did_you_mean(item, length, "", ht_api_names + 1, ht_api_count - 1).text);
         for (unsigned i = 1; i < ht_api_count && at < HT_CONFIG_PROBLEM; i++)
             at += snprintf(problem + at, (size_t)(HT_CONFIG_PROBLEM - at), " %s", ht_api_names[i]);
         return false;
@@ -232,8 +236,11 @@ static bool read_dump(struct ht_config *config, char *problem)
         } else if (ht_item_is(item, length, "buffers")) {
             config->dump_buffers = true;
         } else {
-            snprintf(problem, HT_CONFIG_PROBLEM, "cannot dump '%.*s'; use sources, buffers or both",
-                     (int)HT_MIN(length, 40U), item);
+            snprintf(
+                problem, HT_CONFIG_PROBLEM, "cannot dump '%.*s'%s; use sources, buffers or both",
+                (int)HT_MIN(length, 40U), item,
+                ht_did_you_mean(item, length, "", (const char *const[]){"sources", "buffers"}, 2)
+                    .text);
             return false;
         }
     }
