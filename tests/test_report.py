@@ -118,7 +118,7 @@ def test_warnings_and_losses_come_once_and_reach_the_page():
     assert (data["complete"], data["lost_events"]) == (0, trace.tally()["lost_events"])
 
 
-def test_real_runs_show_their_sections_and_no_others():
+def test_runs_show_their_own_sections_and_no_others():
     trace = record(*MPIRUN["openmpi"], "-n", 2, BIN / "halo", 5)
     data = report()
     assert data["stderr"] == ""
@@ -140,22 +140,32 @@ def test_real_runs_show_their_sections_and_no_others():
     record("true", output="empty")
     report("empty", "empty.html")
 
-    mpi, python, empty = look(
-        """return {sections: all('section[id]').map(section => section.id), title: texts('h1')[0],
+    receive = f"> mpi:MPI_Recv buf=0x100 count=1 datatype=MPI_INT tag=0 {WORLD} source="
+    make_trace(job(2, lambda rank: [f"{receive}{1 - rank}", "9000 hetrace:polling"]), "hung")
+    assert report("hung", "hung.html")["time"]["unreturned_ns"] > 15000
+
+    mpi, python, empty, hung = look(
+        """const tips = all('.plot').filter(plot => plot.clientWidth).map(plot => {
+             const box = plot.getBoundingClientRect();
+             plot.onpointermove({clientX: box.right, clientY: box.top});
+             return texts('#tip')[0];
+           });
+           return {tips, sections: all('section[id]').map(section => section.id), title: texts('h1')[0],
                    tabs: texts('.tabs button'), text: texts('main')[0],
                    broken: all('nav a, #summary a').filter(
                      link => link.hash && !page.querySelector(link.hash)).length};""",
-        *("report.html", "python.html", "empty.html"),
+        *("report.html", "python.html", "empty.html", "hung.html"),
     )
-    assert mpi["title"] == "halo"
+    assert (mpi["title"], mpi["tips"][-1]) == ("halo", "From 0 to 1\n5 messages, 20.0 KiB")
     assert [name for name in mpi["sections"] if name != "advice"] == (
         ["summary", "time", "devices", "findings", "ranks", "messages", "flames", "tallies"]
     )
     assert {"Running", "Python functions", "Python lines"} <= set(python["tabs"])
     assert not {"ranks", "messages"} & set(python["sections"])
     assert empty["sections"] == [] and "holds no calls" in empty["text"]
-    for page in (mpi, python, empty):
-        assert not page["broken"] and not re.search(r"NaN|undefined|\[object", page["text"])
+    assert hung["sections"][:2] == ["summary", "failure"] and "never returned" in hung["text"]
+    for page in (mpi, python, empty, hung):
+        assert not page["broken"] and not re.search(r"NaN|undefined|\[object", str(page))
 
 
 @pytest.mark.unreadable

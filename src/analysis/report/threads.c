@@ -37,6 +37,7 @@ struct ht_page_threads {
     struct account *accounts; /* by a class's serial */
     struct ht_dict apis;
     struct ht_series series[KINDS];
+    uint64_t unreturned_ns;
 };
 
 struct rank {
@@ -168,6 +169,10 @@ uint64_t ht_page_threads_finish(struct ht_page_threads *all)
             !host->session->lost && host->session->end.ticks)
             end = HT_MAX(end, ht_host_time(host, host->session->end.ticks));
         if (traced->calls.count || traced == process->main) {
+            const struct thread *thread = &all->threads.items[i];
+
+            if (thread->account.api)
+                all->unreturned_ns += end - HT_MIN(thread->since_ns, end);
             charge(all, traced, end);
             latest = HT_MAX(latest, end);
         }
@@ -179,7 +184,7 @@ static void write_kinds(struct ht_page *page, const uint64_t ns[KINDS], size_t d
 {
     ht_page_begin(page, "ns", '[');
     for (size_t kind = 0; kind < KINDS; kind++)
-        ht_page_number(page, NULL, ns[kind] / divisor);
+        ht_page_number(page, NULL, ns[kind] / HT_MAX(divisor, 1U));
     ht_page_end(page, ']');
 }
 
@@ -285,6 +290,7 @@ void ht_page_add_threads(struct ht_page *page, struct ht_page_threads *all)
     ht_page_end(page, ']');
     ht_page_number(page, "bin_ns", UINT64_C(1) << all->series[0].shift);
     write_kinds(page, ns, 1);
+    ht_page_number(page, "unreturned_ns", all->unreturned_ns);
     write_apis(page, all);
     write_ranks(page, all);
     ht_page_end(page, '}');

@@ -17,11 +17,13 @@ const SECTIONS = [
 ];
 
 function timeSummary() {
-  const {ns} = data.time, inCalls = sum(ns) - ns[0];
+  const {ns, unreturned_ns: open} = data.time, inCalls = sum(ns) - ns[0];
   const [top] = descending(data.tallies.host.rows, row => row.self);
   return inCalls && [
     `${percent(inCalls, sum(ns))} of the threads’ time was in API calls.`,
-    top?.self && [' The costliest call or range is ', code(top.name), `, with ${duration(top.self)}.`],
+    open > (top?.self ?? 0)
+      ? ` Calls that never returned took ${duration(open)}, which the tallies leave out.`
+      : top?.self && [' The costliest call or range is ', code(top.name), `, with ${duration(top.self)}.`],
   ];
 }
 
@@ -46,7 +48,8 @@ function rankSummary() {
 function summary() {
   const [failure] = data.explain.list, [advice] = data.advise.list, [finding] = data.validate.list;
   const lines = [
-    ['failure', 'Failure', failure?.severity, failure?.message],
+    ['failure', 'Failure', failure?.severity,
+     failure && [h('b', `${failure.rule}: `), failure.message]],
     ['lacks', 'Gaps', 'warning', data.complete ? data.limits.list.join('. ') : lossSentence()],
     ['time', 'Time', 'note', timeSummary()],
     ['devices', 'Devices', 'note', deviceSummary()],
@@ -96,9 +99,9 @@ function drawPage() {
     h('nav', h('div', h('a', {href: '#'}, 'hetrace'),
                sections.map(({id, link}) => h('a', {href: `#${id}`}, link)), themeButton())),
     h('main', header(), summary(),
+      sections.map(({id, title, body}) => h('section', {id}, h('h2', title), body)),
       !data.time.threads && !data.devices.length && !data.flames.length &&
         h('section', 'The trace holds no calls, device work or samples.'),
-      sections.map(({id, title, body}) => h('section', {id}, h('h2', title), body)),
       h('footer', 'Written by ', code('hetrace report'), '.', data.texts_cut &&
         ` Long names were cut in the middle, at “…”, in ${counted(data.texts_cut, 'place')}.`)),
     tip);

@@ -5,7 +5,7 @@ const ifReturned = value => row => (row.returned ? value(row) : undefined);
 
 function shareColumn(key, whole) {
   return {
-    title: 'Share', value: row => row[key], sums: true,
+    title: 'Share', value: ifReturned(row => row[key]), sums: true,
     show: (part, row) => h('div.share', percent(part, whole[key]),
                            stack([[row === whole ? 0 : part, 'bar']], whole[key])),
   };
@@ -99,13 +99,14 @@ function tallySection() {
 
 function flameSection() {
   const graphs = [...document.getElementById('graphs').children];
-  return graphs.length && [
+  const panes = data.flames.map((flame, i) => [flame.title, h(
+    'div', h('div.graph', graphs[i]),
+    flame.left_out && aside(
+      `Left out: ${counted(flame.left_out, 'frame')} under ` +
+      `${(100 * flame.least / flame.total).toPrecision(2)}% of the whole or over ` +
+      `${flame.deepest} deep. `, code('hetrace flame -o FILE.folded'), ' has them all.'))]);
+  return panes.length && [
     lead('Callers are above what they call, and a frame is as wide as the time under it.'),
-    tabs(data.flames.map((flame, i) => [flame.title, h(
-      'div', h('div.graph', graphs[i]),
-      flame.left_out && aside(
-        `Left out: ${counted(flame.left_out, 'frame')} under ` +
-        `${(100 * flame.least / flame.total).toPrecision(2)}% of the whole or over ` +
-        `${flame.deepest} deep. `, code('hetrace flame -o FILE.folded'), ' has them all.'))])),
+    panes.length > 1 ? tabs(panes) : panes[0][1],
   ];
 }
