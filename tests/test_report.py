@@ -150,7 +150,7 @@ def test_runs_show_their_own_sections_and_no_others():
              plot.onpointermove({clientX: box.right, clientY: box.top});
              return texts('#tip')[0];
            });
-           return {tips, sections: all('section[id]').map(section => section.id), title: texts('h1')[0],
+           return {tips, sections: all('section[id]').map(e => e.id), title: texts('h1')[0],
                    tabs: texts('.tabs button'), text: texts('main')[0],
                    broken: all('nav a, #summary a').filter(
                      link => link.hash && !page.querySelector(link.hash)).length};""",
