@@ -49,6 +49,24 @@ def test_a_forked_child_has_its_own_records():
     assert done.stdout == "2000 2000 0 0 0\n3 3 0 0 0\n"
 
 
+@pytest.mark.parametrize(
+    ("scenario", "printed"),
+    [
+        ("signal_in_fork", "1 1 0 0 0\n"),
+        ("fork_in_signal", "100001 100001 0 0 0\n"),
+        ("main_ends_first", "3000\n"),
+    ],
+)
+def test_the_service_does_not_hang_the_program(scenario, printed):
+    command = ("timeout", "-sKILL", 60, "env", f"LD_PRELOAD={LIBRARY}", BIN / "producers")
+    assert run(*command, scenario).stdout == printed
+
+
+def test_no_callback_follows_finalize_though_a_thread_was_waiting_for_room():
+    done = run(BIN / "producers", "exit_among_threads", env={"LD_PRELOAD": LIBRARY, "EAGER": 1})
+    assert done.stdout.strip().isdigit()
+
+
 def test_records_agree_with_the_trace_beside_them_and_the_tools_own_calls_are_not_traced():
     trace = record(BIN / "saxpy", options=["--tools", TOOL, "--tools", EXAMPLE]).assert_whole()
     records = records_in(trace.stdout)

@@ -156,3 +156,8 @@ def test_a_ring_is_bounded_with_no_launcher_too():
     done = run(CONTROL, "obey", input="100000\n", env={**preloaded(), "HETRACE_RING": "64k"})
     assert "also drops old bookkeeping" in done.stderr and stored(Trace()) <= 64 << 10
     assert Trace().fields("clSetKernelArg")[-1]["arg_index"] == 99999
+
+
+def test_small_processes_do_not_use_up_max_size():
+    trace = record(BIN / "control", "children", options=["--max-size", "512K"])
+    assert trace.assert_whole().calls() == {"clSetKernelArg": 200}

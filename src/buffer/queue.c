@@ -1,9 +1,14 @@
 /* Double buffering: threads fill one batch while the callback reads the other. */
 #include "buffer/queue.h"
 
+#include "session/clock.h"
 #include "session/sys.h"
 
+#include <errno.h>
 #include <string.h>
+#include <time.h>
+
+#define IDLE_NS 100000000
 
 _Static_assert(offsetof(hetrace_api_record_t, name) == sizeof(hetrace_record_t) &&
                    offsetof(hetrace_device_record_t, name) == sizeof(hetrace_record_t) &&
@@ -80,7 +85,23 @@ static bool deliver_due(struct ht_courier *courier, record_list *records)
     return any;
 }
 
-static _Noreturn void *run(void *pointer)
+/* Returns false if the thread is to end, unless work has just come. */
+static bool wait_for_work(struct ht_courier *courier)
+{
+    struct timespec until;
+
+    if (!courier->transient) {
+        pthread_cond_wait(&courier->work, &courier->lock);
+        return true;
+    }
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + IDLE_NS) / (long)HT_SECOND;
+    until.tv_nsec = (until.tv_nsec + IDLE_NS) % (long)HT_SECOND;
+    return pthread_cond_timedwait(&courier->work, &courier->lock, &until) != ETIMEDOUT ||
+           !courier->transient;
+}
+
+static void *run(void *pointer)
 {
     struct ht_courier *courier = pointer;
     record_list records = {0};
@@ -89,10 +110,24 @@ static _Noreturn void *run(void *pointer)
     courier->mute(true);
     pthread_setname_np(pthread_self(), "hetrace-tool");
     pthread_mutex_lock(&courier->lock);
-    for (;;) {
-        if (!deliver_due(courier, &records))
-            pthread_cond_wait(&courier->work, &courier->lock);
+    while (deliver_due(courier, &records) || wait_for_work(courier) ||
+           deliver_due(courier, &records)) {
     }
+    courier->running = false;
+    pthread_mutex_unlock(&courier->lock);
+    free(records.items);
+
+    /* If this is the last thread, it goes on to run `exit`, and so to flush. */
+    is_courier = false;
+    return NULL;
+}
+
+void ht_courier_set_transient(struct ht_courier *courier, bool transient)
+{
+    pthread_mutex_lock(&courier->lock);
+    courier->transient = transient;
+    pthread_cond_signal(&courier->work);
+    pthread_mutex_unlock(&courier->lock);
 }
 
 /* The thread starts when first needed, in a forked child too. Returns whether there is one. */
@@ -133,6 +168,10 @@ static bool make_room(struct ht_buffer *buffer, size_t size)
         if (!summon(buffer) || !buffer->lossless)
             return false;
         wait_for_progress(buffer->courier);
+
+        /* The tool may have been finalised meanwhile, and must get no callback after that. */
+        if (buffer->courier->closed)
+            return false;
     }
     if (size > batch->capacity) {
         free(batch->bytes);
@@ -214,7 +253,7 @@ void ht_courier_close(struct ht_courier *courier)
 void ht_courier_forked(struct ht_courier *courier)
 {
     ht_courier_open(courier, courier->mute);
-    courier->running = false;
+    courier->running = courier->transient = false;
     HT_EACH (each, courier->buffers) {
         struct ht_buffer *buffer = *each;
 

@@ -35,6 +35,7 @@ struct ht_courier {
     pthread_cond_t work, progress;
     HT_VECTOR(struct ht_buffer *) buffers;
     bool running, closed;
+    bool transient; /* its thread ends when idle, and another starts when needed */
     void (*mute)(bool muted);
 };
 
@@ -42,6 +43,8 @@ void ht_courier_open(struct ht_courier *courier, void (*mute)(bool muted));
 
 /* Delivers what is left. Later records are ignored. */
 void ht_courier_close(struct ht_courier *courier);
+
+void ht_courier_set_transient(struct ht_courier *courier, bool transient);
 
 /* In a forked child, whose records so far are the parent's. */
 void ht_courier_forked(struct ht_courier *courier);

@@ -1,5 +1,6 @@
 /* The tap: pairing each thread's entries with its exits, as they happen. */
 #include "buffer/records.h"
+#include "session/sys.h"
 
 #define EXTERNAL_DEPTH 64
 #define MAX_DEPTH 65536
@@ -31,6 +32,24 @@ static pthread_key_t thread_end;
 static __thread struct thread *self;
 static __thread volatile bool inside;
 
+/* Forked by a handler that had interrupted this library, whose state may be half changed. */
+static bool abandoned;
+
+static bool is_busy(void)
+{
+    return inside || abandoned;
+}
+
+/* Runs `work` with handlers kept out, unless this is a handler that has interrupted us. */
+#define GUARDED(work)                                                                              \
+    do {                                                                                           \
+        if (!is_busy()) {                                                                          \
+            inside = true;                                                                         \
+            work;                                                                                  \
+            inside = false;                                                                        \
+        }                                                                                          \
+    } while (0)
+
 static struct thread *current(void)
 {
     if (HT_UNLIKELY(!self))
@@ -52,12 +71,24 @@ static void decide(struct thread *thread, const char *api)
     thread->undecided.count = kept;
 }
 
+/* Were a thread to start and end during the `exit` that the last one runs, it would run another. */
+static void keep_couriers(void)
+{
+    GUARDED(ht_tools_set_transient(false));
+}
+
 static void end_thread(void *pointer)
 {
     struct thread *thread = pointer;
 
+    if (abandoned)
+        return;
     inside = true;
     decide(thread, NULL);
+
+    /* After `main` calls pthread_exit, the process ends only with its last thread. */
+    if (HT_SYS(gettid, 0) == HT_SYS(getpid, 0) && atexit(keep_couriers) == 0)
+        ht_tools_set_transient(true);
     for (size_t i = 0; i < HT_MAX_CONTEXTS; i++)
         free(thread->externals[i].items);
     free(thread->frames.items);
@@ -224,7 +255,7 @@ static bool take_event(const struct ht_tapped *tapped)
 
     if (!meaning->kind || ht_courier_is_current())
         return true;
-    if (inside) {
+    if (is_busy()) {
         count_as_dropped(meaning);
         return true;
     }
@@ -268,16 +299,6 @@ static bool wants(const struct ht_function *function)
               is_enabled(HETRACE_KIND_PAGE_MIGRATION))));
 }
 
-/* Runs `work` with handlers kept out, unless this is a handler that has interrupted us. */
-#define GUARDED(work)                                                                              \
-    do {                                                                                           \
-        if (!inside) {                                                                             \
-            inside = true;                                                                         \
-            work;                                                                                  \
-            inside = false;                                                                        \
-        }                                                                                          \
-    } while (0)
-
 static void launched(uint64_t correlation)
 {
     GUARDED(ht_causes_hold(correlation));
@@ -287,23 +308,43 @@ static void finish(void)
 {
     if (!ht_courier_is_current()) {
         GUARDED(ht_causes_retire_all());
-        if (!inside)
+        if (!is_busy())
             ht_tools_finalize();
     }
 }
 
+static __thread struct {
+    uint64_t mask;
+    bool locked;
+} forking;
+
+/* A signal that comes during the fork waits until the locks are free, so its calls have records. */
 static void before_fork(void)
 {
-    ht_records_before_fork();
-    ht_causes_before_fork();
-    ht_tools_before_fork();
+    uint64_t mask = ht_signals_block();
+
+    forking.mask = mask;
+    forking.locked = !is_busy();
+    if (forking.locked) {
+        inside = true;
+        current();
+        ht_records_before_fork();
+        ht_causes_before_fork();
+        ht_tools_before_fork();
+    }
 }
 
 static void after_fork(bool in_child)
 {
-    ht_tools_after_fork(in_child);
-    ht_causes_after_fork(in_child);
-    ht_records_after_fork();
+    if (forking.locked) {
+        ht_tools_after_fork(in_child);
+        ht_causes_after_fork(in_child);
+        ht_records_after_fork();
+        inside = false;
+    } else if (in_child) {
+        abandoned = true;
+    }
+    ht_signals_restore(forking.mask);
 }
 
 static void in_parent(void)
@@ -322,6 +363,7 @@ bool HT_TOOLS_ENTRY(const struct ht_tap_host *given, struct ht_tap *tap)
 {
     host = given;
     pthread_key_create(&thread_end, end_thread);
+    current(); /* so that the end of the main thread is seen */
     ht_kinds_learn(host->units);
     *tap = (struct ht_tap){take_event, wants, launched, finish};
     return ht_tools_initialize(host) && pthread_atfork(before_fork, in_parent, in_child) == 0;

@@ -58,6 +58,12 @@ void ht_tools_finalize(void)
     }
 }
 
+void ht_tools_set_transient(bool transient)
+{
+    for (size_t i = 0; i < tool_count; i++)
+        ht_courier_set_transient(&tools[i].courier, transient);
+}
+
 void ht_tools_before_fork(void)
 {
     for (size_t i = 0; i < tool_count; i++)

@@ -17,6 +17,9 @@ bool ht_tools_initialize(const struct ht_tap_host *host);
 /* Delivers the last records, and runs each tool's `finalize`. */
 void ht_tools_finalize(void);
 
+/* Whether the threads that run callbacks end when idle, so as not to keep the process alive. */
+void ht_tools_set_transient(bool transient);
+
 void ht_tools_before_fork(void);
 void ht_tools_after_fork(bool in_child);
 

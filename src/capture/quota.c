@@ -4,6 +4,7 @@
 #include "capture/process.h"
 
 #define SEGMENTS_A_RING 4U
+#define SMALL_GRANT 1024U
 
 /* How far a launcher may fall behind. */
 #define MOST_BEHIND (UINT64_C(1) << 30)
@@ -24,6 +25,10 @@ size_t ht_quota_take(struct ht_writer *writer, size_t least, size_t most)
     if (!page->max_size)
         return most;
 
+    /* A thread that falls silent or exits keeps its grant, so that follows what it has written. */
+    if (!writer->place.segment)
+        most = HT_MIN(most, HT_MAX(writer->place.offset / 4, SMALL_GRANT));
+
     /* Metadata counts too, but leaves half for events. Small grants leave some for other threads.
      */
     uint64_t limit = page->max_size - HT_MIN(page->metadata_stored, page->max_size / 2);
@@ -34,7 +39,7 @@ size_t ht_quota_take(struct ht_writer *writer, size_t least, size_t most)
         /* Once an event is lost no later one is stored, so that the trace is a whole beginning. */
         if (left < least || page->loss_errno == HT_REACHED_MAX_SIZE)
             return 0;
-        grant = HT_MAX(least, HT_MIN(most, HT_MAX(left / 16, HT_MIN(left, 1024U))));
+        grant = HT_MAX(least, HT_MIN(most, HT_MAX(left / 16, HT_MIN(left, SMALL_GRANT))));
     } while (!atomic_compare_exchange_weak(&page->stored, &stored, stored + grant));
     writer->granted = grant;
     return grant;

@@ -72,6 +72,17 @@ static void threads(void)
         pthread_join(each[i], NULL);
 }
 
+static void children(void)
+{
+    for (int i = 0; i < 100; i++) {
+        if (fork() == 0) {
+            ping(2);
+            exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 static void *release_and_go_on(void *buffer)
 {
     OK(clReleaseMemObject(buffer));
@@ -99,4 +110,5 @@ static void long_run(void)
     hetrace_range_pop();
 }
 
-MAIN(SCENARIO(region), SCENARIO(obey), SCENARIO(forked), SCENARIO(threads), SCENARIO(long_run))
+MAIN(SCENARIO(region), SCENARIO(obey), SCENARIO(forked), SCENARIO(threads), SCENARIO(children),
+     SCENARIO(long_run))

@@ -3,6 +3,8 @@
 
 #include <hetrace/buffer.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,11 +20,18 @@ static struct sink {
     uint64_t open[THREADS + 1], next[THREADS + 1]; /* by external id */
 } whole, lossy;
 
+static bool lingers;
+static _Atomic bool finalized;
+
 static void take(hetrace_buffer_t buffer, const hetrace_record_t *const *records, size_t count,
                  uint64_t dropped, void *data)
 {
     struct sink *sink = data;
 
+    if (finalized)
+        abort();
+    if (lingers)
+        usleep(5000);
     CHECK(buffer == sink->buffer && dropped >= sink->dropped);
     sink->dropped = dropped;
     for (size_t i = 0; i < count; i++) {
@@ -64,15 +73,33 @@ static void check_refusals(void)
     CHECK(strcmp(hetrace_status_name(HETRACE_ERROR_STACK_FULL), "stack full") == 0);
 }
 
+static void raise_signal(void)
+{
+    raise(SIGURG);
+}
+
+static void finalize(void *data)
+{
+    (void)data;
+    finalized = true;
+    if (lingers) {
+        printf("%lu\n", whole.calls);
+        usleep(50000);
+    }
+}
+
 int hetrace_tool_initialize(hetrace_tool_t *tool)
 {
     hetrace_operation_t one;
 
+    /* This comes before the service's own handlers, so it runs while they hold their locks. */
+    pthread_atfork(NULL, raise_signal, NULL);
+    tool->finalize = finalize;
     CHECK(tool->version == HETRACE_BUFFER_VERSION);
     CHECK(!hetrace_operation_find(API, "clSetKernelArg", &one));
     CHECK(!hetrace_context_create(&whole.context) && !hetrace_context_create(&lossy.context));
-    CHECK(!hetrace_buffer_create(1 << 16, 1 << 15, HETRACE_BUFFER_LOSSLESS, take, &whole,
-                                 &whole.buffer));
+    CHECK(!hetrace_buffer_create(1 << 16, getenv("EAGER") ? 0 : 1 << 15, HETRACE_BUFFER_LOSSLESS,
+                                 take, &whole, &whole.buffer));
     CHECK(!hetrace_buffer_create(4096, 2048, HETRACE_BUFFER_DISCARD, take, &lossy, &lossy.buffer));
     CHECK(!hetrace_context_enable(whole.context, API, &one, 1, whole.buffer));
     CHECK(!hetrace_context_enable(whole.context, HETRACE_KIND_CORRELATION_ID_RETIREMENT, NULL, 0,
@@ -131,4 +158,67 @@ static void forked(void)
     report();
 }
 
-MAIN(SCENARIO(many), SCENARIO(forked))
+static void ping_once(int signal)
+{
+    (void)signal;
+    ping(1);
+}
+
+static void fork_and_wait(int signal)
+{
+    (void)signal;
+    if (fork() == 0)
+        _exit(0);
+    wait(NULL);
+}
+
+static void signal_in_fork(void)
+{
+    CHECK(!hetrace_context_start(whole.context));
+    signal(SIGURG, ping_once);
+    fork_and_wait(0);
+    report();
+}
+
+static void fork_in_signal(void)
+{
+    CHECK(!hetrace_context_start(whole.context));
+    ping(1);
+    signal(SIGALRM, fork_and_wait);
+    for (int i = 0; i < 100; i++) {
+        ualarm(50, 0);
+        ping(1000);
+    }
+    report();
+}
+
+static void *ping_often(void *times)
+{
+    ping((long)times);
+    return NULL;
+}
+
+static void start_pinging(long times)
+{
+    pthread_t thread;
+
+    lingers = true;
+    CHECK(pthread_create(&thread, NULL, ping_often, (void *)times) == 0);
+}
+
+static void main_ends_first(void)
+{
+    CHECK(!hetrace_context_start(whole.context));
+    start_pinging(3000);
+    pthread_exit(NULL);
+}
+
+static void exit_among_threads(void)
+{
+    CHECK(!hetrace_context_start(whole.context));
+    start_pinging(1L << 40);
+    usleep(50000);
+}
+
+MAIN(SCENARIO(many), SCENARIO(forked), SCENARIO(signal_in_fork), SCENARIO(fork_in_signal),
+     SCENARIO(main_ends_first), SCENARIO(exit_among_threads))
