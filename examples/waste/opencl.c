@@ -67,7 +67,7 @@ static double allocate(bool cured)
     const size_t size = 40 << 20;
     cl_mem scratch = NULL;
 
-    for (cl_uint step = 0; step < 12; step++) {
+    for (cl_uint step = 0; step < 8; step++) {
         if (!scratch)
             scratch = clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, NULL);
         clEnqueueFillBuffer(queue, scratch, &step, sizeof step, 0, size, 0, NULL, NULL);
@@ -130,7 +130,7 @@ static double leave_idle(bool cured)
     clFinish(queue);
     if (!cured)
         work_for(100000);
-    launch(in, 0, COUNT, 300);
+    launch(in, 0, COUNT, 100);
     clFlush(queue);
     if (cured)
         work_for(100000);
@@ -140,8 +140,8 @@ static double leave_idle(bool cured)
 static double take_turns(bool cured)
 {
     for (int step = 0; step < 20; step++) {
-        launch(in, 0, COUNT / 4, 50);
-        launch(in, 0, COUNT / 4, 50);
+        launch(in, 0, COUNT / 4, 12);
+        launch(in, 0, COUNT / 4, 12);
         cured ? clFlush(queue) : clFinish(queue);
         work_for(4000);
     }

@@ -8,8 +8,8 @@
 enum { FORMAT, ALL };
 
 static const struct ht_option options[] = {
-    [FORMAT] = {"format", "FORM", "text (the default) or json", 0, false},
-    [ALL] = {"all", NULL, "Also show what costs under 1 ms or under 0.1% of the run", 0, false},
+    [FORMAT] = {"format", "text|json", "The default is text", 0, false},
+    [ALL] = {"all", NULL, "Also show what costs too little to matter", 0, false},
 };
 
 static int run(const struct ht_arguments *arguments)

@@ -64,9 +64,9 @@ static char *idle(const struct ht_suspect *s)
 
 static char *low_use(const struct ht_suspect *s)
 {
-    return ht_format("the device worked for %.0f%% of %s, with %s short gaps of %s on average",
-                     ht_percent_of(s->part_ns, s->whole_ns), ht_duration(s->whole_ns).text,
-                     ht_count(s->count).text, ht_duration(s->stake_ns / s->count).text);
+    return ht_format("the device works for only %s between %s short gaps of %s on average",
+                     ht_duration(s->part_ns).text, ht_count(s->count).text,
+                     ht_duration(s->stake_ns / s->count).text);
 }
 
 static char *host_wait(const struct ht_suspect *s)

@@ -3,9 +3,6 @@
 
 #include "util/table.h"
 
-#define LEAST_PERCENT 10
-#define LEAST_NS (10 * HT_MILLISECOND)
-
 struct ht_team *ht_team_at(struct ht_adviser *adviser, struct ht_moment place, const void *leader,
                            size_t size)
 {
@@ -34,7 +31,7 @@ static void judge(struct ht_adviser *adviser, const struct ht_team *team)
 
     /* With equal shares, all would finish when the average one does now. */
     uint64_t stake = count ? total / count - last->waited_ns : 0;
-    if (stake < LEAST_NS || ht_percent_of(stake, team->period_ns) < LEAST_PERCENT)
+    if (!stake)
         return;
 
     struct ht_moment at = first->at;
@@ -45,6 +42,7 @@ static void judge(struct ht_adviser *adviser, const struct ht_team *team)
     if (stake <= suspect->stake_ns)
         return;
     suspect->stake_ns = stake;
+    suspect->whole_ns = team->period_ns;
     suspect->count = team->meetings;
     free(suspect->message);
     suspect->message =

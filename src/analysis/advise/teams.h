@@ -25,7 +25,7 @@ struct ht_team {
 struct ht_team *ht_team_at(struct ht_adviser *adviser, struct ht_moment place, const void *leader,
                            size_t size);
 
-/* Makes suspects of those that are out of balance, and frees them all. */
+/* Makes suspects of them, and frees them. */
 void ht_teams_finish(struct ht_adviser *adviser);
 
 #endif

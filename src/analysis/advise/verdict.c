@@ -5,9 +5,10 @@
 #define LEAST_NS HT_MILLISECOND
 #define LEAST_PERCENT 0.1
 
-/* A busy machine holds any thread up now and then. */
-#define LEAST_IDLE_NS (10 * HT_MILLISECOND)
-#define LEAST_IDLE_PERCENT 5
+/* A busy machine holds any thread up now and then, which looks like a gap or a late arrival. */
+#define NOISE_NS (10 * HT_MILLISECOND)
+#define NOISE_PERCENT_OF_RUN 5
+#define NOISE_PERCENT_OF_WORK 10
 
 static const char *device_lack(const struct ht_advised_process *process)
 {
@@ -63,16 +64,24 @@ static unsigned stand_down(struct ht_adviser *adviser, const struct ht_advised_p
 /* Whether it amounts to the waste that its rule describes, once its stake has been made final. */
 static bool weigh(struct ht_suspect *suspect, const struct ht_ledger *ledger)
 {
-    uint64_t period = ledger->last_work_ns - ledger->first_kernel_ns;
-
     /* A transfer can hide only behind a kernel. */
     if (suspect->waste == HT_WASTE_BLOCKING && suspect->bytes > suspect->count * HT_SMALL_BYTES)
         suspect->stake_ns = HT_MIN(suspect->stake_ns, ledger->kernel_ns);
-    if ((suspect->waste == HT_WASTE_IDLE || suspect->waste == HT_WASTE_HOST_WAIT) &&
-        (suspect->stake_ns < LEAST_IDLE_NS ||
-         ht_percent_of(suspect->stake_ns, period) < LEAST_IDLE_PERCENT))
+    return suspect->stake_ns && suspect->count >= ht_waste_rules[suspect->waste].least;
+}
+
+static bool matters(const struct ht_suspect *suspect, uint64_t run_ns)
+{
+    uint64_t stake = suspect->stake_ns;
+
+    if (stake < LEAST_NS || ht_percent_of(stake, run_ns) < LEAST_PERCENT)
         return false;
-    return suspect->count >= ht_waste_rules[suspect->waste].least;
+    if (suspect->waste == HT_WASTE_IMBALANCE)
+        return stake >= NOISE_NS &&
+               ht_percent_of(stake, suspect->whole_ns) >= NOISE_PERCENT_OF_WORK;
+    if (suspect->waste == HT_WASTE_IDLE || suspect->waste == HT_WASTE_HOST_WAIT)
+        return stake >= NOISE_NS && ht_percent_of(stake, run_ns) >= NOISE_PERCENT_OF_RUN;
+    return true;
 }
 
 static int compare_suspects(const void *left, const void *right)
@@ -97,7 +106,7 @@ static const char *overlap_of(enum ht_waste waste, unsigned present)
 }
 
 static void add_finding(struct ht_advice *advice, const struct ht_suspect *suspect,
-                        unsigned present)
+                        unsigned present, bool all)
 {
     const struct ht_waste_rule *rule = &ht_waste_rules[suspect->waste];
     const struct ht_moment none = {0};
@@ -114,7 +123,7 @@ static void add_finding(struct ht_advice *advice, const struct ht_suspect *suspe
     /* Processes run side by side, so the one that loses most, which comes first, stands for all. */
     bool is_first = finding->count == 1;
     finding->count += suspect->count - 1;
-    if (!is_first)
+    if (!is_first || !(all || matters(suspect, advice->run_ns)))
         return;
     finding->stake_ns = suspect->stake_ns;
     if (suspect->other.class)
@@ -128,14 +137,10 @@ static void add_finding(struct ht_advice *advice, const struct ht_suspect *suspe
     ht_finding_detail(finding, none, "try: %s", suspect->cure ? suspect->cure : rule->cure);
 }
 
-static bool is_trivial(uint64_t stake_ns, const struct ht_advice *advice)
+static bool has_no_stake(const struct ht_finding *finding, const void *unused)
 {
-    return stake_ns < LEAST_NS || ht_percent_of(stake_ns, advice->run_ns) < LEAST_PERCENT;
-}
-
-static bool is_trivial_finding(const struct ht_finding *finding, const void *advice)
-{
-    return is_trivial(finding->stake_ns, advice);
+    (void)unused;
+    return !finding->stake_ns;
 }
 
 void ht_adviser_judge(struct ht_adviser *adviser, bool all)
@@ -160,13 +165,12 @@ void ht_adviser_judge(struct ht_adviser *adviser, bool all)
             !weigh(suspect, &adviser->processes.items[index]->ledger))
             continue;
         HT_PUSH(guilty, suspect);
-        present |= (unsigned)(all || !is_trivial(suspect->stake_ns, advice)) << suspect->waste;
+        present |= (unsigned)(all || matters(suspect, advice->run_ns)) << suspect->waste;
     }
     HT_SORT(guilty, compare_suspects);
     HT_EACH (suspect, guilty)
-        add_finding(advice, *suspect, present);
-    if (!all)
-        advice->trivial = ht_findings_remove(&advice->findings, is_trivial_finding, advice);
+        add_finding(advice, *suspect, present, all);
+    advice->trivial = ht_findings_remove(&advice->findings, has_no_stake, NULL);
     ht_findings_sort(&advice->findings);
     free(guilty.items);
     free(withdrawn);

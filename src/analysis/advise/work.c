@@ -110,16 +110,14 @@ void ht_work_weigh(struct ht_adviser *adviser, struct ht_advised_process *proces
     presume_busy(adviser, process, UINT64_MAX);
     ht_ledger_close(ledger);
 
-    uint64_t period = ledger->last_work_ns - ledger->first_kernel_ns;
     const struct ht_suspect *gaps = &ledger->short_gaps;
 
     /* Some gap between kernels is always there. */
-    if (!gaps->count || ht_percent_of(ledger->work_ns, ledger->work_ns + gaps->stake_ns) >= 50)
+    if (!gaps->count || gaps->stake_ns <= ledger->work_ns)
         return;
 
     struct ht_suspect *suspect = ht_suspect_at(adviser, HT_WASTE_LOW_USE, gaps->at);
     suspect->count = gaps->count;
     suspect->stake_ns = gaps->stake_ns;
     suspect->part_ns = ledger->work_ns;
-    suspect->whole_ns = period;
 }
