@@ -280,6 +280,20 @@ def test_asynchronous_copies_need_memory_that_some_api_has_pinned(kind, pinning,
     assert stakes == ({"pageable-transfer": 5 * MS} if "Error" in pinning else {})
 
 
+@pytest.mark.parametrize("lost", [True, False])
+def test_memory_whose_fate_is_unknown_is_not_called_pageable(lost):
+    run = (
+        Run("lose 2")
+        if lost
+        else Run().call("cuda:cuMemHostAlloc", exit=f"pp={HOST} bytes={8 * MIB}")
+    )
+    run.call("cuda:cuDevicePrimaryCtxRelease_v2")
+    for i in range(5):
+        sides = f"dstDevice={DEVICE + i * MIB} srcHost={HOST + i * MIB}"
+        run.call(f"cuda:cuMemcpyHtoDAsync_v2 {sides} ByteCount={MIB}", MS)
+    assert not run.advise().rules
+
+
 @pytest.mark.parametrize(("create", "found"), [("Create", False), ("CreateImmediate", True)])
 def test_level_zero_copies_count_when_they_run_and_not_when_they_are_listed(create, found):
     def step(run, _):

@@ -79,6 +79,7 @@ void ht_advise(struct ht_advice *advice, struct ht_trace *trace, bool all)
         HT_EACH (object, adviser.objects.ended) {
             ht_builds_ended(&adviser, *object);
             ht_mirrors_ended(&adviser, *object);
+            ht_places_ended(&adviser, *object);
         }
         ht_ranks_step(&adviser, step);
         if (step->call)

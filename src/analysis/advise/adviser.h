@@ -150,6 +150,7 @@ void ht_threads_forget(struct ht_adviser *adviser);
 /* places.c: where memory lies. These see the calls that runtimes make, too. */
 void ht_places_step(struct ht_adviser *adviser, const struct ht_step *step,
                     const struct ht_traits *traits);
+void ht_places_ended(struct ht_adviser *adviser, const struct ht_object *object);
 enum ht_memory ht_place_of(const struct ht_act *act, const struct ht_copy_side *side);
 
 /* mirrors.c: the suspect, if a copy between host and device repeats an earlier one. */

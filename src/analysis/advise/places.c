@@ -13,6 +13,14 @@ static void note_kind(struct ht_advised_process *process, const struct ht_kind *
     HT_PUSH(process->memory_kinds, kind);
 }
 
+static void pin(struct ht_advised_process *process, uint64_t begin, uint64_t size)
+{
+    if (process->pinned.count < MAX_PINNED)
+        HT_PUSH(process->pinned, (struct ht_pinned){begin, begin + size});
+    else
+        process->pinned.items[0] = (struct ht_pinned){0, UINT64_MAX};
+}
+
 /* CUDA's two interfaces and HIP differ in the names alone. */
 static void note_pinning(struct ht_advised_process *process, const struct ht_record *entry,
                          bool pins)
@@ -26,10 +34,15 @@ static void note_pinning(struct ht_advised_process *process, const struct ht_rec
         if (range->begin == begin)
             *range = process->pinned.items[--process->pinned.count];
     }
-    if (pins && process->pinned.count < MAX_PINNED)
-        HT_PUSH(process->pinned, (struct ht_pinned){begin, begin + size});
-    else if (pins)
-        process->pinned.items[0] = (struct ht_pinned){0, UINT64_MAX};
+    if (pins)
+        pin(process, begin, size);
+}
+
+/* Releasing a context that others still hold leaves its memory pinned, though it is forgotten. */
+void ht_places_ended(struct ht_adviser *adviser, const struct ht_object *object)
+{
+    if (object->state == HT_OBJECT_FORGOTTEN && object->memory > HT_MEMORY_DEVICE)
+        pin(ht_advised_process(adviser, object->family->process), object->value, object->size);
 }
 
 void ht_places_step(struct ht_adviser *adviser, const struct ht_step *step,

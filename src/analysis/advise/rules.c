@@ -134,6 +134,7 @@ const struct ht_waste_rule ht_waste_rules[] = {
             .cure = "pin the memory once, with cudaMallocHost, cuMemHostRegister or hipHostMalloc",
             .least = 5,
             .needs = HT_DEED_TRANSFERS | HT_DEED_ALLOCATES,
+            .reads_silence = true,
         },
     [HT_WASTE_SYNC] =
         {
