@@ -5,21 +5,21 @@ from __future__ import annotations
 import argparse
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 ROUNDS = 3
 STEPS = 20
+TIMEOUT = 4
 WORLD = "comm=MPI_COMM_WORLD"
 
 ENDINGS: dict[str, Callable[[int, int], str]] = {
     "one rank absent": lambda rank, _: "" if rank == 3 else f"> mpi:MPI_Barrier {WORLD}",
     "one long cycle": lambda rank, size: f"> mpi:MPI_Recv source={(rank + 1) % size} {WORLD}",
-    "all wait for any": lambda _rank, _: f"> mpi:MPI_Recv source=MPI_ANY_SOURCE {WORLD}",
 }
 
 
@@ -59,19 +59,32 @@ def time_explain(build: Path, folder: Path) -> None:
         )
 
 
+def launcher_load(*command: object) -> float:
+    """The share of one core that the launcher's own threads take."""
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as launcher:
+
+        def used() -> int:
+            files = Path(f"/proc/{launcher.pid}/task").glob("*/schedstat")
+            return sum(int(file.read_text().split()[0]) for file in files)
+
+        time.sleep(1)
+        before = used()
+        time.sleep(TIMEOUT)
+        load = (used() - before) / 1e9 / TIMEOUT
+        launcher.terminate()
+    return load
+
+
 def time_watching(build: Path, folder: Path) -> None:
     programs = {
-        "5 million calls": (build / "bench/set_arg", 5_000_000, 1),
-        "computing": (sys.executable, "-c", "for _ in range(40_000_000): pass"),
+        "calls in a loop": (build / "bench/set_arg", 10**12, 1),
+        "computing": (sys.executable, "-c", "while True: pass"),
     }
-    record = (build / "bin/hetrace", "record", "--force", "-o", folder / "watched")
+    record = (build / "bin/hetrace", "record", "--force", "--ring", "16M", "-o", folder / "busy")
     for name, program in programs.items():
-        ratios = [
-            measure(*record, "--hang-timeout", 60, "--", *program)[0]
-            / measure(*record, "--", *program)[0]
-            for _ in range(ROUNDS)
-        ]
-        print(f"{name:17} {statistics.median(ratios):.3f}x the CPU time with --hang-timeout 60")
+        without = launcher_load(*record, "--", *program)
+        watching = launcher_load(*record, "--hang-timeout", TIMEOUT, "--", *program)
+        print(f"{name:17} the launcher takes {without:.2%} of a core, {watching:.2%} if it watches")
 
 
 def main() -> None:

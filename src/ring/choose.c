@@ -1,4 +1,5 @@
 /* Which old events still matter: open calls, descriptions, and what made the live objects. */
+#include "analysis/explain/blocking.h"
 #include "ring/survivors.h"
 #include "session/text.h"
 
@@ -108,14 +109,21 @@ struct twins {
     struct ht_survivor *first, *latest;
 };
 
-/* A description is the same if all of it is; a call, if its function and first argument are. */
+/*
+ * A description is the same if all of it is; a call, if its function and first argument are. Signs
+ * of polling are all the same, since only the latest says anything.
+ */
 static void hold_first_and_latest(struct ht_dict *seen, struct ht_survivor *survivor)
 {
     const struct ht_record *record = &survivor->first.record;
     size_t size = (size_t)(record->end - record->fields);
-    uint64_t key[] = {record->class->id,
-                      ht_hash(HT_HASH_SEED, record->fields,
-                              survivor->exit.record.class ? HT_MIN(size, sizeof(uint64_t)) : size)};
+
+    if (survivor->exit.record.class)
+        size = HT_MIN(size, sizeof(uint64_t));
+    else if (ht_class_is_polling(record->class))
+        size = 0;
+
+    uint64_t key[] = {record->class->id, ht_hash(HT_HASH_SEED, record->fields, size)};
     struct twins *twins = ht_dict_add(seen, key, sizeof key, sizeof *twins);
 
     if (twins->latest)

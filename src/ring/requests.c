@@ -16,13 +16,13 @@ bool ht_bears_on_requests(const struct ht_event_class *class)
 static struct ht_mpi_event event_of(struct ht_old_requests *requests,
                                     const struct ht_record *record)
 {
-    size_t known = requests->classes.values.count;
-    struct ht_mpi_class *class =
-        ht_dict_add(&requests->classes, &record->class->serial, sizeof(uint32_t), sizeof *class);
+    while (requests->classes.count <= record->class->serial)
+        HT_PUSH(requests->classes, NULL);
 
-    if (requests->classes.values.count > known)
-        ht_mpi_class_learn(class, record->class);
-    return (struct ht_mpi_event){record, class};
+    struct ht_mpi_class **class = &requests->classes.items[record->class->serial];
+    if (HT_UNLIKELY(!*class))
+        ht_mpi_class_learn(*class = ht_zalloc(sizeof **class), record->class);
+    return (struct ht_mpi_event){record, *class};
 }
 
 static void forget(struct ht_old_requests *requests, uint64_t handle, bool plan)
@@ -40,12 +40,13 @@ static void forget(struct ht_old_requests *requests, uint64_t handle, bool plan)
 static void complete(struct ht_old_requests *requests, struct ht_mpi_event entry,
                      struct ht_mpi_event exit)
 {
+    if (exit.class->fields[HT_MPI_F_FLAG] && !ht_mpi_number(exit, HT_MPI_F_FLAG))
+        return;
+
     struct ht_mpi_values handles = ht_mpi_values(entry, HT_MPI_F_REQUESTS);
     struct ht_mpi_values indices = ht_mpi_values(exit, HT_MPI_F_INDICES);
     bool all = entry.class->action != HT_MPI_ON_COMPLETE_SOME;
 
-    if (exit.class->fields[HT_MPI_F_FLAG] && !ht_mpi_number(exit, HT_MPI_F_FLAG))
-        return;
     for (size_t i = 0; i < (all ? handles.count : indices.count); i++)
         forget(requests, ht_mpi_item(handles, all ? i : ht_mpi_item(indices, i)), false);
     if (entry.class->action == HT_MPI_ON_FREE_REQUEST)
@@ -88,5 +89,7 @@ void ht_old_requests_finish(struct ht_old_requests *requests, ht_survivors *cand
         call->is_request = true;
     }
     ht_dict_free(&requests->calls);
-    ht_dict_free(&requests->classes);
+    HT_EACH (class, requests->classes)
+        free(*class);
+    free(requests->classes.items);
 }

@@ -7,8 +7,8 @@
 
 /* One stream's. Zero is empty. It owns the survivors that it keeps. */
 struct ht_old_requests {
-    struct ht_dict calls;   /* by handle, and by whether it is the plan of a persistent one */
-    struct ht_dict classes; /* by serial */
+    struct ht_dict calls; /* by handle, and by whether it is the plan of a persistent one */
+    HT_VECTOR(struct ht_mpi_class *) classes; /* by serial */
 };
 
 /* Whether events of a class may begin or end a request. */

@@ -55,7 +55,7 @@ static void note_polling(struct ht_hang *hang, struct ht_actor *actor, const str
 {
     struct ht_origin *origin = ht_steps_origin(&hang->explanation->steps, step->thread->process,
                                                ht_record_number(step->record, "caller"));
-    bool goes_on = actor->poll.class;
+    bool goes_on = actor->poll.class && !step->cursor->among_survivors;
 
     if (!goes_on)
         actor->poll.time_ns = step->time_ns;

@@ -10,6 +10,8 @@
 /* A loop of polls shows itself four times a second, if it polls that often. */
 #define POLL_SLACK (750 * HT_MILLISECOND)
 
+#define MOST_SEGMENTS 4096
+
 /* After the values of enum ht_blocking, which entries have. Each is stored plus one. */
 enum { IGNORED = HT_BLOCKING_DEVICE + 1, ACTIVITY, NEWS, POLLING };
 
@@ -80,6 +82,7 @@ static void list_rings(struct ht_watch *watch)
         if (ring->ring)
             ht_unmap(ring->ring, HT_RING_SIZE);
         free(ring->stream.ring);
+        free(ring->stream.segments.items);
         free(ring->open.items);
         ht_dict_remove(&watch->rings, &number, sizeof number);
     }
@@ -202,6 +205,7 @@ static uint64_t follow(struct ht_watch *watch, struct ht_watched_ring *ring)
     struct ht_cursor cursor;
 
     ring->followed = watch->looks;
+    watch->is_flooded |= head > ring->sequence + 1;
     if (shared->events + (slot->turn == head + 1 ? slot->fill >> 32 : 0) == ring->index)
         return 0;
     watch->now_ns = ht_monotonic_ns();
@@ -211,6 +215,12 @@ static uint64_t follow(struct ht_watch *watch, struct ht_watched_ring *ring)
     } else if (!ring->index) {
         ring->place.segment = watch->session->page->ring_size != 0;
     }
+
+    /* Under --ring a segment may end early, and a cursor goes on only to one that is listed. */
+    ring->stream.segments.count = 0;
+    for (uint64_t segment = ring->place.segment + 1;
+         segment <= slot->place.segment && ring->stream.segments.count < MOST_SEGMENTS; segment++)
+        HT_PUSH(ring->stream.segments, segment);
     ring->stream.host = watch->trace->hosts.items[0];
     ht_cursor_open(&cursor, watch->trace, &ring->stream);
     cursor.wanted = ring->sequence;
@@ -234,6 +244,7 @@ bool ht_watch_rings(struct ht_watch *watch)
     bool moves = false;
 
     watch->looks++;
+    watch->is_flooded = false;
     watch->certain_ns = watch->now_ns = ht_monotonic_ns();
     list_rings(watch);
     if (watch->rings.values.count)
@@ -255,5 +266,6 @@ bool ht_watch_rings(struct ht_watch *watch)
         if (!*known || standing > ht_watch_standing(watch, *known))
             *known = ring;
     }
+    watch->is_flooded &= !moves;
     return watch->was_moving = moves;
 }

@@ -167,7 +167,10 @@ static bool explain(const struct census *census)
     trace->quiet = true;
     ht_explain(&explanation, trace);
     watch.now_ns = ht_monotonic_ns();
-    look();
+
+    /* Of a flood of recorded polls, too much has gone unread by now to show anything. */
+    if (!watch.is_flooded)
+        look();
 
     int32_t unseen = find_unseen(&explanation, &census->watched);
     if (unseen >= 0 && !has_warned)
@@ -281,7 +284,9 @@ static void *keep_watch(void *unused)
     watch.progress_ns = watch.now_ns = ht_monotonic_ns();
     for (bool ends = false; !ends;) {
         pthread_mutex_unlock(&working);
-        ht_sleep(pause_ns);
+
+        /* Events that --ring drops before they are read would count as progress. */
+        ht_sleep(watch.is_flooded && watch.session->page->ring_size ? HT_MILLISECOND : pause_ns);
         pthread_mutex_lock(&working);
         look();
         ends = ht_exists(job_file(path, "hung")) || judge();

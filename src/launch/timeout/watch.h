@@ -46,6 +46,7 @@ struct ht_watch {
     uint64_t metadata_size;
     uint8_t *kinds;  /* by serial */
     bool was_moving; /* at the last look, so that this one may pass over events */
+    bool is_flooded; /* this look read many packets of a ring, and found no progress */
     bool studies;    /* set by the caller now and then: only a wait that ends counts as moving */
     struct ht_dict rings, ring_of_thread, processes;
     uint64_t listings, listed_ns;
