@@ -40,7 +40,8 @@ def receive(source):
 def test_a_clean_run_says_so():
     mpi_job(*[f"{BARRIER}\n<\n= mpi:MPI_Finalize\nhetrace:process_end"] * 2)
     assert text(0) == "No hang and no crash in 6 calls.\n"
-    assert explain(0) == {"schema": 1, "complete": True, "calls": 6, "live": False, "findings": []}
+    state = {"complete": True, "live": False, "timed_out": False}
+    assert explain(0) == {"schema": 1, "calls": 6, "findings": [], **state}
 
 
 def test_ranks_that_behave_alike_share_a_line():

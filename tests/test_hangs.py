@@ -30,7 +30,9 @@ def explain(status=None):
 def hang(*command, status=1, saying="", **options):
     """Runs to the timeout. Returns the one finding, which the run and the trace both give."""
     said = run(*command, status=124, **options).stderr
-    (finding,) = explain(status)["findings"]
+    explanation = explain(status)
+    (finding,) = (each for each in explanation["findings"] if each["rule"] != "killed")
+    assert explanation["timed_out"]
     assert said.count("--hang-timeout ends the job") == said.count(finding["message"]) == 1
     assert saying in said
     assert Trace().tally()["lost_events"] == 0

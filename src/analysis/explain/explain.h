@@ -5,6 +5,9 @@
 #include "analysis/findings.h"
 #include "analysis/objects.h"
 
+/* In the folder of a host whose processes --hang-timeout has killed. */
+#define HT_TIMED_OUT_FILE ".timed-out"
+
 struct ht_explanation {
     struct ht_steps steps;
     struct ht_objects objects; /* has seen each step before any explainer does */
@@ -12,6 +15,7 @@ struct ht_explanation {
     uint64_t calls;
     bool complete;
     bool live;          /* the job is still running */
+    bool timed_out;     /* --hang-timeout ended it */
     ht_ranks strangers; /* those that are waited for, and that the trace lacks */
 
     HT_VECTOR(char *) deaths; /* by process; see ht_explanation_death */

@@ -60,6 +60,7 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
     const struct ht_trace *trace = hang->explanation->steps.trace;
     uint64_t now = ht_clock_read_ns(CLOCK_REALTIME);
     struct ht_map alive = {0};
+    char path[PATH_MAX];
 
     find_alive(trace, &alive);
     hang->explanation->live = alive.keys.count;
@@ -69,6 +70,8 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
         struct ht_host_ending *ending =
             ht_dict_add(&hang->endings, each, sizeof(void *), sizeof *ending);
 
+        hang->explanation->timed_out |=
+            ht_exists(ht_path(path, "%s/" HT_TIMED_OUT_FILE, host->folder));
         if (ht_map_find(&alive, name, strlen(name)) != HT_MAP_MISSING)
             *ending = (struct ht_host_ending){HT_HOST_RUNS, now};
         else if (is_open(host))

@@ -32,6 +32,8 @@ void ht_explanation_write_text(const struct ht_explanation *explanation, struct 
                       ht_count(explanation->calls).text, explanation->calls == 1 ? "" : "s");
     if (explanation->live)
         ht_out_text(out, "The job is still running.\n");
+    else if (explanation->timed_out)
+        ht_out_text(out, "The job was ended by --hang-timeout.\n");
     else if (!explanation->complete)
         ht_out_text(out, "The trace is incomplete.\n");
 }
@@ -41,6 +43,7 @@ void ht_explanation_write_json(const struct ht_explanation *explanation, struct 
     ht_out_format(
         out, "{\"schema\":1,\"complete\":%s,\"calls\":", explanation->complete ? "true" : "false");
     ht_out_unsigned(out, explanation->calls);
+    ht_out_format(out, ",\"timed_out\":%s", explanation->timed_out ? "true" : "false");
     ht_out_format(out, ",\"live\":%s,\"findings\":", explanation->live ? "true" : "false");
     ht_findings_write_json(&explanation->findings, out);
     ht_out_text(out, "}\n");

@@ -257,6 +257,9 @@ static size_t signal_job(bool is_last)
 /* All are stopped first, so that none sees another die, and leaves the call that it hung in. */
 static void end_job(void)
 {
+    char path[PATH_MAX];
+
+    ht_write_file(ht_path(path, "%s/" HT_TIMED_OUT_FILE, watch.session->folder), "", 0, 0);
     ht_watch_forget_processes(&watch);
     ht_watch_list_processes(&watch);
     HT_EACH (each, watch.processes.values) {
