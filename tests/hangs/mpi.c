@@ -43,7 +43,8 @@ static void polls(void)
             MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* spins */
     for (; !done; usleep(2000))
         MPI_Iprobe(0, 4, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE); /* naps */
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        MPI_Wait(&request, MPI_STATUS_IGNORE); /* NOLINT: rank 0 has posted it */
 }
 
 /* The communicator and the receive that hangs are both made long before the end. */

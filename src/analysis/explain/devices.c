@@ -118,7 +118,9 @@ static void name_work(struct ht_party *party, const ht_goals *goals)
     HT_EACH (goal, *goals) {
         struct ht_lineup *queue = goal->after.queue;
 
-        for (uint64_t number = queue ? queue->finished + 1 : 1;
+        if (!queue)
+            continue;
+        for (uint64_t number = queue->finished + 1;
              number <= goal->after.number && places.keys.count <= TASKS_NAMED; number++) {
             const struct ht_task *task = ht_task_at(queue, number);
             const void *place[] = {task->at.origin, task->kernel};

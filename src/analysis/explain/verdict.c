@@ -195,8 +195,10 @@ static void report_runs(struct ht_hang *hang, ht_parties parties,
         size_t end =
             made < MOST_FINDINGS ? at + ht_parties_alike(&parties, at, false) : parties.count;
 
-        for (run.count = 0; at < end; at++)
+        run.count = 0;
+        do {
             HT_PUSH(run, parties.items[at]);
+        } while (++at < end);
         report(hang, &run);
     }
     free(run.items);

@@ -312,7 +312,7 @@ static bool start(const struct ht_config *config, struct ht_meeting *joined)
     watcher_lock = ht_open(local_file(path, &meeting->session, "watcher"), O_RDWR | O_CREAT);
 
     int error = watcher_lock < 0 ? -watcher_lock : pthread_create(&thread, NULL, keep_watch, NULL);
-    if (error)
+    if (watcher_lock < 0 || error)
         return HT_FAIL("cannot start --hang-timeout: %s", strerror(error));
     pthread_detach(thread);
     return true;
