@@ -17,6 +17,10 @@ enum ht_blocking ht_blocking_of(const struct ht_event_class *class)
     if (strcmp(class->api, "openmp") == 0)
         return of_openmp(class);
 
+    /* Starting MPI is mostly work, and much of it on a busy host. */
+    if (ht_class_has_role(class, "mpi", "init") || ht_class_has_role(class, "mpi", "session"))
+        return HT_BLOCKING_NO;
+
     bool is_plain = class->call_class == HT_CLASS_OTHER;
     if (strcmp(class->api, "mpi") == 0)
         return !is_plain || ht_class_has_role(class, "mpi", NULL) ||
