@@ -60,3 +60,14 @@ def test_old_segments_are_compressed_while_the_program_runs():
     program.communicate()
     assert Trace().assert_whole().calls() == {"clSetKernelArg": 3200000}
     shutil.rmtree("trace")
+
+
+def test_a_copy_of_a_live_trace_says_that_it_is_incomplete():
+    program = start(HETRACE, "record", "-o", "trace", "--", BIN / "control", "obey")
+    print(5, file=program.stdin, flush=True)
+    assert program.stdout.readline() == "done\n"
+    hetrace("export", "trace", "-o", "plain.ctf")
+    program.communicate("7\n")
+    copy = Trace("plain.ctf")
+    assert copy.calls() == {"clSetKernelArg": 5} and not copy.tally()["complete"]
+    assert "copy of a trace that was unfinished" in hetrace("tally", "plain.ctf").stderr

@@ -161,3 +161,8 @@ def test_a_ring_is_bounded_with_no_launcher_too():
 def test_small_processes_do_not_use_up_max_size():
     trace = record(BIN / "control", "children", options=["--max-size", "512K"])
     assert trace.assert_whole().calls() == {"clSetKernelArg": 200}
+
+
+def test_calls_have_their_source_lines_after_the_main_thread_has_ended():
+    (row,) = record(CONTROL, "main_ends_first").assert_whole().tally("--by", "line")["rows"]
+    assert row["calls"] == 3 and row["file"].endswith("opencl.h")

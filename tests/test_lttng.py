@@ -242,3 +242,8 @@ def test_without_lttngs_tools_the_program_is_not_run():
 
 def test_neither_the_launcher_nor_the_tracer_links_lttng_or_babeltrace():
     assert not re.search("lttng|babeltrace", run("ldd", HETRACE, LIBRARY).stdout)
+
+
+def test_a_process_whose_main_calls_pthread_exit_ends_with_its_own_last_thread():
+    trace = through_lttng("timeout", "-sKILL", 60, BIN / "control", "main_ends_first")
+    assert (trace.stdout, trace.assert_whole().calls()) == ("last\n", {"clSetKernelArg": 3})

@@ -256,3 +256,9 @@ def test_other_files_are_refused_and_left_untouched(make, writing, reading):
     assert writing in export(make_trace(PING), "x.rpd", status=2).stderr
     assert not reading or reading in hetrace("tally", "x.rpd", status=2).stderr
     assert Path("x.rpd").read_bytes() == before and sorted(os.listdir()) == ["trace", "x.rpd"]
+
+
+def test_a_file_is_not_exported_into_itself():
+    export(record(BIN / "control", "threads", 1))
+    assert "into itself" in export(Trace("out.rpd"), "./out.rpd", status=2).stderr
+    assert calls("out.rpd") == {"clSetKernelArg": 4}

@@ -262,3 +262,12 @@ def test_the_drop_ins_are_installed_only_on_request_and_may_move():
         in run(moved / "bin/iprof", USER, "calls", 2, env={"THAPI_HOME": "."}).stdout
     )
     shutil.rmtree(moved)
+
+
+def test_the_last_thread_waits_for_the_writer_after_the_main_thread_has_ended():
+    assert run(RUN, BIN / "control", "main_ends_first").stderr == "" and pings() == 3
+
+
+def test_the_lttng_transport_is_refused_since_it_would_leave_the_file_empty():
+    done = run(BIN / "control", "threads", 1, env={**PRELOADED, "HETRACE_TRANSPORT": "lttng"})
+    assert "unset HETRACE_TRANSPORT" in done.stderr and not os.listdir()

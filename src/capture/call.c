@@ -19,7 +19,7 @@ static void describe_process(void)
 {
     const struct ht_config *config = &ht_process.config;
     char executable[PATH_MAX];
-    long length = HT_SYS(readlinkat, AT_FDCWD, "/proc/self/exe", executable, PATH_MAX - 1);
+    long length = HT_SYS(readlinkat, AT_FDCWD, "/proc/thread-self/exe", executable, PATH_MAX - 1);
 
     executable[HT_MAX(length, 0)] = '\0';
     ht_core_emit_process((int32_t)HT_SYS(getppid, 0), executable, config->mode, config->device,

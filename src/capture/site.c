@@ -201,10 +201,12 @@ static void gather_module(void *pointer)
     if (id)
         memcpy(facts->build_id, id, facts->build_id_size);
     facts->bias = module->l_addr;
+
+    /* /proc/self is the main thread's, and is empty once that has called pthread_exit. */
     if (module->l_name[0])
         ht_path(facts->path, "%s", module->l_name);
     else
-        HT_SYS(readlinkat, AT_FDCWD, "/proc/self/exe", facts->path, PATH_MAX - 1);
+        HT_SYS(readlinkat, AT_FDCWD, "/proc/thread-self/exe", facts->path, PATH_MAX - 1);
 }
 
 /* Once a process, at its first recorded call into each runtime. */

@@ -4,11 +4,21 @@
 #include "cli/command.h"
 #include "session/text.h"
 
+#include <sys/stat.h>
+
 HT_REGISTRY(exporters);
 
 static const struct ht_option options[] = {
     {"output", "FILE", "X.rpd (RPD's database), X.pstats (Python's profile) or X.ctf", 'o', false},
 };
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
 
 static int run(const struct ht_arguments *arguments)
 {
@@ -17,6 +27,10 @@ static int run(const struct ht_arguments *arguments)
 
     if (!path) {
         ht_report("export needs a file to write: -o FILE");
+        return HT_EXIT_USAGE;
+    }
+    if (is_same_file(arguments->trace, path)) {
+        ht_report("cannot export %s into itself", path);
         return HT_EXIT_USAGE;
     }
     HT_EACH_REGISTERED (exporter, exporters) {

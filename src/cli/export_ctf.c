@@ -25,6 +25,19 @@ static int copy_stream(struct ht_trace *trace, const struct ht_stream *stream, c
     return error;
 }
 
+/* The copy's files are whole, so only its session can say that the original's were not. */
+static int copy_session(const struct ht_session_page *original, const char *folder, bool cut)
+{
+    struct ht_session_page page = *original;
+    char path[PATH_MAX];
+
+    if (cut) {
+        page.truncated = 1;
+        ht_session_warn(&page, "this is a copy of a trace that was unfinished, cut off or damaged");
+    }
+    return ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, folder), &page, sizeof page, 0);
+}
+
 static int copy_host(struct ht_trace *trace, const struct ht_host *host, const char *output)
 {
     char folder[PATH_MAX], path[PATH_MAX];
@@ -37,13 +50,12 @@ static int copy_host(struct ht_trace *trace, const struct ht_host *host, const c
         error = ht_mkdir(ht_path(folder, "%s/%s.%u", output, host->preamble.hostname, n));
     if (!error)
         error = ht_write_file(ht_path(path, "%s/metadata", folder), metadata, size, 0);
-    if (!error && host->session)
-        error = ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, folder), host->session,
-                              sizeof *host->session, 0);
     HT_EACH (stream, trace->streams) {
         if (!error && stream->host == host)
             error = copy_stream(trace, stream, folder);
     }
+    if (!error && host->session)
+        error = copy_session(host->session, folder, trace->problems);
     free(metadata);
     return error;
 }

@@ -1,5 +1,6 @@
 /* libhetrace-lttng.so: the tap that hands every event to LTTng-UST. */
 #include "capture/tap.h"
+#include "lttng/ending.h"
 #include "lttng/probe.h"
 #include "reader/classes.h"
 #include "session/clock.h"
@@ -164,6 +165,7 @@ static void in_parent(void)
 static void in_child(void)
 {
     registered_pid = getpid();
+    ht_lttng_watch_main();
     after_fork(lttng_ust_after_fork_child);
 }
 
@@ -213,6 +215,8 @@ bool HT_LTTNG_ENTRY(const struct ht_tap_host *given, struct ht_tap *tap)
 
     host = given;
     registered_pid = getpid();
+    ht_lttng_watch_main();
+
     /* A program may start another with no environment, or on a host that has no launcher. */
     launcher_has_session = getenv(HT_LTTNG_VARIABLE) ||
                            ht_exists(ht_path(path, "%s/" HT_LTTNG_FOLDER, host->session->folder));

@@ -83,6 +83,23 @@ static void children(void)
     }
 }
 
+static void *outlive_main(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    usleep(200000);
+    ping(3);
+    puts("last");
+    return NULL;
+}
+
+static void main_ends_first(void)
+{
+    pthread_t other;
+
+    CHECK(pthread_create(&other, NULL, outlive_main, (void *)pthread_self()) == 0);
+    pthread_exit(NULL);
+}
+
 static void *release_and_go_on(void *buffer)
 {
     OK(clReleaseMemObject(buffer));
@@ -111,4 +128,4 @@ static void long_run(void)
 }
 
 MAIN(SCENARIO(region), SCENARIO(obey), SCENARIO(forked), SCENARIO(threads), SCENARIO(children),
-     SCENARIO(long_run))
+     SCENARIO(main_ends_first), SCENARIO(long_run))

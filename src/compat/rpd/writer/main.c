@@ -64,6 +64,8 @@ static bool start(const char *file)
 
     if (!ht_config_read(&config, problem))
         return HT_FAIL("%s", problem);
+    if (config.through_lttng)
+        return HT_FAIL("an RPD file cannot be written through LTTng; unset HETRACE_TRANSPORT");
     config.starts_stopped = autostart && strtol(autostart, NULL, 10) == 0;
     config.ring_size = 0;
     if (!ht_rpd_open_to_append(&writer.rpd, file))

@@ -33,8 +33,9 @@ static inline int ht_rpd_socket(const char *trace, long call)
                  ? folder
                  : (int)HT_SYS(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    /* The trace's own path may be too long for an address. */
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" HT_RPD_SOCKET, folder);
+    /* The trace's own path may be too long for an address, and the main thread may have ended. */
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%d/" HT_RPD_SOCKET,
+             folder);
 
     long error = fd < 0 ? 0 : ht_syscall(call, fd, (long)&address, sizeof address, 0, 0, 0);
     if (folder >= 0)
