@@ -216,3 +216,10 @@ def test_a_bad_rate_is_refused(rate):
 def test_a_crashed_thread_unwinds_from_its_registers_and_a_copy_of_its_stack():
     frames = run(BIN / "unwind_dead").stdout.split()
     assert (frames[0], frames[-2:]) == ("_start", ["main", "fall"])
+
+
+@pytest.mark.parametrize("delay", [0, 200])
+def test_threads_are_sampled_after_the_main_one_has_ended(delay):
+    sample(SAMPLED, "main_ends_first", delay).assert_whole()
+    stacks = folded("--state", "running")
+    assert weight(stacks, "burn") > stacks.total() / 2 > 20

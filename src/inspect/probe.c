@@ -128,7 +128,7 @@ bool ht_context_of_waiting(struct ht_context *context, const struct ht_subject *
 
     struct iovec theirs = {(void *)context->registers.value[HT_REGISTER_SP], sizeof copy};
     ssize_t size =
-        process_vm_readv(subject->pid, &(struct iovec){copy, sizeof copy}, 1, &theirs, 1, 0);
+        process_vm_readv(subject->through, &(struct iovec){copy, sizeof copy}, 1, &theirs, 1, 0);
     context->stack = copy;
     context->stack_size = (size_t)HT_MAX(size, 0);
     return true;

@@ -29,7 +29,7 @@ bool ht_subject_read(const struct ht_subject *subject, uint64_t address, void *d
 {
     struct iovec ours = {data, size}, theirs = {(void *)address, size};
 
-    return process_vm_readv(subject->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    return process_vm_readv(subject->through, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
 bool ht_subject_peek(const struct ht_subject *subject, uint64_t address, void *data, size_t size)
@@ -98,7 +98,7 @@ static bool read_regions(struct ht_subject *subject, uint64_t life)
         return false;
 
     /* Samples may still be waiting from a process that has just ended or called exec. */
-    char *maps = ht_proc_read(subject->pid, "maps", NULL);
+    char *maps = ht_proc_read(subject->through, "maps", NULL);
     if (ht_subject_is_same(subject))
         parse_regions(subject, maps);
     free(maps);
@@ -132,7 +132,7 @@ const struct ht_region *ht_subject_region(struct ht_subject *subject, uint64_t a
     if (region && !region->image) {
         ht_path(range, "%llx-%llx", (unsigned long long)region->start,
                 (unsigned long long)region->end);
-        region->image = ht_images_open(subject->images, subject->pid, range, region->inode,
+        region->image = ht_images_open(subject->images, subject->through, range, region->inode,
                                        region->path[0] ? region->path : "[generated code]");
         region->bias = ht_image_bias(region->image, region->start, region->offset);
     }
@@ -156,13 +156,31 @@ static int rank_of(pid_t pid)
     return rank;
 }
 
+static pid_t live_thread(pid_t pid)
+{
+    ht_pids threads = {0};
+    pid_t found = pid;
+
+    ht_proc_threads(pid, &threads);
+    HT_EACH (tid, threads) {
+        if (ht_proc_has_memory(*tid)) {
+            found = *tid;
+            break;
+        }
+    }
+    free(threads.items);
+    return found;
+}
+
 int ht_subject_open(struct ht_subject *subject, struct ht_images *images, pid_t pid)
 {
     char path[PATH_MAX], name[PATH_MAX];
     uint64_t vector[128] = {0};
-    long size = ht_read_file(ht_path(path, "/proc/%d/auxv", pid), (char *)vector, sizeof vector);
+    pid_t tid = live_thread(pid);
+    long size = ht_read_file(ht_path(path, "/proc/%d/auxv", tid), (char *)vector, sizeof vector);
 
-    *subject = (struct ht_subject){.pid = pid, .rank = HT_NO_RANK, .images = images};
+    *subject =
+        (struct ht_subject){.pid = pid, .through = tid, .rank = HT_NO_RANK, .images = images};
     for (size_t i = 0; i < HT_COUNT(vector) && vector[i]; i += 2) {
         if (vector[i] == AT_RANDOM)
             subject->random_address = vector[i + 1];
@@ -170,13 +188,13 @@ int ht_subject_open(struct ht_subject *subject, struct ht_images *images, pid_t 
 
     /* The files of a process that is ending pass to root. */
     if (!subject->random_address)
-        return size == -EACCES && ht_proc_has_memory(pid) ? -EACCES : -ESRCH;
+        return size == -EACCES && ht_proc_has_memory(tid) ? -EACCES : -ESRCH;
     if (!ht_subject_read(subject, subject->random_address, subject->random, sizeof subject->random))
         return errno == EFAULT ? -ESRCH : -errno;
 
-    ssize_t length = readlink(ht_path(path, "/proc/%d/exe", pid), name, sizeof name);
+    ssize_t length = readlink(ht_path(path, "/proc/%d/exe", tid), name, sizeof name);
     subject->executable = ht_copy_text(name, (size_t)HT_MAX(length, 0));
-    subject->rank = rank_of(pid);
+    subject->rank = rank_of(tid);
     return 0;
 }
 
@@ -207,6 +225,14 @@ bool ht_subject_is_same(const struct ht_subject *subject)
 
     return ht_subject_read(subject, subject->random_address, now, sizeof now) &&
            memcmp(now, subject->random, sizeof now) == 0;
+}
+
+bool ht_subject_follow(struct ht_subject *subject)
+{
+    if (ht_subject_is_same(subject))
+        return true;
+    subject->through = live_thread(subject->pid);
+    return ht_subject_is_same(subject);
 }
 
 char *ht_subject_refusal(int error)

@@ -15,6 +15,7 @@ struct ht_region {
 
 struct ht_subject {
     pid_t pid;
+    pid_t through; /* a live thread: the main one has no memory or files after pthread_exit */
     int rank;
     char *executable;
     struct ht_images *images;
@@ -44,6 +45,9 @@ bool ht_subject_is_of_job(const struct ht_subject *subject);
 
 /* False once it has ended or called exec. */
 bool ht_subject_is_same(const struct ht_subject *subject);
+
+/* The same, but first turns to another thread if the one that it is read through has ended. */
+bool ht_subject_follow(struct ht_subject *subject);
 
 /* The code at an address, with its image open; or NULL. It lasts until the next call. */
 const struct ht_region *ht_subject_region(struct ht_subject *subject, uint64_t address);

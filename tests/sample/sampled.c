@@ -74,6 +74,21 @@ static void threads(void)
     pthread_join(thread, NULL);
 }
 
+FRAME void *survivor(void *unused)
+{
+    burn(200);
+    return unused;
+}
+
+static void main_ends_first(void)
+{
+    pthread_t thread;
+
+    doze(number_argument(2));
+    CHECK(pthread_create(&thread, NULL, survivor, NULL) == 0);
+    pthread_exit(NULL);
+}
+
 FRAME void both(void)
 {
     burn(number_argument(2));
@@ -181,4 +196,4 @@ static void linger(void)
 }
 
 MAIN(SCENARIO(split), SCENARIO(threads), SCENARIO(awkward), SCENARIO(family), SCENARIO(fragile),
-     SCENARIO(in_kernel), SCENARIO(linger))
+     SCENARIO(in_kernel), SCENARIO(linger), SCENARIO(main_ends_first))

@@ -117,7 +117,7 @@ void ht_family_tick(uint32_t periods)
     for (size_t i = 0; i < members.values.count;) {
         struct member *member = members.values.items[i];
         pid_t pid = member->subject.pid;
-        bool same = member->is_open && ht_subject_is_same(&member->subject);
+        bool same = member->is_open && ht_subject_follow(&member->subject);
 
         if (!same && !open_member(member)) {
             close_member(member);
