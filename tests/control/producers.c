@@ -175,7 +175,7 @@ static void fork_and_wait(int signal)
 static void signal_in_fork(void)
 {
     CHECK(!hetrace_context_start(whole.context));
-    signal(SIGURG, ping_once);
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = ping_once}, NULL);
     fork_and_wait(0);
     report();
 }
