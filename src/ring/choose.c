@@ -51,7 +51,9 @@ static bool add_uses(uses *all, struct ht_survivor *survivor)
         const char *name = ht_uri_role(first->class->uri, change_roles[change]);
         const struct ht_record *record = change == CREATES && exit->class ? exit : first;
 
-        for (any |= name != NULL; name; name = ht_uri_next_value(name)) {
+        /* `describes=yes` names no handle: such an event is kept as any other description is. */
+        any |= name && (change != DESCRIBES || ht_type_field(record->class->payload, name));
+        for (; name; name = ht_uri_next_value(name)) {
             const struct ht_field *field = ht_type_field(record->class->payload, name);
 
             if (field)
