@@ -6,7 +6,19 @@ import signal
 
 import pytest
 
-from harness import BIN, HETRACE, LLVM_OPENMP, MPIRUN, ROOT, Trace, hetrace, run, start, wait_until
+from harness import (
+    BIN,
+    HETRACE,
+    LLVM_OPENMP,
+    MPIRUN,
+    ROOT,
+    Trace,
+    hetrace,
+    record,
+    run,
+    start,
+    wait_until,
+)
 
 TIMEOUT = ("--hang-timeout", "0.5")
 RECORD = (HETRACE, "record", "-o", "trace")
@@ -102,6 +114,12 @@ def test_a_live_job_is_explained_and_so_is_its_trace_once_it_is_killed():
             os.killpg(launcher.pid, signal.SIGKILL)
     wait_until(lambda: not explain(1)["live"])
     assert [finding["rule"] for finding in explain(1)["findings"]] == ["deadlock"]
+
+    # Beside a host that did finish, this one stands out.
+    killed = Trace().host.name
+    record("true", output="other").host.rename("trace/alder")
+    assert f"host {killed} neither finished nor answered" in explain(1)["findings"][-1]["message"]
+    run("rm", "-r", "trace/alder")
     hetrace("repair", "trace")
 
 
