@@ -128,6 +128,7 @@ def test_a_forked_child_crashes_on_its_own():
     finding = crash_of(CRASHES, "child", status=0)
     assert stack(finding) == ["poke", "child", "main"]
     assert finding["pid"] != Trace().events("clSetKernelArg")[0]["pid"]
+    assert len(list(Trace().host.glob("stream*"))) == 2, "the child that only exits has no stream"
 
 
 def test_the_core_shows_the_original_fault():

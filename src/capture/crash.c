@@ -137,13 +137,19 @@ void *ht_crash_signalled(int number, siginfo_t *info, ucontext_t *context, unsig
     return handler;
 }
 
+/* A forked child has its parent's list until it first records, but the kernel has wiped it. */
+static bool has_recorded(void)
+{
+    return ht_writers() && ht_writers()->tid;
+}
+
 /* Waiting for the stack also keeps this exit from overtaking another thread's crash. */
 static void note_exit(int status, bool always)
 {
     struct ht_ending ending = {.status = status & 0xFF};
     bool suspect = ending.status || places[0].key;
 
-    if (!stack_user && !(ht_writers() && (always || suspect)))
+    if (!stack_user && !(has_recorded() && (always || suspect)))
         return;
     if (suspect) {
         ht_crash_registers(ending.registers.value);

@@ -163,7 +163,7 @@ static uint32_t gather_words(void)
     uintptr_t end = HT_MIN(survey.stack_end, start + MOST_SCANNED);
     uint32_t count = 0;
 
-    for (uintptr_t at = start; at < end && count < MOST_WORDS; at += sizeof *words) {
+    for (uintptr_t at = start; at && at < end && count < MOST_WORDS; at += sizeof *words) {
         if (at - survey.sp >= HT_CONTEXT_REACH ||
             ((at == start || at % PAGE == 0) && !ht_readable((void *)at, 1)))
             break;

@@ -86,6 +86,9 @@ static void child(void)
 {
     ping(1);
     if (fork() == 0)
+        _exit(1);
+    wait(NULL);
+    if (fork() == 0)
         poke(nowhere);
     wait(NULL);
 }

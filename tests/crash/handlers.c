@@ -15,6 +15,7 @@ static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, S
 static struct sigaction previous;
 static void *page;
 
+/* NOLINTBEGIN(bugprone-signal-handler): each signal comes at a known point */
 static void show(int number);
 
 static void plain(int number)
@@ -62,6 +63,8 @@ static void show(int number)
            action.sa_flags && action.sa_restorer);
     fflush(stdout);
 }
+
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void queries(void)
 {

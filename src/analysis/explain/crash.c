@@ -100,7 +100,8 @@ static void follow_work(struct ht_crashes *crashes, struct ht_fate *fate,
     enum ht_event_kind kind = step->record->class->kind;
     uint64_t key[] = {step->thread->process->index, 0};
 
-    if (kind == HT_EVENT_ENTRY && step->thread->process->device && !step->call->unselected) {
+    if (kind == HT_EVENT_ENTRY && step->call && step->thread->process->device &&
+        !step->call->unselected) {
         struct ht_flight *flight =
             ht_dict_add(&fate->work, &step->correlation, sizeof step->correlation, sizeof *flight);
         const char **name =
@@ -228,7 +229,7 @@ static void take_step(void *state, const struct ht_step *step)
         if (*kind == ABORT && fate->failure.kind == HT_FAILURE_ABORT &&
             ht_record_failed(step->record))
             forget(&fate->failure);
-    } else if (*kind == ABORT) {
+    } else if (*kind == ABORT && step->call) {
         struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_ABORT);
 
         failure.at = ht_moment_of(step->thread, step->call);

@@ -236,11 +236,11 @@ void ht_crashes_judge(struct ht_crashes *crashes)
     for (size_t i = 0; i < HT_MIN(causes.values.count, MOST_CRASHES); i++) {
         const ht_fates *group = causes.values.items[i];
         const struct ht_fate *head = group->items[0];
-        struct ht_finding *finding =
-            report(crashes, group,
-                   head == first && has_company                         ? "failed first: it "
-                   : first && head != first && head->process->rank >= 0 ? "then "
-                                                                        : "");
+        bool is_rank = head->process->rank >= 0;
+        struct ht_finding *finding = report(crashes, group,
+                                            head == first && has_company ? "failed first: it "
+                                            : head != first && is_rank   ? "then "
+                                                                         : "");
 
         leading = !leading || head == first ? finding : leading;
     }

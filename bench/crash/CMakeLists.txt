@@ -1,0 +1,1 @@
+add_executable(recovered_faults recovered_faults.c)
