@@ -11,6 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Without this flag, AArch64 leaves `sa_restorer` unset. */
+#define RESTORER 0x04000000
+
 static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 static struct sigaction previous;
 static void *page;
@@ -60,7 +63,7 @@ static void show(int number)
     CHECK(sigaction(number, NULL, &action) == 0);
     printf("%d: %s, flags %x, usr2 %d, restorer %d\n", number, name_of(action.sa_handler),
            (unsigned)action.sa_flags, sigismember(&action.sa_mask, SIGUSR2),
-           action.sa_flags && action.sa_restorer);
+           action.sa_flags & RESTORER && action.sa_restorer);
     fflush(stdout);
 }
 
