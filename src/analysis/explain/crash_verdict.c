@@ -256,14 +256,14 @@ void ht_crashes_judge(struct ht_crashes *crashes)
     free(failures.items);
 }
 
-/* Where there is an error, the job's end is no mystery: its owner or its scheduler killed it. */
+/* After an error or --hang-timeout, it is no mystery that the job was killed. */
 void ht_crashes_report_killed(struct ht_crashes *crashes)
 {
     struct ht_findings *findings = &crashes->explanation->findings;
     struct ht_dict groups = {0};
     ht_fates all = {0};
 
-    if (ht_findings_count(findings, HT_SEVERITY_ERROR))
+    if (crashes->explanation->timed_out || ht_findings_count(findings, HT_SEVERITY_ERROR))
         return;
     HT_EACH (fate, crashes->fates) {
         if (has_vanished(*fate)) {
