@@ -223,3 +223,10 @@ def test_threads_are_sampled_after_the_main_one_has_ended(delay):
     sample(SAMPLED, "main_ends_first", delay).assert_whole()
     stacks = folded("--state", "running")
     assert weight(stacks, "burn") > stacks.total() / 2 > 20
+
+
+def test_a_ring_drops_old_samples_and_keeps_the_stacks_of_the_rest():
+    trace = sample(SAMPLED, "split", 1000, hz=1000, options=["--ring", "4K"])
+    stacks = folded("--state", "running")
+    assert trace.tally()["dropped_events"] and 20 < stacks.total() < 400
+    assert weight(stacks, "burn") > stacks.total() / 2
