@@ -83,6 +83,8 @@ def test_no_signal_is_caught_but_those_of_a_crash():
     alone, traced = (int(done.stdout.split()[1], 16) for done in (run(*command), record(*command)))
     names = {number.name for number in signal.Signals if (alone ^ traced) >> number - 1 & 1}
     assert names <= {"SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"}
+    unwatched = record(*command, output="off", env={"HETRACE_CRASHES": "off"})
+    assert unwatched.stdout == run(*command).stdout
 
 
 @pytest.mark.parametrize("program", ["crashes", "crashes_optimised"])

@@ -9,9 +9,11 @@
 #include "capture/modules.h"
 #include "capture/process.h"
 #include "capture/thread.h"
+#include "session/text.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -196,6 +198,8 @@ static void in_forked_child(void)
  */
 __attribute__((constructor)) static void loaded(void)
 {
+    const char *chosen = getenv("HETRACE_CRASHES");
+
     ht_process_start();
     if (!ht_process.storing || ht_modules_came_late() || ht_first_module()->l_ld == _DYNAMIC ||
         HT_SYS(getpid, 0) == 1)
@@ -205,6 +209,7 @@ __attribute__((constructor)) static void loaded(void)
     our_pid = (int32_t)HT_SYS(getpid, 0);
     pthread_atfork(NULL, NULL, in_forked_child);
     on_exit(at_exit, NULL);
-    ht_crash_actions_start();
+    if (!chosen || !ht_item_is(chosen, strlen(chosen), "off"))
+        ht_crash_actions_start();
     errno = saved;
 }
