@@ -100,8 +100,8 @@ def test_a_message_that_cannot_be_paired_for_certain_has_no_arrow():
 
 
 @both
-def test_arrows_point_forwards_even_if_the_receive_came_first_or_clocks_differ(form):
-    start = "host n{0}\nprocess 7 {0}\n0 = mpi:MPI_Init\nmpi:world job=1 rank={0} size=2\n"
+def test_arrows_point_forwards_even_if_the_receive_came_first_or_times_are_wrong(form):
+    start = "process 7{0} {0}\n0 = mpi:MPI_Init\nmpi:world job=1 rank={0} size=2\n"
     data = "count=1 datatype=MPI_INT tag=3 comm=MPI_COMM_WORLD"
     sends = "".join(f"{time} = mpi:MPI_Send dest=1 {data}\n" for time in (500, 9000))
     receives = "".join(

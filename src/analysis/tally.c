@@ -176,12 +176,14 @@ static size_t worker_count(const struct ht_trace *trace)
     return HT_MAX(count, 1U);
 }
 
-static void add_streams(struct ht_tally *tally, struct ht_trace *trace)
+void ht_tally_read(struct ht_tally *tally, struct ht_trace *trace,
+                   const struct ht_tally_options *options)
 {
     size_t count = worker_count(trace), started = 1;
     struct worker *workers = ht_zalloc(count * sizeof *workers);
     _Atomic size_t next_stream = 0;
 
+    *tally = (struct ht_tally){.options = *options};
     for (size_t i = 0; i < count; i++)
         workers[i] = (struct worker){.trace = trace, .next_stream = &next_stream, .tally = *tally};
     while (started < count &&
@@ -199,8 +201,14 @@ static void add_streams(struct ht_tally *tally, struct ht_trace *trace)
 void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
                       const struct ht_tally_options *options)
 {
-    *tally = (struct ht_tally){.options = *options};
-    add_streams(tally, trace);
+    ht_tally_read(tally, trace, options);
+    ht_tally_finish(tally, trace);
+}
+
+void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace)
+{
+    const struct ht_tally_options *options = &tally->options;
+
     tally->ranks = tally->seen_ranks.keys.count;
     tally->hosts = trace->hosts.count;
     tally->processes = tally->seen_processes.keys.count;

@@ -89,6 +89,12 @@ struct ht_tally {
 
 void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
                       const struct ht_tally_options *options);
+
+/* Its two halves: reading the streams, and all the rest. */
+void ht_tally_read(struct ht_tally *tally, struct ht_trace *trace,
+                   const struct ht_tally_options *options);
+void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace);
+
 void ht_tally_free(struct ht_tally *tally);
 
 void ht_totals_add(struct ht_totals *sum, const struct ht_totals *more);

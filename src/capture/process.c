@@ -5,6 +5,7 @@
 #include "capture/loader.h"
 #include "capture/modules.h"
 #include "capture/rebind.h"
+#include "capture/remote.h"
 #include "capture/stream.h"
 #include "capture/table.h"
 #include "capture/tap.h"
@@ -107,13 +108,36 @@ static void join_parent(const char *value)
 {
     char *trace;
     uint64_t job = strtoull(value, &trace, 16);
-    int error = *trace == ':' ? attach(trace + 1, job) : 0;
+
+    if (*trace != ':')
+        return;
+    ht_remote_arrive(trace + 1);
 
     /* A trace that is gone or replaced belonged to a run that is over. */
+    int error = attach(trace + 1, job);
     if (error == -EACCES || (error && ht_job_owns(trace + 1, job))) {
         ht_warn("cannot join the trace in %s: %s; this process is not traced", trace + 1,
                 error == -ESTALE ? "another build of hetrace made it" : strerror(-error));
         HT_NEXT(setenv)(HT_SESSION_VARIABLE, "", 1);
+    }
+}
+
+static void warn_of_missing_launcher(void)
+{
+    const struct ht_config *config = &ht_process.config;
+    const struct {
+        bool wanted;
+        const char *lack, *option;
+    } needs[] = {
+        {config->compress, "this trace is not compressed", "compress"},
+        {config->telemetry, "this run has no telemetry", "telemetry"},
+        {config->sample_hz, "this run has no stack samples", "sample"},
+        {config->hang_timeout_ns, "this run has no time limit", "hang-timeout"},
+    };
+
+    for (size_t i = 0; i < HT_COUNT(needs); i++) {
+        if (needs[i].wanted)
+            ht_warn("%s, which needs the launcher: hetrace --%s", needs[i].lack, needs[i].option);
     }
 }
 
@@ -143,10 +167,8 @@ static void start_trace(void)
         ht_warn("cannot write %s: %s; this run is not traced", trace, strerror(-error));
     else if (ht_process.config.ring_size)
         ht_warn("with no launcher, --ring also drops old bookkeeping, call sites and Python names");
-    if (!error && ht_process.config.compress)
-        ht_warn("this trace is not compressed, which needs the launcher: hetrace --compress");
-    if (!error && ht_process.config.telemetry)
-        ht_warn("this run has no telemetry, which needs the launcher: hetrace --telemetry");
+    if (!error)
+        warn_of_missing_launcher();
 
     /* libc's own setenv, since bash defines another that works only once bash has started. */
     ht_path(value, "%016" PRIx64 ":%s", job.id, trace);
@@ -184,15 +206,6 @@ static void at_exit(void *unused)
         say(text);
     }
     errno = saved;
-}
-
-/* Unlike the others, Open MPI's mpirun does not pass its environment to other hosts. */
-static void warn_of_other_hosts(void)
-{
-    const char *here = getenv("OMPI_COMM_WORLD_LOCAL_SIZE"), *all = getenv("OMPI_COMM_WORLD_SIZE");
-
-    if (here && all && strcmp(here, all) != 0 && ht_process.session.page->has_job_launcher)
-        ht_warn("Open MPI's ranks on other hosts may not be traced; put hetrace inside mpirun");
 }
 
 static void start(void)
@@ -236,7 +249,6 @@ static void start(void)
         ht_process.config.apis = 0;
         ht_process.session.page->has_job_launcher = 1;
     }
-    warn_of_other_hosts();
     ht_process.uses_counter = ht_process.session.page->uses_counter;
     ht_process.tracing = ht_process.session.page->switches;
 

@@ -88,9 +88,9 @@ static int run(const struct ht_arguments *arguments)
         ht_report("diff needs two traces; usage: hetrace diff BEFORE AFTER [OPTIONS]");
     else if (format >= 0 && parse_limit(values[FAIL_ABOVE], &wanted) &&
              ht_option_count("top", values[TOP], &wanted.top))
-        traces[0] = ht_trace_open(arguments->trace);
+        traces[0] = ht_trace_open_unaligned(arguments->trace);
     if (traces[0])
-        traces[1] = ht_trace_open(arguments->second);
+        traces[1] = ht_trace_open_unaligned(arguments->second);
     if (traces[1])
         status = compare(traces, &wanted, values[API], format == 1);
     for (size_t i = 0; i < 2 && traces[i]; i++)

@@ -3,12 +3,15 @@
 #include "cli/command.h"
 #include "launch/child.h"
 #include "launch/companion.h"
+#include "launch/deputy.h"
 #include "launch/preload.h"
 #include "launch/program.h"
+#include "session/deputy.h"
 #include "session/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static const struct ht_option options[] = {
@@ -142,6 +145,7 @@ static bool prepare(struct ht_meeting *meeting, const char *path, const char *ou
     char *session = ht_format("%016" PRIx64 ":%s", meeting->job.id, meeting->trace);
     setenv(HT_SESSION_VARIABLE, session, 1);
     free(session);
+    ht_deputies_allow(meeting);
 
     /* These are about this launcher's folder, and would mislead a hetrace that the program runs. */
     unsetenv("HETRACE_OUTPUT");
@@ -174,7 +178,7 @@ static void conclude(const struct ht_meeting *meeting, bool with_tally)
         ht_report("%s was removed while the program ran", meeting->trace);
     } else if (!with_tally) {
         ht_list(meeting->trace, report_host, NULL);
-    } else if ((trace = ht_trace_open(meeting->trace))) {
+    } else if ((trace = ht_trace_open_unaligned(meeting->trace))) {
         ht_tally_compute(&tally, trace, &(struct ht_tally_options){0});
         ht_out_open(&out, STDERR_FILENO);
         ht_tally_write_table(&tally, &out);
@@ -229,8 +233,33 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
     return status < 0 ? refuse_program(path, status) : status;
 }
 
+static int deputise(pid_t process)
+{
+    static struct ht_meeting meeting;
+    char problem[HT_CONFIG_PROBLEM];
+
+    /* It starts with stderr alone. */
+    for (int fd = 0; fd >= 0 && fd < STDOUT_FILENO;)
+        fd = open("/dev/null", O_RDWR);
+    prctl(PR_SET_NAME, HT_DEPUTY_NAME);
+    ht_signals_hold();
+    if (process <= 0 || !ht_config_read(&config, problem) ||
+        !ht_meeting_deputise(&meeting, &config))
+        return HT_EXIT_CANNOT_START;
+
+    /* It is too late to give the process an LTTng session, so it records to files. */
+    config.through_lttng = false;
+    if (start_companions(&meeting))
+        ht_deputy_watch(&meeting, process);
+    stop_companions(&meeting);
+    ht_meeting_leave(&meeting);
+    return 0;
+}
+
 static int run(const struct ht_arguments *arguments)
 {
+    if (strcmp(program_invocation_name, HT_DEPUTY_NAME) == 0)
+        return deputise((pid_t)strtol(arguments->program[0], NULL, 10));
     return launch(arguments, true);
 }
 

@@ -138,7 +138,7 @@ static void pass_on(pid_t program, const struct helper *witness, const siginfo_t
 }
 
 /* A process and not a thread: at idle priority on a busy host it may not run again for long. */
-static pid_t start_drainer(const struct ht_session *session)
+pid_t ht_drainer_start(const struct ht_session *session)
 {
     pid_t pid = ht_helper_fork(-1, false);
 
@@ -218,7 +218,7 @@ int ht_child_run(const char *path, char **argv, const struct ht_session *session
         } else if (drainer) {
             ht_sweep_rings(session, false);
         } else if (session->page->streams) {
-            drainer = start_drainer(session);
+            drainer = ht_drainer_start(session);
         }
         pause = drainer ? HT_SECOND : HT_MIN(pause * 2, 50 * HT_MILLISECOND);
     }

@@ -18,6 +18,9 @@ void ht_signals_release(void);
  */
 int ht_child_run(const char *path, char **argv, const struct ht_session *session);
 
+/* Forks the helper that writes rings out as they fill. It runs until it is killed. */
+pid_t ht_drainer_start(const struct ht_session *session);
+
 /*
  * Forks a helper that holds none of our descriptors but `keep`. It dies with us, unless it is to
  * be `detached`. Returns as fork does.

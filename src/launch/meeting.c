@@ -3,6 +3,7 @@
 
 #include "launch/child.h"
 #include "launch/drain.h"
+#include "launch/pulse.h"
 #include "session/clock.h"
 #include "session/text.h"
 #include "util/report.h"
@@ -87,7 +88,7 @@ static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
     return error;
 }
 
-static int attend(struct ht_meeting *meeting, const struct ht_config *config)
+static int attend(struct ht_meeting *meeting, const struct ht_config *config, bool spooled)
 {
     char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
     struct ht_session *session = &meeting->session;
@@ -96,7 +97,7 @@ static int attend(struct ht_meeting *meeting, const struct ht_config *config)
     ht_path(folder, "%s/%s", meeting->trace, host);
 
     int error =
-        ht_exists(folder) ? 0 : ht_session_create(meeting->trace, &meeting->job, config, true);
+        ht_exists(folder) ? 0 : ht_session_create(meeting->trace, &meeting->job, config, spooled);
     for (int attempt = 0; !error; attempt++) {
         if ((error = ht_session_attach(session, folder, meeting->job.id)))
             break;
@@ -151,7 +152,7 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
         return HT_FAIL("%s holds another run's trace; --force replaces it", output);
     if (!error && output && !realpath(output, meeting->trace))
         error = -errno;
-    if (!error && (error = attend(meeting, options->config)) && meeting->job.size == 1)
+    if (!error && (error = attend(meeting, options->config, true)) && meeting->job.size == 1)
         ht_meeting_discard(meeting);
     if (error)
         return HT_FAIL("cannot write %s: %s", output ? output : meeting->trace, strerror(-error));
@@ -167,37 +168,51 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
     return true;
 }
 
-struct census {
-    uint64_t launchers;
-    bool running;
-};
-
-static void count_host(const char *trace, const char *name, void *context)
+bool ht_meeting_deputise(struct ht_meeting *meeting, const struct ht_config *config)
 {
-    struct census *census = context;
+    const char *value = getenv(HT_SESSION_VARIABLE);
+    char *trace = "";
+
+    meeting->is_deputy = true;
+    meeting->job = ht_job_identify();
+    meeting->job.id = value ? strtoull(value, &trace, 16) : 0;
+    if (*trace != ':' || !ht_job_owns(ht_path(meeting->trace, "%s", trace + 1), meeting->job.id))
+        return HT_FAIL("there is no run to join");
+
+    /*
+     * These schedulers kill all that is left on a host the moment its last rank ends. So no process
+     * may count on us there: each keeps its rings in the trace, and finishes them itself.
+     */
+    bool lasts = !getenv("SLURM_STEP_ID") && !getenv("PALS_APID");
+    int error = attend(meeting, config, lasts);
+    if (error)
+        return HT_FAIL("cannot write %s: %s", meeting->trace, strerror(-error));
+    meeting->session.page->finished = 0;
+    meeting->session.page->launchers += lasts;
+    return true;
+}
+
+static void count_launchers(const char *trace, const char *name, void *count)
+{
     struct ht_session_page page;
     char folder[PATH_MAX];
 
-    if (name[0] != '.' && ht_session_read(ht_path(folder, "%s/%s", trace, name), &page)) {
-        census->launchers += page.launchers;
-        census->running |= page.launchers && !page.finished;
-    }
-}
-
-static struct census take_census(const struct ht_meeting *meeting)
-{
-    struct census census = {0};
-
-    ht_list(meeting->trace, count_host, &census);
-    return census;
+    if (name[0] != '.' && ht_session_read(ht_path(folder, "%s/%s", trace, name), &page))
+        *(uint64_t *)count += page.launchers;
 }
 
 static bool all_came_to_host(const struct ht_meeting *meeting)
 {
     const struct ht_job *job = &meeting->job;
+    uint64_t launchers = 0;
 
-    return job->local_size ? meeting->session.page->launchers >= (uint32_t)job->local_size
-                           : take_census(meeting).launchers >= (uint64_t)job->size;
+    /* A rank that comes later starts another. */
+    if (meeting->is_deputy)
+        return true;
+    if (job->local_size)
+        return meeting->session.page->launchers >= (uint32_t)job->local_size;
+    ht_list(meeting->trace, count_launchers, &launchers);
+    return launchers >= (uint64_t)job->size;
 }
 
 /* On success the lock is held exclusively. Of several that leave at once, at least one gets it. */
@@ -241,6 +256,23 @@ static void close_host(const struct ht_meeting *meeting)
     }
 }
 
+/* Any host that is still running will ask this later. One that has died never will. */
+static bool is_last_in_job(const struct ht_meeting *meeting, uint64_t deadline)
+{
+    bool is_outside = meeting->job.size == 1;
+
+    for (;; ht_sleep(PAUSE)) {
+        struct ht_census census = ht_census_take(meeting->trace, is_outside);
+
+        if (census.running && !is_outside)
+            return false;
+        if (census.running || census.dead || census.launchers >= (uint64_t)meeting->job.size)
+            return ht_job_finish(meeting->trace);
+        if (ht_monotonic_ns() >= deadline || !census.launchers)
+            return true;
+    }
+}
+
 bool ht_meeting_leave(struct ht_meeting *meeting)
 {
     uint64_t deadline = ht_monotonic_ns() + GRACE;
@@ -248,19 +280,11 @@ bool ht_meeting_leave(struct ht_meeting *meeting)
     ht_sweep_rings(&meeting->session, true);
 
     bool last = is_last_on_host(meeting, deadline);
-    if (last)
+    if (last) {
         close_host(meeting);
-    for (; last; ht_sleep(PAUSE)) {
-        struct census census = take_census(meeting);
-
-        if (census.running)
-            last = false;
-        else if (census.launchers >= (uint64_t)meeting->job.size)
-            last = ht_job_finish(meeting->trace);
-        else if (ht_monotonic_ns() < deadline && census.launchers)
-            continue;
-        break;
+        ht_pulse_end(meeting->session.folder);
     }
+    last = last && !meeting->is_deputy && is_last_in_job(meeting, deadline);
     if (meeting->heir > 0 && kill(meeting->heir, SIGKILL) == 0)
         waitpid(meeting->heir, NULL, 0);
     close(meeting->presence);

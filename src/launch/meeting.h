@@ -1,6 +1,7 @@
 /*
  * How the launchers of one job share a trace. They meet only in its folder. None waits for
- * another's program: whoever leaves last, on the host and then in the job, does the rest.
+ * another's program: whoever leaves last, on the host and then in the job, does the rest. Every
+ * wait for another host has a limit.
  */
 #ifndef HT_LAUNCH_MEETING_H
 #define HT_LAUNCH_MEETING_H
@@ -14,6 +15,7 @@ struct ht_meeting {
     struct ht_job job;
     char trace[PATH_MAX]; /* absolute */
     bool temporary;
+    bool is_deputy; /* see deputy.h: it has no stderr, and the job is not its to end */
     struct ht_session session;
     int status_override; /* a companion may set it, in place of the program's exit status */
     pid_t heir;
@@ -28,6 +30,9 @@ struct ht_meeting_options {
 
 /* Reports why not, and returns false. */
 bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options *options);
+
+/* Joins the run that HETRACE_SESSION names, as a deputy. Reports why not, and returns false. */
+bool ht_meeting_deputise(struct ht_meeting *meeting, const struct ht_config *config);
 
 /* Returns true to the last launcher of the whole job. */
 bool ht_meeting_leave(struct ht_meeting *meeting);

@@ -2,7 +2,7 @@
 #include "launch/requests.h"
 
 #include "launch/companion.h"
-#include "reader/trace.h"
+#include "launch/pulse.h"
 #include "session/clock.h"
 #include "session/sweep.h"
 #include "session/text.h"
@@ -73,6 +73,21 @@ static void serve_one(const char *folder, const char *id, void *context)
 
 static _Atomic bool leaving;
 
+/* Nothing may be written into a host's folder once the launcher has gone on to close it. */
+static pthread_mutex_t beating = PTHREAD_MUTEX_INITIALIZER;
+
+static void beat(const char *folder)
+{
+    static uint64_t due;
+
+    pthread_mutex_lock(&beating);
+    if (!leaving && ht_monotonic_ns() >= due) {
+        ht_pulse_beat(folder);
+        due = ht_monotonic_ns() + HT_PULSE_EVERY;
+    }
+    pthread_mutex_unlock(&beating);
+}
+
 static void *serve(void *pointer)
 {
     struct ht_meeting *meeting = pointer;
@@ -84,9 +99,11 @@ static void *serve(void *pointer)
     for (ht_sleep(POLL_EVERY); !leaving; ht_sleep(POLL_EVERY)) {
         if (lock < 0 && session->spool[0])
             lock = ht_open(ht_path(path, "%s/serving", session->spool), O_RDWR | O_CREAT);
-        if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0)
-            ht_list(ht_path(path, "%s/" HT_REQUESTS_FOLDER, meeting->trace), serve_one,
-                    &meeting->session);
+        if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+            continue;
+        beat(session->folder);
+        ht_list(ht_path(path, "%s/" HT_REQUESTS_FOLDER, meeting->trace), serve_one,
+                &meeting->session);
     }
     if (lock >= 0) {
         flock(lock, LOCK_UN);
@@ -100,6 +117,7 @@ static bool start_serving(const struct ht_config *config, struct ht_meeting *mee
     pthread_t thread;
 
     (void)config;
+    ht_pulse_beat(meeting->session.folder);
     if (pthread_create(&thread, NULL, serve, meeting) == 0)
         pthread_detach(thread);
     return true;
@@ -109,7 +127,9 @@ static void stop_serving(const struct ht_config *config, struct ht_meeting *meet
 {
     (void)config;
     (void)meeting;
+    pthread_mutex_lock(&beating);
     leaving = true;
+    pthread_mutex_unlock(&beating);
 }
 
 static const struct ht_companion server = {start_serving, stop_serving};
@@ -186,32 +206,37 @@ static void remove_if_ours(const char *folder, const char *name, void *id)
         ht_unlink(ht_path(path, "%s/%s", folder, name));
 }
 
-bool ht_request(const char *trace, const struct ht_service *service, const char *argument,
-                uint64_t patience_ns, void (*take)(const struct ht_answer *answer, void *context),
-                void *context)
+bool ht_request_of(const ht_paths *hosts, const struct ht_service *service, const char *argument,
+                   uint64_t patience_ns, ht_answer_taker *take, void *context)
 {
     struct asking asking = {service, argument, .deadline = ht_monotonic_ns() + patience_ns};
-    ht_paths hosts = {0};
-    bool ok = ht_trace_find_hosts(trace, &hosts);
 
-    HT_EACH (folder, hosts) {
-        if (ok && !asking.id[0] && !is_here(*folder))
-            ok = post(&asking, *folder);
+    HT_EACH (folder, *hosts) {
+        if (!asking.id[0] && !is_here(*folder) && !post(&asking, *folder))
+            return false;
     }
-    HT_EACH (folder, hosts) {
+    HT_EACH (folder, *hosts) {
         struct ht_answer answer = {.host = ht_base_name(*folder), .state = HT_HOST_SILENT};
+        char *text = (is_here(*folder) ? ask_here : await)(&asking, *folder, &answer);
 
-        if (ok) {
-            char *text = (is_here(*folder) ? ask_here : await)(&asking, *folder, &answer);
-
-            answer.text = text;
-            take(&answer, context);
-            free(text);
-        }
-        free(*folder);
+        answer.text = text;
+        take(&answer, context);
+        free(text);
     }
     if (asking.id[0])
         ht_list(asking.folder, remove_if_ours, asking.id);
+    return true;
+}
+
+bool ht_request(const char *trace, const struct ht_service *service, const char *argument,
+                uint64_t patience_ns, ht_answer_taker *take, void *context)
+{
+    ht_paths hosts = {0};
+    bool ok = ht_trace_find_hosts(trace, &hosts) &&
+              ht_request_of(&hosts, service, argument, patience_ns, take, context);
+
+    HT_EACH (folder, hosts)
+        free(*folder);
     free(hosts.items);
     return ok;
 }

@@ -5,7 +5,7 @@
 #ifndef HT_LAUNCH_REQUESTS_H
 #define HT_LAUNCH_REQUESTS_H
 
-#include "session/session.h"
+#include "reader/trace.h"
 #include "util/out.h"
 #include "util/registry.h"
 
@@ -24,12 +24,17 @@ struct ht_answer {
     size_t size;
 };
 
+typedef void ht_answer_taker(const struct ht_answer *answer, void *context);
+
 /*
  * Calls `take` for each host, in the order of their names, waiting no longer than `patience_ns` in
  * all. Reports why the trace cannot be asked, and returns false.
  */
 bool ht_request(const char *trace, const struct ht_service *service, const char *argument,
-                uint64_t patience_ns, void (*take)(const struct ht_answer *answer, void *context),
-                void *context);
+                uint64_t patience_ns, ht_answer_taker *take, void *context);
+
+/* The same, of some hosts' folders. */
+bool ht_request_of(const ht_paths *hosts, const struct ht_service *service, const char *argument,
+                   uint64_t patience_ns, ht_answer_taker *take, void *context);
 
 #endif

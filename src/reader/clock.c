@@ -1,4 +1,7 @@
-/* Refining the clock's rate, which was measured in half a millisecond, over the whole run. */
+/*
+ * Refining the clock's rate, which was measured in half a millisecond, over the whole run;
+ * and applying the shifts that align it with other hosts' clocks.
+ */
 #include "reader/trace.h"
 #include "session/ring.h"
 
@@ -50,6 +53,20 @@ void ht_host_calibrate(struct ht_host *host, const struct ht_stream *streams, si
     bool credible = elapsed > HT_MILLISECOND && measured > nominal - nominal / 200 &&
                     measured < nominal + nominal / 200;
     host->scale = credible ? (uint64_t)measured : nominal;
+}
+
+uint64_t ht_host_align(const struct ht_host *host, uint64_t ns)
+{
+    const struct ht_shift *shift = host->shifts.items, *last = shift + host->shifts.count - 1;
+
+    for (size_t count = host->shifts.count, half; (half = count / 2); count -= half)
+        shift += shift[half].at_ns <= ns ? half : 0;
+
+    __int128 aligned = (__int128)ns + shift->ns;
+    if (shift < last && ns > shift->at_ns)
+        aligned += (__int128)(shift[1].ns - shift->ns) * (ns - shift->at_ns) /
+                   (shift[1].at_ns - shift->at_ns);
+    return (uint64_t)HT_MAX(aligned, 0);
 }
 
 uint64_t ht_host_correct(const struct ht_host *host, uint64_t ns)

@@ -1,13 +1,20 @@
 /* A heap of cursors. */
 #include "reader/merge.h"
 
+/* Up to this many, whole packets take 32 MiB at most. */
+#define FEW_STREAMS 512
+
 static bool advance(struct ht_merge_head *head)
 {
     while (!ht_cursor_next_in_packet(&head->cursor, &head->record)) {
+        if (ht_window_slide(&head->window, &head->cursor))
+            continue;
         if (!ht_cursor_next_packet(&head->cursor)) {
             ht_cursor_close(&head->cursor);
             return false;
         }
+        if (head->cursor.trace->streams.count > FEW_STREAMS)
+            ht_window_open(&head->window, &head->cursor);
     }
     head->time_ns = ht_host_time(head->cursor.stream->host, head->record.ticks);
     return true;

@@ -2,12 +2,13 @@
 #ifndef HT_READER_MERGE_H
 #define HT_READER_MERGE_H
 
-#include "reader/cursor.h"
+#include "reader/window.h"
 
 struct ht_merge_head {
     struct ht_cursor cursor;
     struct ht_record record;
     uint64_t time_ns;
+    struct ht_window window;
 };
 
 struct ht_merge {

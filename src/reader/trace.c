@@ -1,6 +1,7 @@
 /* Finding a trace's hosts and streams. */
 #include "reader/trace.h"
 
+#include "reader/aids.h"
 #include "reader/import.h"
 #include "session/ring.h"
 #include "session/text.h"
@@ -267,24 +268,39 @@ static void sort_segments(struct ht_stream *stream)
         HT_SORT(stream->segments, compare_segments);
 }
 
-/* Returns the highest number of a stream. */
-static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host)
+static void add_own_rings(struct listing *listing)
 {
-    struct listing listing = {trace, host, trace->streams.count, {{0}, 0, 0}, false};
+    const struct ht_host *host = listing->host;
     char path[PATH_MAX];
     struct stat link;
 
-    /* Rings first: one that is finished meanwhile has by then become a segment. */
-    ht_list(ht_path(path, "%s/" HT_RINGS_FOLDER, host->folder), add_ring, &listing);
+    ht_list(ht_path(path, "%s/" HT_RINGS_FOLDER, host->folder), add_ring, listing);
 
-    int error = ht_list(ht_path(path, "%s/" HT_SPOOL_LINK, host->folder), add_ring, &listing);
+    int error = ht_list(ht_path(path, "%s/" HT_SPOOL_LINK, host->folder), add_ring, listing);
     if (error && lstat(path, &link) == 0)
-        ht_trace_problem(trace,
-                         "%s leads nowhere, so each thread's last events may be missing; "
-                         "run `hetrace repair` on the host that recorded them",
-                         path);
-    else if (!error && !listing.cut_off)
-        ht_trace_problem(trace, "%s is still in use, or the run was cut off", path);
+        ht_trace_problem(listing->trace,
+                         "host %s did not finish: %s leads nowhere, so each thread's last events "
+                         "may be missing; run `hetrace repair` on that host if it is up",
+                         host->preamble.hostname, path);
+    else if (!error && !listing->cut_off)
+        ht_trace_problem(listing->trace, "%s is still in use, or the run was cut off", path);
+}
+
+/* Returns the highest number of a stream. */
+static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host, const char *fetched)
+{
+    struct listing listing = {trace, host, trace->streams.count, {{0}, 0, 0}, false};
+
+    /* Rings first: one that is finished meanwhile has by then become a segment. */
+    if (fetched) {
+        listing.cut_off = true;
+        ht_list(fetched, add_ring, &listing);
+        if (!trace->running++)
+            ht_trace_problem(trace,
+                             "the job is still running on other hosts, and is read up to now");
+    } else {
+        add_own_rings(&listing);
+    }
     add_ends(&listing);
     ht_list(host->folder, add_segment, &listing);
     ht_map_free(&listing.numbers);
@@ -303,25 +319,31 @@ static void free_host(struct ht_host *host)
 {
     free(host->folder);
     free(host->session);
+    free(host->shifts.items);
     free(host);
 }
 
-static void add_host(struct ht_trace *trace, char *folder, uint64_t *streams_before)
+static void add_host(struct ht_trace *trace, const char *folder, uint64_t *streams_before)
 {
     struct ht_host *host = ht_zalloc(sizeof *host);
     struct ht_session_page page;
+    char copies[PATH_MAX];
 
-    host->folder = folder;
+    host->folder = ht_format("%s", folder);
     if (!load_metadata(trace, host)) {
         trace->problems++;
         free_host(host);
         return;
     }
-    if (ht_session_read(folder, &page) && (host->session = aligned_alloc(64, sizeof page)))
+
+    bool fetched =
+        trace->fetched &&
+        ht_session_read(ht_path(copies, "%s/%s", trace->fetched, ht_base_name(folder)), &page);
+    if ((fetched || ht_session_read(folder, &page)) &&
+        (host->session = aligned_alloc(64, sizeof page)))
         memcpy(host->session, &page, sizeof page);
     host->correlation_base = *streams_before << HT_CORRELATION_SHIFT;
-    *streams_before += list_streams(trace, host);
-    trace->start_ns = HT_MIN(trace->start_ns, host->preamble.origin.realtime_ns);
+    *streams_before += list_streams(trace, host, fetched ? copies : NULL);
     HT_PUSH(trace->hosts, host);
 }
 
@@ -349,26 +371,64 @@ static const char *import(struct ht_trace *trace, const char *path)
     return path;
 }
 
-static struct ht_trace *open_trace(const char *path, bool quiet)
+HT_REGISTRY(aids);
+
+static void find_start(struct ht_trace *trace)
 {
-    struct ht_trace *trace = ht_zalloc(sizeof *trace);
-    ht_paths folders = {0};
+    trace->start_ns = UINT64_MAX;
+    HT_EACH (host, trace->hosts)
+        trace->start_ns = HT_MIN(trace->start_ns, ht_host_time(*host, 0));
+}
+
+static struct ht_trace *add_hosts(struct ht_trace *trace, const ht_paths *folders)
+{
     uint64_t streams = 0;
 
-    trace->start_ns = UINT64_MAX;
-    trace->quiet = quiet;
-    if ((path = import(trace, path)))
-        ht_trace_find_hosts(path, &folders);
-    HT_EACH (folder, folders)
+    HT_EACH (folder, *folders)
         add_host(trace, *folder, &streams);
-    free(folders.items);
+    find_start(trace);
     if (trace->hosts.count)
         return trace;
     ht_trace_close(trace);
     return NULL;
 }
 
+static struct ht_trace *open_trace(const char *path, bool quiet)
+{
+    struct ht_trace *trace = ht_zalloc(sizeof *trace);
+    const struct ht_reader_aid *aid;
+    ht_paths folders = {0};
+
+    trace->quiet = quiet;
+    if ((path = import(trace, path)) && ht_trace_find_hosts(path, &folders) && !quiet) {
+        HT_EACH_REGISTERED (aid, aids) {
+            if (aid->fetch_rings)
+                trace->fetched = aid->fetch_rings(&folders);
+        }
+    }
+    trace = add_hosts(trace, &folders);
+    HT_EACH (folder, folders)
+        free(*folder);
+    free(folders.items);
+    return trace;
+}
+
 struct ht_trace *ht_trace_open(const char *path)
+{
+    struct ht_trace *trace = open_trace(path, false);
+    const struct ht_reader_aid *aid;
+
+    if (!trace || trace->hosts.count == 1)
+        return trace;
+    HT_EACH_REGISTERED (aid, aids) {
+        if (aid->align)
+            aid->align(trace);
+    }
+    find_start(trace);
+    return trace;
+}
+
+struct ht_trace *ht_trace_open_unaligned(const char *path)
 {
     return open_trace(path, false);
 }
@@ -376,6 +436,14 @@ struct ht_trace *ht_trace_open(const char *path)
 struct ht_trace *ht_trace_open_quietly(const char *path)
 {
     return open_trace(path, true);
+}
+
+struct ht_trace *ht_trace_open_hosts(const ht_paths *folders)
+{
+    struct ht_trace *trace = ht_zalloc(sizeof *trace);
+
+    trace->quiet = true;
+    return add_hosts(trace, folders);
 }
 
 void ht_trace_close(struct ht_trace *trace)
@@ -392,7 +460,10 @@ void ht_trace_close(struct ht_trace *trace)
     }
     if (trace->converted)
         ht_remove_tree(trace->converted);
+    if (trace->fetched)
+        ht_remove_tree(trace->fetched);
     free(trace->converted);
+    free(trace->fetched);
     free(trace->hosts.items);
     free(trace->streams.items);
     free(trace->schemas.items);

@@ -5,13 +5,20 @@
 #include "reader/schema.h"
 #include "session/session.h"
 
+/* What is added to a host's time at one moment, to put it on the clock of the whole trace. */
+struct ht_shift {
+    uint64_t at_ns;
+    int64_t ns;
+};
+
 struct ht_host {
     char *folder;
     struct ht_preamble preamble;
-    const struct ht_schema *schema;  /* shared by hosts whose events are the same */
-    uint64_t scale;                  /* nanoseconds a tick, times 2^HT_SCALE_SHIFT */
-    uint64_t correlation_base;       /* makes this host's ids unique in the trace */
-    struct ht_session_page *session; /* NULL if the folder has none */
+    const struct ht_schema *schema;    /* shared by hosts whose events are the same */
+    uint64_t scale;                    /* nanoseconds a tick, times 2^HT_SCALE_SHIFT */
+    uint64_t correlation_base;         /* makes this host's ids unique in the trace */
+    struct ht_session_page *session;   /* NULL if the folder has none */
+    HT_VECTOR(struct ht_shift) shifts; /* in order; a straight line joins each to the next */
 
     /* Added to as cursors close. */
     _Atomic uint64_t events_missing, events_discarded;
@@ -31,23 +38,34 @@ struct ht_trace {
     HT_VECTOR(struct ht_stream) streams;
     HT_VECTOR(struct ht_schema *) schemas;
     struct ht_map schema_texts;
+    size_t running;       /* hosts that gave their newest events on request */
     uint32_t class_count; /* in all its schemas */
     char *converted;      /* the temporary folder of an imported trace, or NULL */
+    char *fetched;        /* the same for what running hosts have copied out of their memory */
     uint64_t start_ns;
     _Atomic unsigned problems;
     bool quiet;
 };
 
-/* Opens a trace, or one host's folder of one. Reports why not, and returns NULL. */
+typedef HT_VECTOR(char *) ht_paths;
+
+/*
+ * Opens a trace, or one host's folder of one. Reports why not, and returns NULL. Hosts that are
+ * still running are asked for their newest events. Several hosts' clocks are aligned, which takes a
+ * reading of the whole trace.
+ */
 struct ht_trace *ht_trace_open(const char *path);
 
-/* The same, but damage that leaves it readable is counted without a warning. */
+/* The same with the clocks as they are, for whoever needs only durations. */
+struct ht_trace *ht_trace_open_unaligned(const char *path);
+
+/* These two take the files as they are, and count damage without a warning. */
 struct ht_trace *ht_trace_open_quietly(const char *path);
+struct ht_trace *ht_trace_open_hosts(const ht_paths *folders);
 
 void ht_trace_close(struct ht_trace *trace);
 
 /* The hosts' folders in `path`, or `path` if it is one. The caller frees them. */
-typedef HT_VECTOR(char *) ht_paths;
 bool ht_trace_find_hosts(const char *path, ht_paths *folders);
 
 /* Whether a file's name is a segment's, and whose. */
@@ -77,13 +95,17 @@ static inline uint64_t ht_host_duration(const struct ht_host *host, uint64_t tic
     return ns > UINT64_MAX ? UINT64_MAX : (uint64_t)ns;
 }
 
-/* Nanoseconds from the epoch, corrected for the error in the clock's calibration. */
+uint64_t ht_host_align(const struct ht_host *host, uint64_t ns);
+
+/* Nanoseconds from the epoch, corrected for the clock's calibration, and aligned with the others.
+ */
 static inline uint64_t ht_host_time(const struct ht_host *host, uint64_t ticks)
 {
     uint64_t origin = host->preamble.origin.ticks;
+    uint64_t ns =
+        host->preamble.origin.realtime_ns + ht_host_duration(host, ticks - HT_MIN(ticks, origin));
 
-    return host->preamble.origin.realtime_ns +
-           ht_host_duration(host, ticks - HT_MIN(ticks, origin));
+    return host->shifts.count ? ht_host_align(host, ns) : ns;
 }
 
 /* The same for a time that a field holds in uncorrected nanoseconds. */

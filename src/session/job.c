@@ -141,7 +141,7 @@ struct ht_job ht_job_identify(void)
 bool ht_is_job_launcher(const char *name)
 {
     return ht_list_matches("mpirun mpirun.* mpiexec mpiexec.* orterun orted prterun prte prted "
-                           "hydra_*proxy srun aprun jsrun",
+                           "hydra_*proxy srun aprun jsrun ssh rsh",
                            ht_base_name(name));
 }
 

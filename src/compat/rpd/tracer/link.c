@@ -1,6 +1,7 @@
 /* Finding or starting the writer, and waiting for it. */
 #include "compat/rpd/tracer/link.h"
 
+#include "capture/detach.h"
 #include "capture/modules.h"
 #include "capture/process.h"
 #include "compat/rpd/writer/protocol.h"
@@ -125,7 +126,8 @@ static bool start_writer(const char *name)
     find_writer(path);
     ht_path(file, "%s", name);
 
-    int fd = ht_exists(path) ? ht_rpd_spawn(path, name) : -ENOENT;
+    int fd =
+        ht_exists(path) ? ht_run_detached(path, (const char *const[]){path, name, NULL}) : -ENOENT;
     long size = fd < 0 ? fd : hear(fd, answer, sizeof answer);
     bool ready = size > 0 && answer[0] == HT_RPD_READY;
     bool joined = ready && join(answer + 1, NULL);

@@ -13,7 +13,4 @@ bool ht_rpd_gives_way(void);
  */
 void ht_rpd_flush(bool leaving);
 
-/* Runs the writer so that the program cannot tell. Returns a socket to its stderr, or -errno. */
-int ht_rpd_spawn(const char *path, const char *file);
-
 #endif

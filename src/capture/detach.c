@@ -1,5 +1,6 @@
-/* Starting the writer, which must raise no SIGCHLD, be nothing to wait for, and hold no pipe. */
-#include "compat/rpd/tracer/link.h"
+/* Starting a helper, which must raise no SIGCHLD, be nothing to wait for, and hold no pipe. */
+#include "capture/detach.h"
+
 #include "session/sys.h"
 #include "session/text.h"
 
@@ -14,18 +15,19 @@
 #define MOST_DESCRIPTORS 65536
 
 struct spawn {
-    const char *argv[3];
+    const char *path;
+    const char *const *argv;
     char **environment;
     char *stacks;
     int socket;
     bool stays;
 };
 
-static int run_writer(void *pointer)
+static int run_helper(void *pointer)
 {
     const struct spawn *spawn = pointer;
 
-    return (int)HT_SYS(execve, spawn->argv[0], spawn->argv, spawn->environment);
+    return (int)HT_SYS(execve, spawn->path, spawn->argv, spawn->environment);
 }
 
 static void close_from(int first)
@@ -38,7 +40,7 @@ static void close_from(int first)
         ht_close(fd);
 }
 
-/* An exec would make this an ordinary child, so the writer is a child of this one. */
+/* An exec would make this an ordinary child, so the helper is a child of this one. */
 static int run_go_between(void *pointer)
 {
     const struct spawn *spawn = pointer;
@@ -51,14 +53,14 @@ static int run_go_between(void *pointer)
     close_from(STDERR_FILENO + 1);
 
     int pid =
-        clone(run_writer, spawn->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, pointer);
+        clone(run_helper, spawn->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, pointer);
     ht_close(STDERR_FILENO);
     if (spawn->stays && pid > 0)
         HT_SYS(wait4, pid, NULL, 0, NULL);
     return 0;
 }
 
-/* The first process of a container, for one, would be given the writer as an orphan. */
+/* The first process of a container, for one, would be given the helper as an orphan. */
 static bool adopts_orphans(void)
 {
     int subreaper = 0;
@@ -67,7 +69,7 @@ static bool adopts_orphans(void)
     return subreaper || HT_SYS(getpid, 0) == 1;
 }
 
-int ht_rpd_spawn(const char *path, const char *file)
+int ht_run_detached(const char *path, const char *const *argv)
 {
     size_t count = 0, kept = 0;
     int ends[2];
@@ -75,8 +77,8 @@ int ht_rpd_spawn(const char *path, const char *file)
     while (environ && environ[count])
         count++;
 
-    struct spawn spawn = {
-        {path, file}, alloca((count + 1) * sizeof *environ), .stays = adopts_orphans()};
+    struct spawn spawn = {path, argv, alloca((count + 1) * sizeof *environ),
+                          .stays = adopts_orphans()};
     for (size_t i = 0; i < count; i++) {
         if (!ht_starts_with(environ[i], "LD_PRELOAD="))
             spawn.environment[kept++] = environ[i];
