@@ -6,6 +6,7 @@
 #include "launch/deputy.h"
 #include "launch/preload.h"
 #include "launch/program.h"
+#include "reader/progress.h"
 #include "session/deputy.h"
 #include "session/text.h"
 
@@ -18,7 +19,8 @@ static const struct ht_option options[] = {
     {"output", "DIR", "Keep the trace in DIR", 'o', false},
     {"force", NULL, "Replace another run's trace in DIR", 0, false},
     {"api", "LIST", "Trace only these APIs; 'hetrace doctor' names them", 0, true},
-    {"mode", "MODE", "minimal, default (all but polling calls) or full", 0, false},
+    {"mode", "minimal|default|full", "Launches, transfers and waits; all but polling calls; or all",
+     0, false},
     {"only", "GLOB", "Record only the functions that match", 0, true},
     {"skip", "GLOB", "Leave out the functions that match", 0, true},
     {"ranks", "LIST", "Trace only these ranks, such as 0,4-7", 0, true},
@@ -30,11 +32,12 @@ static const struct ht_option options[] = {
     {"hang-timeout", "SECONDS", "Explain a hang that lasts this long, and end the job", 0, false},
     {"tools", "LIBRARY", "Load tools that use <hetrace/buffer.h>", 0, true},
     {"use-libomp", NULL, "Run a gcc-built program on LLVM's OpenMP runtime", 0, false},
-    {"transport", "WAY", "file (the default), or lttng to record through LTTng-UST", 0, false},
+    {"transport", "file|lttng", "Write files (the default), or record through LTTng-UST", 0, false},
     {"python", "calls", "Record every Python call", 0, false},
     {"sample", "HZ", "Sample every thread's stack, native and Python, HZ times a second", 0, false},
     {"telemetry", NULL, "Sample CPU, memory, and devices' power, clocks and use", 0, false},
-    {"dump", "LIST", "Keep OpenCL sources, buffers or both in the trace; needs -o", 0, true},
+    {"dump", "sources|buffers", "Keep OpenCL sources, buffers or both in the trace; needs -o", 0,
+     true},
     {"dump-kernels", "GLOB", "Keep the buffers of only the kernels that match", 0, true},
     {"dump-launches", "LIST", "Which launches of each: 1 (the default), 2,5-9 or all", 0, true},
 };
@@ -179,6 +182,7 @@ static void conclude(const struct ht_meeting *meeting, bool with_tally)
     } else if (!with_tally) {
         ht_list(meeting->trace, report_host, NULL);
     } else if ((trace = ht_trace_open_unaligned(meeting->trace))) {
+        ht_progress_begin();
         ht_tally_compute(&tally, trace, &(struct ht_tally_options){0});
         ht_out_open(&out, STDERR_FILENO);
         ht_tally_write_table(&tally, &out);

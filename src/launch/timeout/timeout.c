@@ -212,7 +212,7 @@ static bool judge(void)
     static uint64_t next_ns;
     struct census census = {.still_ns = UINT64_MAX};
 
-    if (watch.now_ns < next_ns)
+    if (meeting->is_deputy || watch.now_ns < next_ns)
         return false;
     if (turn[0])
         rmdir(turn);
