@@ -1,8 +1,12 @@
 """Hosts made of namespaces, on a network of their own, with a stand-in for ssh between them."""
 
-import shlex
+import os
+import socket
+import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 
 from harness import BIN, BUILD, ROOT, run, start
 
@@ -42,71 +46,86 @@ echo up
 exec env --ignore-signal=CHLD cat
 """
 
-# Like ssh, it joins its words for a shell there and passes no variable on. An empty
-# HETRACE_SESSION keeps hetrace from following it. It works on `login` alone.
-SSH = """#!/bin/sh
-while case $1 in -*) true ;; *) false ;; esac; do shift; done
-host=$1
-shift
-exec env -i HETRACE_SESSION= env -i PATH=/usr/sbin:/usr/bin HOME=/nonexistent \\
-    nsenter --all --target "$(cat {folder}/"$host".pid)" sh -c "$*"
+# It hands its streams and its words, for a shell, to the cluster, and so passes no variable on.
+SSH = """#!/usr/bin/python3 -IS
+import os, socket, sys
+host, *words = sys.argv[1 + sys.argv[1].startswith("-"):]
+os.chdir(os.path.dirname(sys.argv[0]))
+door = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+door.connect("ssh.socket")
+socket.send_fds(door, [" ".join([host, *words]).encode()], [0, 1, 2])
+sys.exit(int(door.recv(16) or 255))
 """
 
 
+def children(process):
+    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    return [int(pid) for pid in listed.split()]
+
+
 class Cluster:
-    """`login` has the network's bridge, and shares this machine's processes and files."""
+    """`login` has the network's bridge and a true clock, and runs no rank."""
 
     def __init__(self):
         self.folder = Path.cwd()
         self.ssh = self.folder / "ssh"
-        self.ssh.write_text(SSH.format(folder=shlex.quote(str(self.folder))))
+        self.ssh.write_text(SSH)
         self.ssh.chmod(0o755)
+        self.door = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self.door.bind("ssh.socket")
+        self.door.listen()
+        Thread(target=self.admit, daemon=True).start()
         names = ["login", *CLOCKS]
         addresses = "".join(f"10.9.0.{n} {name}\n" for n, name in enumerate(names, 1))
         Path("hosts").write_text(f"127.0.0.1 localhost\n{addresses}")
         self.machines, self.pids = {}, {}
         try:
-            self.boot_login()
-            for number, name in enumerate(CLOCKS, 2):
+            for number, name in enumerate(names, 1):
                 self.boot(name, number)
         except BaseException:
             self.close()
             raise
 
-    def await_boot(self, name, *command):
-        machine = self.machines[name] = start(*command)
-        assert machine.stdout.readline() == "up\n", machine.stderr.read()
-        return machine.pid
+    def admit(self):
+        with suppress(OSError):
+            while True:
+                Thread(target=self.serve, args=[self.door.accept()[0]], daemon=True).start()
 
-    def boot_login(self):
-        script = """set -e; hostname login; mount --bind hosts /etc/hosts
-            mount -t tmpfs tmpfs /dev/shm; mount -t sysfs sysfs /sys
-            ip link set lo up; ip link add name eth0 type bridge
-            ip address add 10.9.0.1/24 dev eth0; ip link set eth0 up; echo up; exec cat"""
-        self.pids["login"] = self.await_boot("login", "unshare", "-num", "sh", "-c", script)
+    def serve(self, client):
+        with client, suppress(OSError):
+            message, streams, _, _ = socket.recv_fds(client, 1 << 17, 3)
+            host, command = message.decode().split(" ", 1)
+            shell = subprocess.Popen(
+                [*self.enter(host), "sh", "-c", command],
+                env={"PATH": "/usr/sbin:/usr/bin", "HOME": "/nonexistent"},
+                **dict(zip(["stdin", "stdout", "stderr"], streams)),
+            )
+            for stream in streams:
+                os.close(stream)
+            client.send(b"%d" % (shell.wait() % 256))
 
     def boot(self, name, number):
-        ahead, gain = CLOCKS[name]
+        ahead, gain = CLOCKS.get(name, (0, 0))
         skew = f"{ahead * 10**9} {gain} {time.monotonic_ns()}"
-        shared = [ROOT, BUILD.resolve(), self.folder]
-        arguments = [name, skew, BIN / "libskewed_clock.so", *shared]
-        outer = self.await_boot(name, *UNSHARE, "sh", "-c", BOOT, "sh", *arguments)
-        pid = self.pids[name] = int(Path(f"/proc/{outer}/task/{outer}/children").read_text())
-        Path(f"{name}.pid").write_text(str(pid))
-        cable = f"""set -e; ip link add name {name} type veth peer name eth0 netns {pid}
+        arguments = [name, skew, BIN / "libskewed_clock.so", ROOT, BUILD.resolve(), self.folder]
+        machine = self.machines[name] = start(*UNSHARE, "sh", "-c", BOOT, "sh", *arguments)
+        assert machine.stdout.readline() == "up\n", machine.stderr.read()
+        (self.pids[name],) = children(machine)
+        cable = f"""ip link add name {name} type veth peer name eth0 netns {self.pids[name]}
             ip link set {name} master eth0 up"""
-        run(*self.on("login"), "sh", "-c", cable)
-        plug = f"""set -e; mount -t sysfs sysfs /sys
+        wire = "ip link add name eth0 type bridge" if name == "login" else cable
+        run("nsenter", "--net", "--target", self.pids["login"], "sh", "-ec", wire)
+        plug = f"""mount -t sysfs sysfs /sys
             ip address add 10.9.0.{number}/24 dev eth0; ip link set eth0 up"""
-        run(*self.on(name), "sh", "-c", plug)
+        run(*self.enter(name), "sh", "-ec", plug)
+
+    def enter(self, name):
+        return ["nsenter", "--all", "--target", str(self.pids[name])]
 
     def on(self, name):
         """The start of a command that runs on a host, in the shared folder."""
-        # To enter another's pids it would fork, and then not pass signals on.
-        spaces = ["--net", "--uts", "--mount"] if name == "login" else ["--all"]
-        enter = ["nsenter", *spaces, "--target", self.pids[name]]
         own = ["env", "-C", self.folder, "-u", "HETRACE_SPOOL", "-u", "TMPDIR"]
-        return ["timeout", "--foreground", 60, *enter, *own] if name == "login" else [*enter, *own]
+        return [*self.enter(name), "timeout", "--foreground", 40, *own]
 
     def mpirun(self, mpi, each=1):
         hosts = ",".join(f"{name}:{each}" for name in CLOCKS)
@@ -141,5 +160,7 @@ class Cluster:
         machine.communicate("")
 
     def close(self):
+        self.door.shutdown(socket.SHUT_RDWR)
+        self.door.close()
         for name in list(self.machines):
             self.cut_power(name)

@@ -1,14 +1,16 @@
 """Real jobs on three hosts, each with its own name, network, pids, /tmp, /dev/shm and clock."""
 
 import json
+import os
 import re
 import shutil
-from contextlib import contextmanager
+import signal
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from cluster import CLOCKS, Cluster
+from cluster import CLOCKS, Cluster, children
 from harness import BIN, HETRACE, MPIRUN, ROOT, Trace, hetrace, record, run, start, wait_until
 from sampling import line_of
 from test_stacks import find, stacks
@@ -51,13 +53,20 @@ def flights(events, ranks):
     return [taken[message] - sent[message] for message in sent]
 
 
+def cancel(job):
+    """As a scheduler does. nsenter itself would pass no signal on."""
+    with suppress(OSError):
+        for pid in children(job):
+            os.kill(pid, signal.SIGTERM)
+
+
 @contextmanager
 def running(*command, **options):
     job = start(*command, **options)
     try:
         yield job
     finally:
-        job.terminate()
+        cancel(job)
         job.communicate(timeout=60)
 
 
@@ -120,7 +129,7 @@ def test_ctl_stacks_and_explain_reach_every_host_of_a_live_job(cluster):
         explained = hetrace("explain", "trace", "--format", "json", status=1)
     (found,) = (f for f in json.loads(explained.stdout)["findings"] if f["severity"] == "error")
     assert (found["rule"], found["call"], found["ranks"]) == ("deadlock", "MPI_Recv", [0, 1, 2])
-    assert found["line"] == line_of(ROOT / "tests/hosts/job.c", "/* here */")
+    assert found["line"] == line_of(ROOT / "tests/hosts/job.c", "MPI_Recv(&size")
     assert Trace().tally()["complete"] and not cluster.memory_in_use()
 
 
@@ -130,7 +139,7 @@ def test_the_hang_timeout_explains_and_ends_a_job_on_three_hosts(cluster, mpi):
     job = [*cluster.mpirun(mpi), *program(mpi, "stuck")]
     recorder = [*RECORD[:-1], "--hang-timeout", 1, "--"]
     done = run(*cluster.on("login"), *recorder, *job, status=124)
-    assert "deadlock" in done.stderr and "0-2" in done.stderr
+    assert "rank 0 -> rank 1 -> rank 2 -> rank 0 [deadlock]" in done.stderr
     assert Trace().column("unfinished")["MPI_Recv"] == 3
 
 
@@ -139,6 +148,7 @@ def test_a_dead_host_is_named_and_costs_only_its_own_events(cluster):
     with running(*cluster.on("login"), HETRACE, "-o", "trace", "--", *job) as live:
         hear(live, "ready", 3)
         cluster.cut_power("birch")
+        cancel(live)
         errors = live.stderr.read()
     assert "host birch has stopped answering" in errors
     assert re.search(r"^MPI_Send .* 4 ", errors, re.MULTILINE)

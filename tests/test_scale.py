@@ -58,7 +58,7 @@ def test_a_trace_that_is_missing_is_reported_once():
 def test_a_tally_in_one_ranks_script_waits_for_no_one(mpi, how):
     varied(1, 2)
     script = f'if [ "$PMI_RANK$OMPI_COMM_WORLD_RANK" = 1 ]; then {how} "$0" tally trace; fi; true'
-    done = run(*MPIRUN[mpi], "-n", 2, "sh", "-c", script, HETRACE)
+    done = run(*MPIRUN[mpi], "-n", 2, "sh", "-c", script, HETRACE, env={"NO_COLOR": 1})
     assert (done.stdout, done.stderr) == (hetrace("tally", "trace").stdout, "")
 
 

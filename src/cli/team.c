@@ -174,6 +174,9 @@ struct ht_team ht_team_form(void)
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
 
+        /* Open MPI gives a rank a terminal, wherever the job's output really goes. */
+        setenv("TERM", "dumb", 1);
+
         struct ht_team team = start_mpi(&job);
         HT_SYS(write, ends[1], "", 1);
         return team;

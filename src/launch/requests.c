@@ -92,14 +92,15 @@ static void *serve(void *pointer)
 {
     struct ht_meeting *meeting = pointer;
     const struct ht_session *session = &meeting->session;
+    const char *home = session->spool[0] ? session->spool : session->folder;
     char path[PATH_MAX];
     int lock = -1;
 
     /* One is enough for a host, which spares the shared file system. The others may take over. */
     for (ht_sleep(POLL_EVERY); !leaving; ht_sleep(POLL_EVERY)) {
-        if (lock < 0 && session->spool[0])
-            lock = ht_open(ht_path(path, "%s/serving", session->spool), O_RDWR | O_CREAT);
-        if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+        if (lock < 0)
+            lock = ht_open(ht_path(path, "%s/.serving", home), O_RDWR | O_CREAT);
+        if (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
             continue;
         beat(session->folder);
         ht_list(ht_path(path, "%s/" HT_REQUESTS_FOLDER, meeting->trace), serve_one,

@@ -69,8 +69,7 @@ static void stuck(void)
         usleep(20000);
     pass_round(2, 3);
     say("stuck");
-    MPI_Recv(&size, 1, MPI_INT, (rank + 1) % size, 99, MPI_COMM_WORLD,
-             MPI_STATUS_IGNORE); /* here */
+    MPI_Recv(&size, 1, MPI_INT, (rank + 1) % size, 99, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 MAIN(SCENARIO(ring), SCENARIO(stuck))
