@@ -131,9 +131,12 @@ static void note_process(const char *folder, const char *name, void *context)
     struct ht_watched_process *process =
         ht_dict_add(&listing->watch->processes, &pid, sizeof pid, sizeof *process);
     process->pid = pid;
-    if (process->owner == HT_OWNER_UNSURE || process->owner == HT_OWNER_HETRACE) {
+
+    /* A deputy is the program's own child until it calls exec. */
+    bool was_of_job = process->owner == HT_OWNER_JOB;
+    if (was_of_job || process->owner == HT_OWNER_UNSURE || process->owner == HT_OWNER_HETRACE) {
         find_owner(listing->watch, process);
-        listing->changed |= process->owner == HT_OWNER_JOB;
+        listing->changed |= !was_of_job && process->owner == HT_OWNER_JOB;
     }
     process->listed = listing->number;
 }
