@@ -230,6 +230,11 @@ def test_schema_2_reads_with_overlaps_and_with_rows_that_users_deleted():
     assert Path("old.rpd").read_bytes() == before
 
 
+def test_validate_says_that_a_database_gives_it_nothing_to_check():
+    export(record(BIN / "saxpy"))
+    assert "because another tool made the trace" in hetrace("validate", "out.rpd").stdout
+
+
 def test_an_empty_database_is_an_empty_trace():
     execute("empty.rpd", SCHEMA_2)
     assert Trace("empty.rpd").assert_whole().tally()["rows"] == []

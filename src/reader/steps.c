@@ -49,6 +49,7 @@ static struct ht_traced_process *process_of(struct ht_steps *steps, const struct
             .number = cursor->packet->process,
             .pid = cursor->packet->pid,
             .rank = HT_NO_RANK,
+            .is_foreign = steps->trace->converted,
             .mode = HT_MODE_DEFAULT,
             .device = true,
         };
@@ -267,6 +268,7 @@ static void take_own_event(struct ht_steps *steps, struct ht_stream_state *state
         add_module(steps);
     } else if (strcmp(name, "process") == 0) {
         process->executable = text_of(steps, "executable");
+        process->is_foreign &= !process->executable;
         process->mode = (enum ht_mode)ht_record_number(record, "mode");
         process->device = ht_record_number(record, "device");
         process->only = text_of(steps, "only");
@@ -385,6 +387,6 @@ const char *ht_process_lacks(const struct ht_traced_process *process,
     if (!ht_mode_selects(process->mode, class->call_class))
         return "--mode left calls out";
     if (!ht_filters_select(process->only, process->skip, class->name))
-        return "--only or --skip left calls out";
+        return process->is_foreign ? HT_MADE_ELSEWHERE : "--only or --skip left calls out";
     return NULL;
 }

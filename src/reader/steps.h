@@ -24,7 +24,8 @@ struct ht_traced_process {
     int32_t pid, rank;
     const char *executable; /* NULL until known */
     bool exited;            /* it has called exit, or returned from main */
-    bool has_gaps;          /* some of its events so far were lost or damaged */
+    bool is_foreign; /* another tool recorded it. Ours, through LTTng too, names its executable */
+    bool has_gaps;   /* some of its events so far were lost or damaged */
 
     /* What it was asked to collect. NULL texts stand for no filter. */
     enum ht_mode mode;
@@ -120,6 +121,8 @@ void ht_steps_close(struct ht_steps *steps);
 /* The place of an address in a process, as far as its modules are known by now. */
 struct ht_origin *ht_steps_origin(struct ht_steps *steps, const struct ht_traced_process *process,
                                   uint64_t address);
+
+#define HT_MADE_ELSEWHERE "another tool made the trace, which may lack calls or arguments"
 
 /*
  * Why calls of this class may be missing from the process so far, as a phrase such as "tracing was

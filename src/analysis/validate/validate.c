@@ -6,6 +6,18 @@ struct running {
     void *state;
 };
 
+static void stand_down_if_foreign(struct ht_validation *validation, const ht_checkers *checkers)
+{
+    HT_EACH (process, validation->steps.processes) {
+        if (!(*process)->is_foreign || !(*process)->number)
+            continue;
+        HT_EACH (checker, *checkers) {
+            for (size_t i = 0; i < (*checker)->rule_count; i++)
+                ht_stand_down(validation, &(*checker)->rules[i], *process, HT_MADE_ELSEWHERE);
+        }
+    }
+}
+
 void ht_validate(struct ht_validation *validation, struct ht_trace *trace)
 {
     ht_checkers checkers = ht_checkers_list();
@@ -29,6 +41,7 @@ void ht_validate(struct ht_validation *validation, struct ht_trace *trace)
     validation->complete = !trace->problems;
     HT_EACH (each, running)
         each->checker->finish(each->state);
+    stand_down_if_foreign(validation, &checkers);
     ht_findings_sort(&validation->findings);
     free(running.items);
     free(checkers.items);
