@@ -202,7 +202,10 @@ def test_a_full_disk_gives_one_warning_and_no_cut_files():
     ("options", "message"),
     [
         (SOURCES, "--dump needs a folder to keep its files in: -o DIR"),
-        (["--dump", "source"], "cannot dump 'source'; use sources, buffers or both"),
+        (
+            ["--dump", "source"],
+            "cannot dump 'source' (did you mean 'sources'?); use sources, buffers or both",
+        ),
         (["--dump-kernels", "add"], "--dump-kernels needs --dump buffers"),
         ([*SOURCES, "--dump-launches", "1"], "--dump-launches needs --dump buffers"),
         ([*BUFFERS, "--dump-launches", "0-3"], "'0-3' is no list of launches; they count from 1"),
