@@ -20,23 +20,25 @@ static bool advance(struct ht_merge_head *head)
     return true;
 }
 
-static bool is_earlier(const struct ht_merge_head *a, const struct ht_merge_head *b)
+static bool is_earlier(const struct ht_merge *merge, size_t a, size_t b)
 {
-    return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a < b);
+    return merge->times[a] < merge->times[b] ||
+           (merge->times[a] == merge->times[b] && merge->heap.items[a] < merge->heap.items[b]);
 }
 
 static void sift_down(struct ht_merge *merge, size_t at)
 {
-    struct ht_merge_head **heap = merge->heap.items;
+    struct ht_merge_head **heap = merge->heap.items, *sinking = heap[at];
 
+    merge->times[at] = sinking->time_ns;
     for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
-        struct ht_merge_head *parent = heap[at];
-
-        child += child + 1 < merge->heap.count && is_earlier(heap[child + 1], heap[child]);
-        if (!is_earlier(heap[child], parent))
+        child += child + 1 < merge->heap.count && is_earlier(merge, child + 1, child);
+        if (!is_earlier(merge, child, at))
             return;
         heap[at] = heap[child];
-        heap[child] = parent;
+        merge->times[at] = merge->times[child];
+        heap[child] = sinking;
+        merge->times[child] = sinking->time_ns;
     }
 }
 
@@ -48,18 +50,19 @@ void ht_merge_open(struct ht_merge *merge, struct ht_trace *trace)
         if (advance(&merge->heads[i]))
             HT_PUSH(merge->heap, &merge->heads[i]);
     }
-    for (size_t i = merge->heap.count / 2; i-- > 0;)
-        sift_down(merge, i);
 }
 
 const struct ht_merge_head *ht_merge_next(struct ht_merge *merge)
 {
-    if (merge->started && merge->heap.count) {
+    if (!merge->times) {
+        merge->times = ht_zalloc((merge->heap.count + 1) * sizeof *merge->times);
+        for (size_t i = merge->heap.count; i-- > 0;)
+            sift_down(merge, i);
+    } else if (merge->heap.count) {
         if (!advance(merge->heap.items[0]))
             merge->heap.items[0] = merge->heap.items[--merge->heap.count];
         sift_down(merge, 0);
     }
-    merge->started = true;
     return merge->heap.count ? merge->heap.items[0] : NULL;
 }
 
@@ -69,4 +72,5 @@ void ht_merge_close(struct ht_merge *merge)
         ht_cursor_close(&(*head)->cursor);
     free(merge->heap.items);
     free(merge->heads);
+    free(merge->times);
 }

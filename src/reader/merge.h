@@ -14,7 +14,8 @@ struct ht_merge_head {
 struct ht_merge {
     struct ht_merge_head *heads;
     HT_VECTOR(struct ht_merge_head *) heap;
-    bool started;
+    /* Those of `heap`, side by side, so that sifting stays in the cache. NULL until it starts. */
+    uint64_t *times;
 };
 
 void ht_merge_open(struct ht_merge *merge, struct ht_trace *trace);
