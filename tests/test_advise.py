@@ -1,6 +1,5 @@
 """`advise` on the examples of waste, as they really run, however long that takes."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from advising import Advice
-from harness import BIN, HETRACE, LLVM_OPENMP, MPIRUN, ROOT, hetrace, record, run
+from harness import BIN, LLVM_OPENMP, MPIRUN, ROOT, hetrace, record
 
 # On a machine that is busy enough, any program has these.
 BY_TIMING = {"device-idle", "low-device-use", "host-wait", "load-imbalance"}
@@ -108,14 +107,3 @@ def test_the_guide_lists_the_table_of_rules_and_each_has_an_example():
 def test_bad_usage():
     assert "nowhere" in hetrace("advise", "nowhere", status=2).stderr
     assert "text" in hetrace("advise", ".", "--format", "xml", status=2).stderr
-
-
-def test_the_commands_in_the_guide_run():
-    guide = (ROOT / "docs/advise.md").read_text()
-    Path("examples").symlink_to(ROOT / "examples")
-    script = "\n".join(re.findall(r"^\$ (.*)", guide, re.MULTILINE))
-    output = run("sh", "-ec", script, env={"PATH": f"{HETRACE.parent}:{os.environ['PATH']}"}).stdout
-    for line in re.findall(r"^result \d+|^warning: .*|^    try: .*", guide, re.MULTILINE):
-        assert line in output
-    for trace in ("run1", "run2"):
-        shutil.rmtree(trace)

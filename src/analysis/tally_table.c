@@ -265,6 +265,9 @@ void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out)
     ht_out_text(out, tally->complete ? "\n" : " (incomplete)\n");
     if (!tally->rows.count)
         ht_out_text(out, "No calls to show.\n");
+    if (!tally->events && tally->complete)
+        ht_out_text(out,
+                    "'hetrace doctor' lists what is traced; --sample 100 profiles other code.\n");
 
     for (size_t i = 0, run; i < tally->rows.count; i += run) {
         const struct ht_row *row = &tally->rows.items[i];

@@ -11,7 +11,7 @@
 enum { FORMAT, FAIL_ABOVE, API, TOP };
 
 static const struct ht_option options[] = {
-    [FORMAT] = {"format", "FORM", "table (the default) or json", 0, false},
+    [FORMAT] = {"format", "table|json", "The default is table", 0, false},
     [FAIL_ABOVE] = {"fail-above", "PERCENT",
                     "Exit with 1 if a row's time grew by more, and by 10 ms", 0, false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},

@@ -46,9 +46,9 @@ static void judge(struct ht_adviser *adviser, const struct ht_team *team)
     suspect->count = team->meetings;
     free(suspect->message);
     suspect->message =
-        ht_format("%s %d is the slowest of %zu: it waits for %s in all, and %s %d for %s", noun,
-                  last->number, team->size, ht_duration(last->waited_ns).text, noun, first->number,
-                  ht_duration(first->waited_ns).text);
+        ht_format("%s %d is the slowest of %zu: %s %d waits %s in all, and %s %d only %s", noun,
+                  last->number, team->size, noun, first->number, ht_duration(first->waited_ns).text,
+                  noun, last->number, ht_duration(last->waited_ns).text);
     suspect->cure = team->of_threads
                         ? "share the work out evenly, as schedule(dynamic) or schedule(guided) does"
                         : "move work from that rank to the others, or overlap the wait with work";

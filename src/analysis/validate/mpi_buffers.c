@@ -82,10 +82,10 @@ static void report(struct ht_mpi_check *check, const struct ht_mpi_op *a, const 
     enum ht_mpi_rule rule = later->received.used ? HT_MPI_BUFFER_OVERLAP : HT_MPI_BUFFER_PENDING;
 
     if (a->posted.id == b->posted.id && !a->has_request)
-        HT_MPI_FIND(check, rule, later->posted.at, "its send and receive buffers overlap");
+        HT_MPI_FIND(check, rule, later->posted.at, "a call's send and receive buffers overlap");
     else
         ht_mpi_involve(HT_MPI_FIND(check, rule, later->posted.at,
-                                   "its buffer overlaps one that MPI may still be %s",
+                                   "a call's buffer overlaps one that MPI may still be %s",
                                    earlier->received.used ? "writing" : "reading"),
                        earlier, "in flight since");
 }
