@@ -202,3 +202,11 @@ def test_sixty_four_ranks_on_one_host():
     run(*job, env={"HETRACE_API": "mpi", "HWLOC_COMPONENTS": "-opencl"})
     trace = Trace().assert_whole()
     assert trace.calls(api="mpi") == ring_calls(64, 2) and trace.tally()["processes"] == 64
+
+
+def test_other_hosts_are_sampled_too(cluster):
+    job = [*cluster.mpirun("openmpi"), *program("openmpi", "ring", 5)]
+    done = run(*cluster.on("login"), *RECORD[:-1], "--sample", 200, "--telemetry", "--", *job)
+    rows = Trace().tally("--by", "rank")["rows"]
+    assert {row["rank"] for row in rows if row["section"] == "waiting"} >= {0, 1, 2}
+    assert "hetrace:" not in done.stderr

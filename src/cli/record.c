@@ -246,6 +246,9 @@ static int deputise(pid_t process)
     for (int fd = 0; fd >= 0 && fd < STDOUT_FILENO;)
         fd = open("/dev/null", O_RDWR);
     prctl(PR_SET_NAME, HT_DEPUTY_NAME);
+
+    /* Its samplers join the run as any process does, and must not each start another deputy. */
+    unsetenv(HT_LAUNCHER_VARIABLE);
     ht_signals_hold();
     if (process <= 0 || !ht_config_read(&config, problem) ||
         !ht_meeting_deputise(&meeting, &config))
