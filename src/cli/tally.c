@@ -13,7 +13,7 @@ enum { FORMAT, BY, API, TOP };
 static const struct ht_option options[] = {
     [FORMAT] = {"format", "table|json|csv", "The default is table", 0, false},
     [BY] = {"by", "rank|process|thread|device|range|line",
-            "A tally for each; a range is a marker's, and a line the source's", 0, false},
+            "One tally for each of these. range: a marker range; line: a source line", 0, false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
     [TOP] = {"top", "N", "Only the N largest rows of each section", 0, false},
 };
