@@ -129,6 +129,11 @@ static bool check_options(const char *output)
 /* With no trace there is nothing for a launcher to do. */
 static int run_with_tools_alone(const char *path, char **program)
 {
+    if (config.sample_hz || config.telemetry || config.hang_timeout_ns || config.ring_size ||
+        config.max_size || config.compress || config.through_lttng) {
+        ht_report("of these options, only --tools works with no trace; add -o DIR");
+        return HT_EXIT_CANNOT_START;
+    }
     if (!ht_preload_set(&config))
         return HT_EXIT_CANNOT_START;
     unsetenv("HETRACE_OUTPUT");
