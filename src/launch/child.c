@@ -29,6 +29,10 @@ static void note_descriptor(const char *folder, const char *name, void *open_one
 static sigset_t held, inherited_mask;
 static struct sigaction inherited_sigchld;
 
+/* libc takes these two over when we start a thread, and its own sigaction will not touch them. */
+#define FIRST_LIBC_SIGNAL 32
+static uint64_t inherited_libc_actions[2][4];
+
 void ht_signals_hold(void)
 {
     static const int left_alone[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGSEGV,
@@ -41,6 +45,9 @@ void ht_signals_hold(void)
 
     /* If our parent ignores it, the kernel would throw the program's exit status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited_sigchld);
+    for (size_t i = 0; i < HT_COUNT(inherited_libc_actions); i++)
+        HT_SYS(rt_sigaction, FIRST_LIBC_SIGNAL + i, NULL, inherited_libc_actions[i],
+               sizeof(uint64_t));
 }
 
 void ht_signals_release(void)
@@ -162,6 +169,9 @@ static pid_t start_program(const char *path, char **argv)
     pid_t pid = fork();
     if (pid == 0) {
         sigaction(SIGCHLD, &inherited_sigchld, NULL);
+        for (size_t i = 0; i < HT_COUNT(inherited_libc_actions); i++)
+            HT_SYS(rt_sigaction, FIRST_LIBC_SIGNAL + i, inherited_libc_actions[i], NULL,
+                   sizeof(uint64_t));
         sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
         execvp(path, argv);
         HT_SYS(write, ends[1], &errno, sizeof error);
