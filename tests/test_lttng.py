@@ -125,7 +125,8 @@ def test_stock_babeltrace2_shows_arguments_and_work_keeps_its_cause():
 def test_exit_handlers_cancellation_and_forks_lose_nothing(scenario, calls):
     trace = through_lttng(LIFECYCLE, scenario)
     tally = trace.tally()
-    assert (tally["complete"], tally["rows"][0]["calls"]) == (True, calls or int(trace.stdout))
+    assert tally["complete"], hetrace("tally", "trace").stderr
+    assert tally["rows"][0]["calls"] == (calls or int(trace.stdout))
     assert tally["processes"] == (1 if calls else 31)
     assert len(trace.events("process_end")) == 1
 

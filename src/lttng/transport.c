@@ -4,6 +4,7 @@
 #include "lttng/probe.h"
 #include "reader/classes.h"
 #include "session/clock.h"
+#include "session/text.h"
 
 #include <link.h>
 #include <lttng/ust-fork.h>
@@ -68,6 +69,16 @@ static void add_probe(uint16_t id)
         probes[id] = ht_probe_register(class);
     pthread_mutex_unlock(&lock);
     ht_signals_restore(mask);
+}
+
+/* A child of a bare clone needs these at once, and its parent may not have made them by then. */
+static void add_first_probes(void)
+{
+    class_of(0);
+    HT_EACH (class, schemas[0]->classes) {
+        if (ht_list_matches("process runtime module site", (*class)->name))
+            add_probe((*class)->id);
+    }
 }
 
 static void introduce(const struct ht_tapped *event, const struct ht_trailer *trailer)
@@ -231,6 +242,7 @@ bool HT_LTTNG_ENTRY(const struct ht_tap_host *given, struct ht_tap *tap)
         host->warn("a process did not reach the LTTng session, so its events go to files");
         return false;
     }
+    add_first_probes();
     tap->event = take;
     return true;
 }
