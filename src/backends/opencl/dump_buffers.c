@@ -169,7 +169,8 @@ static void warn_of_unfinished(void *pid)
     if ((long)pid != HT_SYS(getpid, 0))
         return;
     for (const struct launch *launch = flight.first; launch; launch = launch->next) {
-        if (!launch->refused)
+        /* One whose reads are all over may still wait for its siding to empty. */
+        if (!launch->refused && launch->settled < launch->count)
             ht_warn("some buffers were not dumped, as their process ended before their launch");
     }
 }
