@@ -1,22 +1,18 @@
 /* Sharing a trace's streams among threads, and merging and ordering their rows. */
 #include "analysis/tally.h"
 
+#include "analysis/tally_subtotal.h"
 #include "session/text.h"
 #include "util/demangle.h"
-
-#include <pthread.h>
-#include <sched.h>
-
-#define MAX_WORKERS 64
+#include "util/workers.h"
 
 const char *const ht_section_names[] = {"host", "device", "memory", "running", "waiting"};
 const char *const ht_by_names[] = {"", "rank", "process", "thread", "device", "range", "line"};
 
-struct worker {
-    pthread_t thread;
+struct reading {
     struct ht_trace *trace;
-    _Atomic size_t *next_stream;
-    struct ht_tally tally;
+    _Atomic size_t next_stream;
+    struct ht_tally *parts; /* one for each worker */
 };
 
 static uint64_t saturating_sum(uint64_t a, uint64_t b)
@@ -74,14 +70,20 @@ void ht_tally_drop_rows(struct ht_tally *tally)
     tally->has_python = false;
 }
 
-static void *work(void *pointer)
+static void work(void *context, size_t worker)
 {
-    struct worker *worker = pointer;
-    struct ht_trace *trace = worker->trace;
+    struct reading *reading = context;
+    struct ht_trace *trace = reading->trace;
+    struct ht_tally *part = &reading->parts[worker];
 
-    for (size_t i; (i = (*worker->next_stream)++) < trace->streams.count;)
-        ht_tally_add_stream(&worker->tally, trace, &trace->streams.items[i]);
-    return NULL;
+    for (size_t i; (i = reading->next_stream++) < trace->streams.count;) {
+        struct ht_bookmark bookmark = {0};
+
+        if (part->options.subtotals)
+            ht_subtotal_load(part, &trace->streams.items[i], &bookmark);
+        ht_tally_add_stream(part, trace, &trace->streams.items[i], &bookmark);
+        free(bookmark.calls.items);
+    }
 }
 
 bool ht_tally_wants(const struct ht_tally *tally, const char *api)
@@ -167,35 +169,19 @@ size_t ht_tally_run_length(const struct ht_tally *tally, size_t first)
     return end - first;
 }
 
-static size_t worker_count(const struct ht_trace *trace)
-{
-    cpu_set_t cores;
-    size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-
-    count = HT_MIN(HT_MIN(count, trace->streams.count), MAX_WORKERS);
-    return HT_MAX(count, 1U);
-}
-
 void ht_tally_read(struct ht_tally *tally, struct ht_trace *trace,
                    const struct ht_tally_options *options)
 {
-    size_t count = worker_count(trace), started = 1;
-    struct worker *workers = ht_zalloc(count * sizeof *workers);
-    _Atomic size_t next_stream = 0;
+    size_t count = ht_workers_for(trace->streams.count);
+    struct reading reading = {.trace = trace, .parts = ht_zalloc(count * sizeof *tally)};
 
     *tally = (struct ht_tally){.options = *options};
     for (size_t i = 0; i < count; i++)
-        workers[i] = (struct worker){.trace = trace, .next_stream = &next_stream, .tally = *tally};
-    while (started < count &&
-           pthread_create(&workers[started].thread, NULL, work, &workers[started]) == 0)
-        started++;
-    work(&workers[0]);
-    for (size_t i = 0; i < started; i++) {
-        if (i > 0)
-            pthread_join(workers[i].thread, NULL);
-        absorb(tally, &workers[i].tally);
-    }
-    free(workers);
+        reading.parts[i] = *tally;
+    ht_workers_run(count, work, &reading);
+    for (size_t i = 0; i < count; i++)
+        absorb(tally, &reading.parts[i]);
+    free(reading.parts);
 }
 
 void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,

@@ -71,6 +71,7 @@ struct ht_tally_options {
     enum ht_by by;
     const char *apis; /* a list, or NULL for all */
     uint64_t top;     /* rows kept of each section and group, or 0 for all */
+    bool subtotals;   /* the trace may have them */
 };
 
 /* It points into its trace, which must outlive it. */
@@ -104,8 +105,6 @@ size_t ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row); /* gi
 const char *ht_tally_keep(struct ht_tally *tally, const char *text);       /* NULL stays NULL */
 bool ht_tally_wants(const struct ht_tally *tally, const char *api);
 void ht_tally_drop_rows(struct ht_tally *tally);
-void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
-                         const struct ht_stream *stream);
 
 /* Reads the trace once more, in the order of time, for rows by line or else for `lines`. */
 void ht_tally_add_lines(struct ht_tally *tally, struct ht_trace *trace);

@@ -1,6 +1,6 @@
 /* Tallying one stream: pairing entries with exits, one thread after another. */
-#include "analysis/tally.h"
 #include "analysis/tally_samples.h"
+#include "analysis/tally_subtotal.h"
 #include "reader/python.h"
 #include "reader/samples.h"
 
@@ -296,6 +296,42 @@ static void end_thread(struct walk *walk)
     ht_map_free(&walk->names);
 }
 
+/*
+ * Takes calls for as long as each is to a function already seen and has nothing inside it. Most
+ * are, and they need no frame. The cursor's place stays in registers meanwhile.
+ */
+static void add_plain_calls(struct walk *walk)
+{
+    struct ht_cursor *cursor = &walk->cursor;
+    const struct ht_event_class *const *classes = cursor->classes;
+    const uint8_t *at = cursor->at, *end = cursor->end;
+    uint64_t ticks = cursor->ticks, calls = 0, inner = 0;
+
+    for (struct ht_record entry, exit; at != end; at = exit.end, ticks = exit.ticks, calls++) {
+        entry.ticks = ticks;
+        if (!ht_decode(classes, at, end, &entry))
+            break;
+
+        uint32_t known = walk->by_class[entry.class->id];
+        exit.ticks = entry.ticks;
+        if (!known || ht_record_unselected(&entry) || entry.end == end ||
+            !ht_decode(classes, entry.end, end, &exit) || exit.class != entry.class->exit)
+            break;
+
+        struct ht_totals *totals = &walk->counters.items[known - 1].totals;
+        totals->calls++;
+        add_time(totals, exit.ticks - entry.ticks, exit.ticks - entry.ticks);
+        add_bytes(totals, &exit);
+        totals->failed += ht_record_failed(&exit);
+        inner += exit.ticks - entry.ticks;
+    }
+    if (walk->frames.count)
+        walk->frames.items[walk->frames.count - 1].inner += inner;
+    cursor->at = at;
+    cursor->ticks = ticks;
+    cursor->index += 2 * calls;
+}
+
 static void add_packet(struct walk *walk)
 {
     struct ht_record record;
@@ -314,16 +350,54 @@ static void add_packet(struct walk *walk)
             ht_python_describe(&walk->python, &walk->sites, &record);
         else if (record.class->python_role == HT_PYTHON_LINE)
             walk->tally->has_python_lines = true;
+        if (record.class->kind == HT_EVENT_EXIT && !record.class->python_role)
+            add_plain_calls(walk);
     }
     walk->tally->events += walk->cursor.index - walk->cursor.packet->first_event;
 }
 
+/* An open call has been counted. Its time goes to a counter of its own, and so to the same row. */
+static void resume(struct walk *walk, const struct ht_bookmark *bookmark)
+{
+    walk->cursor.place = bookmark->at.place;
+    walk->cursor.wanted = bookmark->at.wanted;
+    walk->cursor.index = bookmark->at.index;
+    walk->cursor.discarded = bookmark->at.discarded;
+    walk->thread = bookmark->at.thread;
+    HT_EACH (call, bookmark->calls) {
+        uint32_t counter =
+            call->entry ? add_counter(walk, call->entry, call->name, -1) : NO_COUNTER;
+
+        HT_PUSH(walk->frames, (struct frame){call->exit, call->start, call->inner, 0, counter});
+    }
+}
+
+static void pause_at(struct walk *walk, struct ht_bookmark *bookmark)
+{
+    bookmark->at.place = walk->cursor.place;
+    bookmark->at.wanted = walk->cursor.wanted;
+    bookmark->at.index = walk->cursor.index;
+    bookmark->at.discarded = walk->cursor.discarded;
+    bookmark->at.thread = walk->thread;
+    bookmark->calls.count = 0;
+    HT_EACH (frame, walk->frames) {
+        struct ht_open_call call = {NULL, frame->exit, NULL, frame->start, frame->inner};
+
+        if (frame->counter != NO_COUNTER) {
+            call.entry = walk->counters.items[frame->counter].class;
+            call.name = ht_tally_keep(walk->tally, walk->counters.items[frame->counter].name);
+        }
+        HT_PUSH(bookmark->calls, call);
+    }
+}
+
 void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
-                         const struct ht_stream *stream)
+                         const struct ht_stream *stream, struct ht_bookmark *bookmark)
 {
     struct walk walk = {.tally = tally, .by_class = ht_zalloc(HT_EVENT_IDS * sizeof(uint32_t))};
 
     ht_cursor_open(&walk.cursor, trace, stream);
+    resume(&walk, bookmark);
     while (ht_cursor_next_packet(&walk.cursor)) {
         if (ht_cursor_is_at_sampler(&walk.cursor) && ht_trace_has_samples(trace)) {
             ht_tally_add_sampler(tally, &walk.cursor);
@@ -336,6 +410,7 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
         walk.thread = *walk.cursor.packet;
         add_packet(&walk);
     }
+    pause_at(&walk, bookmark);
     end_thread(&walk);
     ht_cursor_close(&walk.cursor);
     free(walk.frames.items);

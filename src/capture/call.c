@@ -50,20 +50,26 @@ bool ht_writer_prepare(struct ht_writer *writer, unsigned unit, uint64_t events)
     return false;
 }
 
-static inline struct ht_event begin_entry(struct ht_writer *writer, struct ht_call *call,
-                                          uint16_t id, size_t size)
+static inline struct ht_event note_entry(struct ht_writer *writer, struct ht_call *call,
+                                         uint8_t *fields)
 {
     uint16_t site = (uint16_t)call->ticket;
-    uint8_t *fields = writer ? ht_reserve(writer, id, sizeof site + size, call->entry_ticks) : NULL;
 
-    if (HT_UNLIKELY(!fields))
-        return (struct ht_event){0};
-    memcpy(fields, &site, sizeof site);
     call->recorded = true;
     call->entry_ticks = writer->last_ticks;
     call->correlation = (uint64_t)writer->stream << HT_CORRELATION_SHIFT |
                         (writer->first_event + writer->packet_events);
+    memcpy(fields, &site, sizeof site);
     return (struct ht_event){fields + sizeof site, writer};
+}
+
+static struct ht_event begin_entry(struct ht_writer *writer, struct ht_call *call, uint16_t id,
+                                   size_t size)
+{
+    uint8_t *fields =
+        writer ? ht_reserve(writer, id, sizeof(uint16_t) + size, call->entry_ticks) : NULL;
+
+    return fields ? note_entry(writer, call, fields) : (struct ht_event){0};
 }
 
 struct ht_writer *ht_writer_withholding(void)
@@ -75,8 +81,7 @@ struct ht_writer *ht_writer_withholding(void)
     return writer;
 }
 
-static __attribute__((noinline)) struct ht_event withheld_entry(struct ht_call *call, uint16_t id,
-                                                                size_t size)
+static struct ht_event withheld_entry(struct ht_call *call, uint16_t id, size_t size)
 {
     struct ht_event event = begin_entry(ht_writer_withholding(), call, id, size);
 
@@ -85,7 +90,8 @@ static __attribute__((noinline)) struct ht_event withheld_entry(struct ht_call *
     return event;
 }
 
-struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
+static __attribute__((noinline)) struct ht_event any_entry(struct ht_call *call, uint16_t id,
+                                                           size_t size)
 {
     if (HT_UNLIKELY(ht_process.before_entry) && call->ticket & HT_TICKET_RECORD &&
         !call->entry_ticks)
@@ -96,7 +102,21 @@ struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
                                              : (struct ht_event){0};
 }
 
-struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size)
+/* This and ht_exit call nothing on their usual path, and so save no register. */
+struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
+{
+    struct ht_writer *writer = ht_self;
+    uint8_t *fields;
+
+    if (HT_LIKELY(call->ticket & HT_TICKET_RECORD && !call->entry_ticks &&
+                  !ht_process.before_entry &&
+                  ht_reserve_usual(writer, id, sizeof(uint16_t) + size, &fields)))
+        return note_entry(writer, call, fields);
+    return any_entry(call, id, size);
+}
+
+static __attribute__((noinline)) struct ht_event any_exit(const struct ht_call *call, uint16_t id,
+                                                          size_t size)
 {
     struct ht_writer *writer =
         call->ticket & (HT_TICKET_RECORD | HT_TICKET_WITHHELD) ? ht_writer() : NULL;
@@ -119,13 +139,26 @@ struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size)
     return (struct ht_event){ht_reserve(writer, id, size, ticks ? ticks : ht_now()), writer};
 }
 
+struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size)
+{
+    const uint32_t kind = HT_TICKET_RECORD | HT_TICKET_BACKDATED | HT_TICKET_WITHHELD;
+    struct ht_writer *writer = ht_self;
+    uint8_t *fields;
+
+    if (HT_LIKELY((call->ticket & kind) == HT_TICKET_RECORD && call->recorded &&
+                  call->correlation >> HT_CORRELATION_SHIFT == writer->stream &&
+                  ht_reserve_usual(writer, id, size, &fields)))
+        return (struct ht_event){fields, writer};
+    return any_exit(call, id, size);
+}
+
 struct ht_event ht_instant(unsigned unit, uint16_t id, size_t size)
 {
     struct ht_writer *writer = ht_process.session.page ? ht_writer() : NULL;
 
     if (!ht_writer_prepare(writer, unit, 1))
         return (struct ht_event){0};
-    return (struct ht_event){ht_reserve(writer, id, size, 0), writer};
+    return (struct ht_event){ht_reserve_now(writer, id, size), writer};
 }
 
 void ht_span_begin(struct ht_call *call, const struct ht_route *route, const void *caller)

@@ -20,11 +20,12 @@ struct ht_target {
     uintptr_t ticket;
 };
 
+/* In this order no member straddles two of the stores that clear it, which would stall its load. */
 struct ht_call {
-    uint32_t ticket;
-    bool recorded; /* the entry is in the trace */
     uint64_t correlation;
     uint64_t entry_ticks;
+    uint32_t ticket;
+    bool recorded; /* the entry is in the trace */
 };
 
 static inline size_t ht_site_index(const struct ht_route *route, uintptr_t caller)

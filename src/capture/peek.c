@@ -106,7 +106,7 @@ static bool is_absent(const void *data)
     return (uintptr_t)data < PAGE;
 }
 
-struct ht_peek ht_peek_array(const void *data, int64_t count, uint32_t element, uint32_t max)
+struct ht_peek ht_peek_any_array(const void *data, int64_t count, uint32_t element, uint32_t max)
 {
     if (is_absent(data) || count < 0)
         return HT_PEEK_ABSENT;

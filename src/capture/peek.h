@@ -45,8 +45,16 @@ static inline size_t ht_readable(const void *data, size_t size)
     return HT_LIKELY(ht_on_stack(data, size)) ? size : ht_readable_slowly(data, size);
 }
 
+struct ht_peek ht_peek_any_array(const void *data, int64_t count, uint32_t element, uint32_t max);
+
 /* A negative count gives an absent value. */
-struct ht_peek ht_peek_array(const void *data, int64_t count, uint32_t element, uint32_t max);
+static inline struct ht_peek ht_peek_array(const void *data, int64_t count, uint32_t element,
+                                           uint32_t max)
+{
+    if (HT_LIKELY((uint64_t)count <= max / element && ht_on_stack(data, (size_t)count * element)))
+        return (struct ht_peek){data, (uint32_t)count * element, HT_MARK_WHOLE};
+    return ht_peek_any_array(data, count, element, max);
+}
 
 /* Up to the NUL, but no more than `length` bytes; -1 for no such bound. */
 struct ht_peek ht_peek_string(const char *text, int64_t length, uint32_t max);

@@ -1,7 +1,8 @@
-/* Sharing --max-size among threads, and cutting a stream into the segments that --ring drops. */
+/* Sharing --max-size among threads, and cutting a stream into segments that can be dropped. */
 #include "capture/quota.h"
 
 #include "capture/process.h"
+#include "session/clock.h"
 
 #define SEGMENTS_A_RING 4U
 #define SMALL_GRANT 1024U
@@ -10,10 +11,14 @@
 #define MOST_BEHIND (UINT64_C(1) << 30)
 #define MOST_SEGMENTS 16384U
 
+#define PACE_PAUSE (20 * HT_MILLISECOND)
+#define PACE_PATIENCE HT_SECOND
+
 static uint64_t segment_size(const struct ht_session_page *page)
 {
-    return page->ring_size ? HT_MIN(page->ring_size / SEGMENTS_A_RING, HT_SEGMENT_SIZE)
-                           : HT_SEGMENT_SIZE;
+    if (page->ring_size)
+        return HT_MIN(page->ring_size / SEGMENTS_A_RING, HT_SEGMENT_SIZE);
+    return page->subtotals ? HT_SUBTOTAL_SEGMENT : HT_SEGMENT_SIZE;
 }
 
 size_t ht_quota_take(struct ht_writer *writer, size_t least, size_t most)
@@ -54,19 +59,22 @@ void ht_quota_settle(struct ht_writer *writer, size_t used)
 
 struct ht_place ht_quota_place_after(struct ht_place place, uint32_t size)
 {
-    uint64_t full = segment_size(ht_process.session.page);
+    const struct ht_session_page *page = ht_process.session.page;
+    uint64_t full = segment_size(page);
 
-    if (ht_process.session.page->ring_size && place.offset + size >= full - full / 8)
+    if ((page->ring_size || page->subtotals) && place.offset + size >= full - full / 8)
         return (struct ht_place){place.segment + 1, 0};
     return ht_place_after(place, size);
 }
 
-void ht_quota_drop_oldest(uint32_t stream, uint64_t segment)
+void ht_quota_begin_segment(uint32_t stream, uint64_t segment)
 {
     struct ht_session_page *page = ht_process.session.page;
     uint64_t kept = page->ring_size / segment_size(page);
     char path[PATH_MAX];
 
+    if (page->subtotals && segment)
+        page->backlog++;
     if (page->launchers)
         kept += HT_MIN(MOST_BEHIND / segment_size(page), MOST_SEGMENTS);
     if (!page->ring_size || segment <= kept ||
@@ -75,4 +83,27 @@ void ht_quota_drop_oldest(uint32_t stream, uint64_t segment)
     page->trimmed = 1;
     if (page->launchers)
         ht_warn("the launcher fell behind, so --ring dropped some bookkeeping and call sites too");
+}
+
+void ht_quota_keep_pace(void)
+{
+    static _Atomic uint64_t given_up_at = UINT64_MAX;
+    struct ht_session_page *page = ht_process.session.page;
+    uint64_t seen = UINT64_MAX, deadline = 0;
+
+    while (ht_session_is_backed_up(page)) {
+        uint32_t progress = page->progress;
+
+        if (progress == given_up_at)
+            return;
+        if (progress != seen) {
+            seen = progress;
+            deadline = ht_monotonic_ns() + PACE_PATIENCE;
+        } else if (ht_monotonic_ns() >= deadline) {
+            given_up_at = progress;
+        }
+        ht_session_warn(page, "the program was held back, as it made events faster than they could "
+                              "be tallied; with -o DIR it runs at full speed");
+        ht_sleep(PACE_PAUSE);
+    }
 }

@@ -11,9 +11,6 @@
 /* Makes the writer's ring if it has none, and declares the unit's events. */
 int ht_stream_open(struct ht_writer *writer, unsigned unit);
 
-/* Finds room for an event, in a new packet if need be. Otherwise counts it as lost. */
-bool ht_stream_make_room(struct ht_writer *writer, size_t size, uint64_t ticks);
-
 /* Counts events as lost, for the reason in the writer's `error`. `writer` may be NULL. */
 void ht_stream_lose(struct ht_writer *writer, uint64_t events);
 
@@ -36,38 +33,49 @@ static inline uint64_t ht_now(void)
  * Starts an event of `size` bytes after its header, and returns where they go, or NULL if it is
  * lost. `ticks` is its time; 0 means once room has been made. ht_commit must follow a success.
  */
-static inline void *ht_reserve(struct ht_writer *writer, uint16_t id, size_t size, uint64_t ticks)
+void *ht_reserve(struct ht_writer *writer, uint16_t id, size_t size, uint64_t ticks);
+
+/*
+ * The same for the usual event, which is stamped now, comes soon after the last, and fits. Returns
+ * false for any other, having done nothing. The counter is slow to answer, so only branches and the
+ * stamp depend on it, and no address.
+ */
+HT_INLINE bool ht_reserve_usual(struct ht_writer *writer, uint16_t id, size_t size,
+                                uint8_t **fields)
 {
+    if (HT_UNLIKELY(!writer->idle || !ht_process.uses_counter))
+        return false;
     writer->idle = false;
     atomic_signal_fence(memory_order_seq_cst);
 
-    uint64_t now = ticks ? ticks : ht_now();
-    uint64_t gap = now - writer->last_ticks;
-    if (HT_UNLIKELY(size + HT_EVENT_FAR_SIZE > (size_t)(writer->limit - writer->cursor) ||
-                    gap >> 47)) {
-        if (!ht_stream_make_room(writer, size + HT_EVENT_FAR_SIZE, now)) {
-            writer->idle = true;
-            return NULL;
-        }
-        now = ticks ? ticks : ht_now();
-        now = HT_MAX(now, writer->last_ticks);
-        gap = now - writer->last_ticks;
+    uint8_t *at = writer->cursor;
+    uint64_t now = ht_counter();
+    if (HT_UNLIKELY(size + HT_EVENT_FAR_SIZE > (size_t)(writer->limit - at) ||
+                    now - writer->last_ticks > UINT16_MAX)) {
+        writer->idle = true;
+        return false;
     }
 
-    /* One store serves both forms of header: a near event's fields overwrite the upper half. */
-    uint64_t far = gap > UINT16_MAX;
-    uint64_t header = far | (uint64_t)id << 1 | now << 16;
-    uint8_t *fields = writer->cursor + HT_EVENT_NEAR_SIZE * (1 + far);
+    uint32_t header = (uint32_t)id << 1 | (uint32_t)now << 16;
+    memcpy(at, &header, sizeof header);
 
     /* Whoever wrote this slot out last time still has its lines in another core's cache. */
-    ht_prefetch_to_write(fields + 1024);
-    memcpy(writer->cursor, &header, sizeof header);
+    ht_prefetch_to_write(at + 1024);
     writer->last_ticks = now;
-    writer->cursor = fields + size;
-    return fields;
+    *fields = at + HT_EVENT_NEAR_SIZE;
+    writer->cursor = *fields + size;
+    return true;
 }
 
-static inline void ht_stream_publish(struct ht_writer *writer)
+HT_INLINE void *ht_reserve_now(struct ht_writer *writer, uint16_t id, size_t size)
+{
+    uint8_t *fields;
+
+    return HT_LIKELY(ht_reserve_usual(writer, id, size, &fields)) ? fields
+                                                                  : ht_reserve(writer, id, size, 0);
+}
+
+HT_INLINE void ht_stream_publish(struct ht_writer *writer)
 {
     uint64_t size = (uint64_t)(writer->cursor - (uint8_t *)writer->packet);
 
@@ -77,7 +85,7 @@ static inline void ht_stream_publish(struct ht_writer *writer)
 
 void ht_stream_commit_unusual(struct ht_writer *writer);
 
-static inline void ht_commit(struct ht_writer *writer)
+HT_INLINE void ht_commit(struct ht_writer *writer)
 {
     if (HT_UNLIKELY(writer->unusual))
         ht_stream_commit_unusual(writer);

@@ -188,7 +188,8 @@ static void conclude(const struct ht_meeting *meeting, bool with_tally)
         ht_list(meeting->trace, report_host, NULL);
     } else if ((trace = ht_trace_open_unaligned(meeting->trace))) {
         ht_progress_begin();
-        ht_tally_compute(&tally, trace, &(struct ht_tally_options){0});
+        ht_tally_compute(&tally, trace,
+                         &(struct ht_tally_options){.subtotals = meeting->temporary});
         ht_out_open(&out, STDERR_FILENO);
         ht_tally_write_table(&tally, &out);
         ht_out_flush(&out);

@@ -13,34 +13,52 @@
 #define LONGEST_PAUSE (10 * HT_MILLISECOND)
 #define RELIST_EVERY (500 * HT_MILLISECOND)
 
-static _Alignas(64) char copy_space[HT_SLOT_SIZE];
-static struct ht_packet *const copy = (struct ht_packet *)copy_space;
+/* Half a ring, so that its owner has the other half to fill while these are written. */
+#define PACKETS_AT_ONCE (HT_RING_SLOTS / 2)
 
 typedef HT_VECTOR(struct ht_ring *) rings;
 
 static void map_ring(const char *folder, const char *name, void *context)
 {
-    char path[PATH_MAX];
     uint32_t stream;
-    struct ht_ring *ring = ht_ring_name_parse(name, &stream)
-                               ? ht_ring_open(ht_path(path, "%s/%s", folder, name), true)
-                               : NULL;
+    struct ht_ring *ring = ht_ring_open_listed(folder, name, true, &stream);
 
     if (ring)
         HT_PUSH(*(rings *)context, ring);
 }
 
-/* A failure is left for the owner or the sweep, which know how to count it. */
-static bool help(const struct ht_session *session, struct ht_ring *ring)
-{
-    uint64_t next = ring->tail;
-    struct ht_place place;
+enum outcome { IDLE, HELPED, OVERTAKEN };
 
-    if (next >= ring->head || !ht_ring_copy(ring, -1, next, copy, &place) ||
-        ht_packet_write(session->folder, copy, place) < 0)
-        return false;
-    ht_ring_retire(ring, next);
-    return true;
+/* A failure is left for the owner or the sweep, which know how to count it. */
+static enum outcome help(const struct ht_session *session, struct ht_ring *ring)
+{
+    static _Alignas(64) char copies[PACKETS_AT_ONCE * HT_SLOT_SIZE];
+    uint64_t first = ring->tail, count = 0;
+    struct ht_place start = {0}, place;
+    char path[PATH_MAX];
+    size_t size = 0;
+
+    for (; count < PACKETS_AT_ONCE && first + count < ring->head; count++) {
+        struct ht_packet *copy = (struct ht_packet *)(copies + size);
+
+        if (!ht_ring_copy(ring, -1, first + count, copy, &place) ||
+            ht_packet_size(copy) > HT_SLOT_SIZE || (count && place.segment != start.segment))
+            break;
+        start = count ? start : place;
+        size += ht_packet_size(copy);
+    }
+    if (!count)
+        return IDLE;
+    ht_segment_path(path, session->folder, ((struct ht_packet *)copies)->stream, start.segment);
+    if (ht_write_file(path, copies, size, start.offset) < 0)
+        return IDLE;
+    if (session->page->subtotals && start.segment && !start.offset)
+        session->page->backlog++;
+
+    bool first_to_write = false;
+    for (uint64_t i = 0; i < count; i++)
+        first_to_write |= ht_ring_retire(ring, first + i);
+    return first_to_write ? HELPED : OVERTAKEN;
 }
 
 void ht_drain_continuously(const struct ht_session *session)
@@ -66,8 +84,15 @@ void ht_drain_continuously(const struct ht_session *session)
             ht_list_rings(session, map_ring, &mapped);
             ht_compress_segments(session, false);
         }
-        HT_EACH (ring, mapped)
-            worked |= help(session, *ring);
+        HT_EACH (ring, mapped) {
+            enum outcome outcome =
+                ht_session_is_backed_up(session->page) ? IDLE : help(session, *ring);
+
+            /* With no core to spare, we only hold the file's lock against its owner. */
+            if (outcome == OVERTAKEN)
+                ht_sleep(HT_MILLISECOND);
+            worked |= outcome == HELPED;
+        }
         pause = worked ? SHORTEST_PAUSE / 2 : HT_MIN(pause * 2, LONGEST_PAUSE);
         if (!worked)
             ht_sleep(pause);

@@ -51,9 +51,7 @@ static void copy_ring(const char *folder, const char *name, void *context)
     } header = {.page = ""};
     char path[PATH_MAX];
     uint32_t stream;
-    struct ht_ring *ring = ht_ring_name_parse(name, &stream)
-                               ? ht_ring_open(ht_path(path, "%s/%s", folder, name), false)
-                               : NULL;
+    struct ht_ring *ring = ht_ring_open_listed(folder, name, false, &stream);
 
     if (!ring)
         return;

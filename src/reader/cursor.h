@@ -89,36 +89,54 @@ static inline const uint8_t *ht_skip_sequences(const struct ht_type *payload, co
     return at;
 }
 
+/*
+ * Decodes the event at `at`, which is before `end`. `record->ticks` must be the time of the one
+ * before. Returns false if the metadata does not describe it.
+ */
+HT_INLINE bool ht_decode(const struct ht_event_class *const *classes, const uint8_t *at,
+                         const uint8_t *end, struct ht_record *record)
+{
+    uint64_t header;
+
+    memcpy(&header, at, sizeof header);
+
+    const struct ht_event_class *class = classes[(header >> 1) % HT_EVENT_IDS];
+    size_t header_size = HT_EVENT_NEAR_SIZE;
+    uint64_t time_mask = UINT16_MAX;
+    if (HT_UNLIKELY(header & HT_EVENT_FAR)) {
+        header_size = HT_EVENT_FAR_SIZE;
+        time_mask = UINT64_MAX >> 16;
+    }
+    if (HT_UNLIKELY(!class || header_size + class->fixed_size > (size_t)(end - at)))
+        return false;
+
+    const struct ht_type *payload = class->payload;
+    const uint8_t *fields = at + header_size + class->site_size;
+    const uint8_t *next = payload->first_sequence < payload->after_sequences
+                              ? ht_skip_sequences(payload, fields, end, payload->after_sequences)
+                              : at + header_size + class->fixed_size;
+    if (HT_UNLIKELY(!next))
+        return false;
+    *record = (struct ht_record){class, fields, next,
+                                 record->ticks + (((header >> 16) - record->ticks) & time_mask)};
+    return true;
+}
+
 /* The next event of the current packet. Returns false at the packet's end. */
 static inline bool ht_cursor_next_in_packet(struct ht_cursor *cursor, struct ht_record *record)
 {
-    const uint8_t *at = cursor->at;
-    uint64_t header;
-
-    if (at == cursor->end)
+    if (cursor->at == cursor->end)
         return false;
-    memcpy(&header, at, sizeof header);
 
-    bool far = header & HT_EVENT_FAR;
-    const struct ht_event_class *class = cursor->classes[(header >> 1) % HT_EVENT_IDS];
-    size_t header_size = far ? HT_EVENT_FAR_SIZE : HT_EVENT_NEAR_SIZE;
-    const uint8_t *next = NULL;
-    if (HT_LIKELY(class && header_size + class->fixed_size <= (size_t)(cursor->end - at))) {
-        const struct ht_type *payload = class->payload;
-
-        record->fields = at + header_size + class->site_size;
-        next = ht_skip_sequences(payload, record->fields, cursor->end, payload->after_sequences);
-    }
-    if (HT_UNLIKELY(!next)) {
+    struct ht_record next = {.ticks = cursor->ticks};
+    if (HT_UNLIKELY(!ht_decode(cursor->classes, cursor->at, cursor->end, &next))) {
         ht_cursor_reject(cursor);
         return false;
     }
-    cursor->ticks += ((header >> 16) - cursor->ticks) & (far ? UINT64_MAX >> 16 : UINT16_MAX);
-    cursor->at = next;
+    cursor->ticks = next.ticks;
+    cursor->at = next.end;
     cursor->index++;
-    record->class = class;
-    record->end = next;
-    record->ticks = cursor->ticks;
+    *record = next;
     return true;
 }
 

@@ -199,12 +199,11 @@ static void add_ring(const char *folder, const char *name, void *context)
     struct listing *listing = context;
     char path[PATH_MAX];
     uint32_t number;
-    struct ht_ring *ring = ht_ring_name_parse(name, &number)
-                               ? ht_ring_open(ht_path(path, "%s/%s", folder, name), false)
-                               : NULL;
+    struct ht_ring *ring = ht_ring_open_listed(folder, name, false, &number);
 
     if (!ring)
         return;
+    ht_path(path, "%s/%s", folder, name);
     if (!ring->exited && !listing->cut_off) {
         ht_trace_problem(listing->trace,
                          "%s was not written out: the run is still going or was cut off. Its "

@@ -13,6 +13,7 @@
 #define HT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define HT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define HT_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define HT_INLINE static inline __attribute__((always_inline))
 #define HT_PACKED __attribute__((packed))
 #define HT_EXPORT __attribute__((visibility("default")))
 

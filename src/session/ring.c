@@ -31,9 +31,9 @@ int ht_packet_write(const char *folder, const struct ht_packet *packet, struct h
     return ht_write_file(path, packet, ht_packet_size(packet), place.offset);
 }
 
-void ht_ring_retire(struct ht_ring *ring, uint64_t sequence)
+bool ht_ring_retire(struct ht_ring *ring, uint64_t sequence)
 {
-    atomic_compare_exchange_strong(&ring->tail, &sequence, sequence + 1);
+    return atomic_compare_exchange_strong(&ring->tail, &sequence, sequence + 1);
 }
 
 struct ht_ring *ht_ring_open(const char *path, bool writable)
@@ -58,6 +58,16 @@ bool ht_ring_name_parse(const char *name, uint32_t *stream)
         return false;
     *stream = (uint32_t)strtoul(name + strlen(HT_RING_PREFIX), &end, 10);
     return *stream && !*end;
+}
+
+struct ht_ring *ht_ring_open_listed(const char *folder, const char *name, bool writable,
+                                    uint32_t *stream)
+{
+    char path[PATH_MAX];
+
+    return ht_ring_name_parse(name, stream)
+               ? ht_ring_open(ht_path(path, "%s/%s", folder, name), writable)
+               : NULL;
 }
 
 uint64_t ht_segment_walk(const char *path,

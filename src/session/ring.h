@@ -68,11 +68,15 @@ struct ht_place ht_place_after(struct ht_place place, uint32_t size);
 char *ht_segment_path(char path[PATH_MAX], const char *folder, uint32_t stream, uint64_t segment);
 int ht_packet_write(const char *folder, const struct ht_packet *packet, struct ht_place place);
 
-/* Moves `tail` past a packet that has been written, unless someone else already has. */
-void ht_ring_retire(struct ht_ring *ring, uint64_t sequence);
+/* Moves `tail` past a packet that has been written. Returns false if someone else already has. */
+bool ht_ring_retire(struct ht_ring *ring, uint64_t sequence);
 
 /* Maps someone else's ring. NULL if the file is no ring, or not yet one. */
 struct ht_ring *ht_ring_open(const char *path, bool writable);
+
+/* The same for an entry of a folder, which may be anything. Gives its stream's number. */
+struct ht_ring *ht_ring_open_listed(const char *folder, const char *name, bool writable,
+                                    uint32_t *stream);
 
 /* Whether a file's name is a ring's, and of which stream. */
 bool ht_ring_name_parse(const char *name, uint32_t *stream);

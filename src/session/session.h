@@ -39,6 +39,10 @@
 /* The `loss_errno` of a trace that has reached `max_size`. */
 #define HT_REACHED_MAX_SIZE EOVERFLOW
 
+/* With `subtotals`: the size of a segment, and the backlog at which threads wait. */
+#define HT_SUBTOTAL_SEGMENT (UINT64_C(1) << 20)
+#define HT_MOST_BACKLOG 256
+
 struct ht_session_page {
     uint32_t magic;
     uint32_t uses_counter;
@@ -49,6 +53,11 @@ struct ht_session_page {
     struct ht_clock_sample end; /* zero until a launcher has finished */
     uint64_t preamble_size;
     uint64_t ring_size, max_size; /* 0 for no limit; `max_size` is this host's share */
+
+    /* See launch/subtotals.c. */
+    _Atomic uint32_t subtotals; /* segments are tallied and deleted while the program runs */
+    _Atomic int32_t backlog;    /* about how many are waiting for that */
+    _Atomic uint32_t progress;  /* changes as they are */
 
     /* Read by every call, so nothing that changes often shares their cache lines. See switch.h. */
     _Alignas(64) _Atomic uint32_t switches[126];
@@ -79,6 +88,11 @@ struct ht_session_page {
         char text[248];
     } warnings[HT_SESSION_WARNINGS];
 };
+
+static inline bool ht_session_is_backed_up(const struct ht_session_page *page)
+{
+    return page->subtotals && page->backlog >= HT_MOST_BACKLOG;
+}
 
 /* One process's handle on its session. */
 struct ht_session {

@@ -99,6 +99,19 @@ int ht_write_at(int fd, const void *data, size_t size, uint64_t offset)
     return 0;
 }
 
+size_t ht_write_pieces(int fd, const struct iovec *pieces, size_t count, uint64_t offset)
+{
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].iov_len;
+    if (passes_size_limit(offset + size))
+        return 0;
+
+    long written = HT_SYS(pwritev, fd, pieces, count, offset, 0);
+    return (size_t)HT_MAX(written, 0);
+}
+
 int ht_allocate(int fd, uint64_t from, uint64_t to)
 {
     static const char zeros[4096];

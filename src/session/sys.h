@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 long ht_syscall(long number, long a, long b, long c, long d, long e, long f);
 
@@ -40,6 +41,9 @@ bool ht_exists(const char *path);
 /* Both give -EFBIG where the kernel would raise SIGXFSZ. */
 int ht_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int ht_allocate(int fd, uint64_t from, uint64_t to);
+
+/* One try at writing the pieces end to end. Returns how many bytes it wrote, which may be 0. */
+size_t ht_write_pieces(int fd, const struct iovec *pieces, size_t count, uint64_t offset);
 
 /* Writes into a file by name, making it if it is missing. */
 int ht_write_file(const char *path, const void *data, size_t size, uint64_t offset);

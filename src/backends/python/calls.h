@@ -6,8 +6,6 @@
 #include "generated/python.h"
 
 #define HT_PY_LINES 64
-#define HT_PY_INLINE static inline __attribute__((always_inline))
-
 /* An open call. `key` is whatever its hook will also be told when the call ends. */
 struct ht_py_call {
     const void *key;
@@ -45,9 +43,9 @@ __attribute__((cold)) void ht_py_enter_slowly(const void *key,
 __attribute__((cold)) void ht_py_leave_slowly(const void *key, bool raised);
 
 /* Returns the stream, or 0 if the entry is lost. */
-HT_PY_INLINE uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
+HT_INLINE uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
 {
-    void *fields = ht_reserve(writer, HT_ID_python_call_entry, sizeof site, 0);
+    void *fields = ht_reserve_now(writer, HT_ID_python_call_entry, sizeof site);
 
     if (HT_UNLIKELY(!fields)) {
         ht_stream_lose(writer, 1);
@@ -58,9 +56,9 @@ HT_PY_INLINE uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
     return writer->stream;
 }
 
-HT_PY_INLINE void ht_py_put_exit(struct ht_writer *writer, bool raised)
+HT_INLINE void ht_py_put_exit(struct ht_writer *writer, bool raised)
 {
-    uint8_t *fields = ht_reserve(writer, HT_ID_python_call_exit, 1, 0);
+    uint8_t *fields = ht_reserve_now(writer, HT_ID_python_call_exit, 1);
 
     if (HT_LIKELY(fields)) {
         *fields = raised;
@@ -68,7 +66,7 @@ HT_PY_INLINE void ht_py_put_exit(struct ht_writer *writer, bool raised)
     }
 }
 
-HT_PY_INLINE void ht_py_enter(const void *key, const struct ht_py_function *function)
+HT_INLINE void ht_py_enter(const void *key, const struct ht_py_function *function)
 {
     struct ht_py_thread *thread = ht_py_self;
     struct ht_writer *writer = ht_self;
@@ -88,7 +86,7 @@ HT_PY_INLINE void ht_py_enter(const void *key, const struct ht_py_function *func
     ht_py_enter_slowly(key, function);
 }
 
-HT_PY_INLINE void ht_py_leave(const void *key, bool raised)
+HT_INLINE void ht_py_leave(const void *key, bool raised)
 {
     struct ht_py_thread *thread = ht_py_self;
     struct ht_writer *writer = ht_self;
