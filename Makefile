@@ -28,6 +28,7 @@ lint: developer-build
 	scripts/lint $(BUILD)
 
 bench: developer-build
+	scripts/install-deps bench $(BUILD)
 	for each in bench/run.py bench/*/run.py; do \
 		echo "== $$each" && python3 -B $$each --build $(BUILD) || exit; done
 

@@ -5,6 +5,10 @@ pkg_check_modules(lttng REQUIRED IMPORTED_TARGET lttng-ust)
 add_executable(set_arg set_arg.c)
 target_link_libraries(set_arg PRIVATE OpenCL::OpenCL Threads::Threads)
 
+add_library(clock_floor MODULE clock_floor.c)
+target_include_directories(clock_floor PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(clock_floor PRIVATE ${CMAKE_DL_LIBS})
+
 add_library(lttng_wrapper MODULE lttng_wrapper.c)
 target_include_directories(lttng_wrapper PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(lttng_wrapper PRIVATE PkgConfig::lttng ${CMAKE_DL_LIBS})

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    output_of,
+    parser_for,
+)
+
 
 def numbers_from(*command: object) -> list[float]:
-    return list(map(float, subprocess.check_output(list(map(str, command))).split()))
+    return list(map(float, output_of(*command).split()))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=3_000_000)
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()

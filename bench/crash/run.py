@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import argparse
 import statistics
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    output_of,
+    parser_for,
+)
+
 
 def measure(*command: object) -> float:
-    return float(subprocess.check_output(list(map(str, command))))
+    return float(output_of(*command))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--rounds", type=int, default=11)
     args = parser.parse_args()
     program = args.build / "bench/crash/recovered_faults"

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-import argparse
-import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    cpu_and_peak,
+    make_trace,
+    parser_for,
+)
 
 ROUNDS = 3
 STEPS = 20
@@ -23,24 +29,13 @@ ENDINGS: dict[str, Callable[[int, int], str]] = {
 }
 
 
-def measure(*command: object, status: int = 0) -> tuple[float, float]:
-    """Seconds of CPU with all that it starts, and peak memory in MiB."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, outcome, usage = os.wait4(process.pid, 0)
-    if os.WEXITSTATUS(outcome) != status:
-        raise RuntimeError(f"{command} gave status {os.WEXITSTATUS(outcome)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
-def make_job(build: Path, trace: Path, size: int, ending: Callable[[int, int], str]) -> None:
-    with subprocess.Popen([build / "tests/bin/make_trace", trace], stdin=subprocess.PIPE) as maker:
-        assert maker.stdin
-        maker.stdin.write(b"use openmpi\n")
-        for rank in range(size):
-            lines = [f"host n{rank // 100}", f"process {rank + 1} {rank}", "10 = mpi:MPI_Init"]
-            lines.append(f"mpi:world job=1 rank={rank} size={size}")
-            lines += [f"= mpi:MPI_Allreduce {WORLD}"] * STEPS
-            maker.stdin.write("\n".join([*lines, ending(rank, size), ""]).encode())
+def job(size: int, ending: Callable[[int, int], str]) -> Iterator[str]:
+    yield "use openmpi"
+    for rank in range(size):
+        yield f"host n{rank // 100}\nprocess {rank + 1} {rank}\n10 = mpi:MPI_Init"
+        yield f"mpi:world job=1 rank={rank} size={size}"
+        yield from [f"= mpi:MPI_Allreduce {WORLD}"] * STEPS
+        yield ending(rank, size)
 
 
 def time_explain(build: Path, folder: Path) -> None:
@@ -49,9 +44,11 @@ def time_explain(build: Path, folder: Path) -> None:
         figures = []
         for size in (1000, 10000):
             trace = folder / f"{name} {size}"
-            make_job(build, trace, size, ending)
+            make_trace(build, trace, job(size, ending))
             command = (build / "bin/hetrace", "explain", trace)
-            figures.append(sorted(measure(*command, status=1) for _ in range(ROUNDS))[ROUNDS // 2])
+            figures.append(
+                sorted(cpu_and_peak(*command, status=1) for _ in range(ROUNDS))[ROUNDS // 2]
+            )
         (small, few), (large, many) = figures
         print(
             f"{name:17} 1,000 ranks {small:5.2f} s {few:4.0f} MiB; 10,000 ranks {large:5.2f} s "
@@ -88,8 +85,7 @@ def time_watching(build: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         time_explain(options.build, Path(folder))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,14 +12,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import lttng
+from common import (
+    parser_for,
+    run_with_peak,
+)
 
 
 def measure(*command: object) -> tuple[str, float, float]:
     """Its output, its time in ns, and its peak memory in MiB."""
-    timed = ["/usr/bin/time", "-f", "%e %M", *map(str, command)]
-    done = subprocess.run(timed, check=True, capture_output=True, text=True)
-    seconds, kib = done.stderr.splitlines()[-1].split()
-    return done.stdout, float(seconds) * 1e9, int(kib) / 1024
+    usage, peak = run_with_peak(*command, keep=True)
+    return usage.stdout, usage.seconds * 1e9, peak
 
 
 def one_round(build: Path, work: Path, calls: int) -> dict[str, tuple[float, float]]:
@@ -53,16 +53,13 @@ def one_round(build: Path, work: Path, calls: int) -> dict[str, tuple[float, flo
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as work, lttng.daemon(Path(work)):
-        rounds = [
-            one_round(args.build.resolve(), Path(work), args.calls) for _ in range(args.rounds)
-        ]
+        rounds = [one_round(args.build, Path(work), args.calls) for _ in range(args.rounds)]
     print(f"{'Measure; peer':<44}{'hetrace':>8}{'peer':>8}{'ratio':>8}")
     for title in rounds[0]:
         ours, peer = (statistics.median(each[title][side] for each in rounds) for side in (0, 1))

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-import argparse
 import statistics
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Iterator
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    cpu_and_peak,
+    make_trace,
+    parser_for,
+)
 
 ROUNDS = 3
 JOBS = ((2500, 10), (5000, 10), (10000, 10), (4, 25000), (4, 50000))
@@ -30,31 +37,21 @@ def halo(rank: int, size: int, steps: int) -> Iterator[str]:
     yield f"= mpi:MPI_Finalize {OK}"
 
 
-def measure(*command: object) -> tuple[float, float]:
-    """Seconds of processor time, and peak memory in MiB."""
-    timed = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
-    done = subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    user, system, peak = map(float, done.stderr.split()[-3:])
-    return user + system, peak / 1024
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     build = parser.parse_args().build
     print(" ranks   calls  validate, ns a call   MiB  babeltrace2 takes")
     for size, steps in JOBS:
         with tempfile.TemporaryDirectory() as folder:
             trace = Path(folder, "trace")
             lines = (line for rank in range(size) for line in halo(rank, size, steps))
-            text = "use openmpi\n" + "\n".join(lines)
-            subprocess.run([build / "tests/bin/make_trace", trace], input=text.encode(), check=True)
+            make_trace(build, trace, ["use openmpi", *lines])
             ours, theirs = [], []
             for _ in range(ROUNDS):
-                ours.append(measure(build / "bin/hetrace", "validate", trace))
+                ours.append(cpu_and_peak(build / "bin/hetrace", "validate", trace))
                 # It takes minutes to merge thousands of streams.
                 if size < 100:
-                    theirs.append(measure("babeltrace2", trace, "-o", "dummy")[0])
+                    theirs.append(cpu_and_peak("babeltrace2", trace, "-o", "dummy")[0])
         calls, seconds = size * (4 * steps + 2), statistics.median(s for s, _ in ours)
         peak = max(memory for _, memory in ours)
         ratio = f"{statistics.median(theirs) / seconds:17.1f}x" if theirs else ""

@@ -6,18 +6,20 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    output_of,
+    parser_for,
+)
+
 SCRIPT = Path(__file__).with_name("workloads.py")
 WORKLOADS = ("recursion", "builtins", "mixed", "no_calls")
 TOOLS = ("hetrace", "cProfile", "viztracer")
-
-
-def output_of(*command: object) -> str:
-    return subprocess.check_output(list(map(str, command)), text=True)
 
 
 def recorded(hetrace: Path, command: list[object], calls: int) -> int:
@@ -47,8 +49,7 @@ def measure(args: argparse.Namespace, python: Path, workload: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--clock", choices=("wall", "cpu"), default="wall", help="cpu, if busy")

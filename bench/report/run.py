@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import argparse
 import shutil
 import statistics
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Iterable, Iterator
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    cpu_and_peak,
+    make_trace,
+    parser_for,
+)
+
 ROUNDS = 3
 LIMIT = 5_000_000
-
-
-def measure(*command: object) -> tuple[float, float]:
-    """Seconds, and peak memory in MiB."""
-    timed = ["/usr/bin/time", "-f", "%e %M", *map(str, command)]
-    done = subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    seconds, peak = done.stderr.split()[-2:]
-    return float(seconds), int(peak) / 1024
 
 
 def kernel(name: str, begin: int) -> str:
@@ -44,8 +43,7 @@ def many_names(count: int, length: int) -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=500_000)
     parser.add_argument("--ranks", type=int, default=10_000)
     parser.add_argument("--names", type=int, default=1_000_000)
@@ -56,9 +54,9 @@ def main() -> None:
         trace, page = Path(folder, "trace"), Path(folder, "report.html")
         report = (hetrace, "report", trace, "-o", page)
         loop = (options.build / "bench/set_arg", options.calls, 1)
-        measure(hetrace, "record", "-o", trace, "--", *loop)
+        cpu_and_peak(hetrace, "record", "-o", trace, "--", *loop)
         decode = ("babeltrace2", trace, "-o", "dummy")
-        rounds = [(measure(*report)[0], measure(*decode)[0]) for _ in range(ROUNDS)]
+        rounds = [(cpu_and_peak(*report)[0], cpu_and_peak(*decode)[0]) for _ in range(ROUNDS)]
         ours, theirs = map(statistics.median, zip(*rounds))
         print(f"{ours * 1e9 / options.calls:.0f} ns a call, {ours / theirs:.2f} of babeltrace2's")
 
@@ -69,9 +67,8 @@ def main() -> None:
         }
         for title, lines in extremes.items():
             shutil.rmtree(trace)
-            maker = [options.build / "tests/bin/make_trace", trace]
-            subprocess.run(maker, input="\n".join(lines), text=True, check=True)
-            seconds, peak = measure(*report)
+            make_trace(options.build, trace, lines)
+            seconds, peak = cpu_and_peak(*report)
             size = page.stat().st_size
             print(f"{title:20} {size / 1e6:5.2f} MB {seconds:6.1f} s {peak:6.0f} MiB")
             if size >= LIMIT:

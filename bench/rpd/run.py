@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import argparse
-import resource
 import sqlite3
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
-def measure(*command: object) -> tuple[str, float]:
-    """A command's output, and the CPU seconds that it took."""
-
-    def so_far() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = so_far()
-    return subprocess.check_output([str(word) for word in command], text=True), so_far() - before
+from common import (
+    output_of,
+    parser_for,
+    run,
+)
 
 
 def check(file: Path, calls: int) -> None:
@@ -48,12 +43,12 @@ def one_round(build: Path, work: Path, calls: int) -> list[float]:
     loop = (build / "bench/set_arg", calls, 1)
     trace, live, exported, copy = (work / name for name in ("t", "a.rpd", "b.rpd", "c.rpd"))
 
-    alone = float(measure(*loop)[0])
-    recorded = float(measure(hetrace, "record", "-o", trace, "--", *loop)[0]) - alone
-    dropped_in = float(measure(launcher, "-o", live, *loop)[0]) - alone
-    exporting = measure(hetrace, "export", trace, "-o", exported)[1]
-    reading = measure(hetrace, "tally", exported)[1]
-    measure(launcher, "-o", copy, "true")
+    alone = float(output_of(*loop))
+    recorded = float(output_of(hetrace, "record", "-o", trace, "--", *loop)) - alone
+    dropped_in = float(output_of(launcher, "-o", live, *loop)) - alone
+    exporting = run(hetrace, "export", trace, "-o", exported).cpu
+    reading = run(hetrace, "tally", exported).cpu
+    run(launcher, "-o", copy, "true")
     floor = copy_rows(exported, copy)
     for file in (live, exported):
         check(file, calls)
@@ -61,8 +56,7 @@ def one_round(build: Path, work: Path, calls: int) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
@@ -70,7 +64,7 @@ def main() -> None:
     rounds = []
     for _ in range(options.rounds):
         with tempfile.TemporaryDirectory() as work:
-            rounds.append(one_round(options.build.resolve(), Path(work), options.calls))
+            rounds.append(one_round(options.build, Path(work), options.calls))
     recorded, dropped_in, exporting, floor, reading = map(statistics.median, zip(*rounds))
     print(f"librpd_tracer.so adds {dropped_in:.0f} ns a call, and hetrace record {recorded:.0f}")
     print(

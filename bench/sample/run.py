@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import argparse
 import re
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    parser_for,
+    run,
+)
+
 SCRIPT = Path(__file__).with_name("workloads.py")
 PEERS = {"py-spy": [], "py-spy --nonblocking": ["--nonblocking"], "py-spy --native": ["--native"]}
 TOOLS = ("alone", "hetrace", *PEERS)
-
-
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 class Bench:
@@ -39,18 +39,17 @@ class Bench:
     def run(self, tool: str, workload: str) -> tuple[float, float]:
         """The workload's figure, and the share of a core that the tool's own processes used."""
         script = (self.args.python, "-B", SCRIPT, workload, self.args.seconds, self.args.threads)
-        command, before = list(map(str, [*self.prefix(tool), *script])), children_cpu()
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        done = run(*self.prefix(tool), *script, status=None)
         found = re.search(r"figures (\S+) (\S+)", done.stdout)
         if not found:
             sys.exit(f"{tool} failed:\n{done.stderr}")
-        return float(found[1]), (children_cpu() - before - float(found[2])) / self.args.seconds
+        return float(found[1]), (done.cpu - float(found[2])) / self.args.seconds
 
     def split(self, tool: str) -> float:
         self.run(tool, "split")
         if tool == "hetrace":
             flame = (self.hetrace, "flame", self.trace, "--state", "running", "-o", self.folded)
-            subprocess.run(list(map(str, flame)), check=True)
+            run(*flame)
         lines = self.folded.read_text().splitlines()
         large, small = (
             sum(int(line.split()[-1]) for line in lines if name in line)
@@ -60,8 +59,7 @@ class Bench:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--python", type=Path, help="by default, the tests' 3.12")
     parser.add_argument("--hz", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=2, help="of each run")

@@ -5,13 +5,21 @@ Each job ends in a deadlock, and its hosts' clocks disagree, so each command doe
 
 from __future__ import annotations
 
-import argparse
 import random
 import statistics
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Iterator
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    bytes_in,
+    make_trace,
+    parser_for,
+    run_with_peak,
+)
 
 RANKS_A_HOST = 50
 STEP_NS = 10**6
@@ -43,19 +51,16 @@ def story(rank: int, size: int, steps: int) -> Iterator[str]:
 
 def cost(hetrace: Path, command: str, trace: Path) -> tuple[float, float]:
     """Processor seconds and peak MiB of a command that gives the right answer."""
-    script = 'ulimit -n 1024 && exec /usr/bin/time -qf "%U %S %M" "$@"'
-    words = ["sh", "-c", script, "sh", str(hetrace), command, str(trace)]
-    done = subprocess.run(words, capture_output=True, text=True, check=False)
     status, sign = VERDICTS[command]
-    if done.returncode != status or sign not in done.stdout or "hetrace:" in done.stderr:
+    limited = ("prlimit", "--nofile=1024", hetrace, command, trace)
+    done, peak = run_with_peak(*limited, status=status, keep=True)
+    if sign not in done.stdout or "hetrace:" in done.stderr:
         raise SystemExit(f"{command} went wrong:\n{done.stdout[:500]}{done.stderr[:500]}")
-    figures = [float(word) for word in done.stderr.split()]
-    return figures[0] + figures[1], figures[2] / 1024
+    return done.cpu, peak
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--ranks", type=int, nargs="+", default=[1000, 3000, 10000])
     parser.add_argument("--steps", type=int, default=20, help="of three calls, in each rank")
     parser.add_argument("--rounds", type=int, default=3)
@@ -67,12 +72,8 @@ def main() -> None:
         for size in options.ranks:
             trace = Path(folder, str(size))
             lines = (line for rank in range(size) for line in story(rank, size, options.steps))
-            text = "use openmpi\n" + "\n".join(lines)
-            subprocess.run([options.build / "tests/bin/make_trace", trace], input=text.encode())
-            streams, metadata = (
-                sum(path.stat().st_size for path in trace.glob(pattern)) / 2**20
-                for pattern in ("*/stream-*", "*/metadata")
-            )
+            make_trace(options.build, trace, ["use openmpi", *lines])
+            streams, metadata = (bytes_in(trace, name) / 2**20 for name in ("stream-*", "metadata"))
             print(f"{size:6} {len(list(trace.glob('*/*'))):7} {streams:11.1f} {metadata:13.1f}")
         for _ in range(options.rounds):
             for command in VERDICTS:

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import argparse
 import statistics
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from common import (
+    cpu_and_peak,
+    parser_for,
+)
 
 ROUNDS = 5
 
 
-def measure(*command: object) -> tuple[float, float]:
-    """Seconds, and peak memory in MiB."""
-    timed = ["/usr/bin/time", "-f", "%e %M", *map(str, command)]
-    done = subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    seconds, peak = done.stderr.split()[-2:]
-    return float(seconds), int(peak) / 1024
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=1_000_000)
     options = parser.parse_args()
     hetrace = options.build / "bin/hetrace"
@@ -29,7 +26,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
         loop = (options.build / "bench/set_arg", options.calls, 1)
-        measure(hetrace, "record", "-o", trace, "--", *loop)
+        cpu_and_peak(hetrace, "record", "-o", trace, "--", *loop)
         files = {form: Path(folder, f"out.{form}") for form in ("pftrace", "json")}
         commands: dict[str, tuple[object, ...]] = {
             "babeltrace2 decodes": ("babeltrace2", trace, "-o", "dummy"),
@@ -38,7 +35,7 @@ def main() -> None:
         samples: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
         for _ in range(ROUNDS):
             for name, command in commands.items():
-                samples[name].append(measure(*command))
+                samples[name].append(cpu_and_peak(*command))
 
         times = {name: statistics.median(s for s, _ in each) for name, each in samples.items()}
         for name, seconds in times.items():
