@@ -2,7 +2,7 @@
 
 import json
 
-from harness import BIN, Trace, hetrace, run
+from harness import BIN, Trace, hetrace, run, wait_until
 
 SUFFIXES = {"entry": "_entry", "exit": "_exit"}
 
@@ -53,6 +53,8 @@ def check_host(folder):
 def check_trace(path):
     hosts = [file.parent for file in path.glob("*/metadata")]
     if not Trace(path).tally()["complete"]:
+        # A helper of a launcher that was killed may not yet have had a core to die on.
+        wait_until(lambda: "being recorded" not in hetrace("repair", path, status=None).stderr)
         hetrace("repair", path)
     assert run("babeltrace2", path, "-o", "dummy").stderr == ""
     for folder in hosts:

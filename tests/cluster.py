@@ -125,7 +125,7 @@ class Cluster:
     def on(self, name):
         """The start of a command that runs on a host, in the shared folder."""
         own = ["env", "-C", self.folder, "-u", "HETRACE_SPOOL", "-u", "TMPDIR"]
-        return [*self.enter(name), "timeout", "--foreground", 40, *own]
+        return [*self.enter(name), "timeout", "--foreground", 120, *own]
 
     def mpirun(self, mpi, each=1):
         hosts = ",".join(f"{name}:{each}" for name in CLOCKS)

@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -22,6 +24,9 @@ MPIRUN = {
     ],
     "mpich": ["env", "UCX_TLS=sm,self", "mpirun.mpich", "-launcher", "fork"],
 }
+
+# Now and then Open MPI's mpirun hangs after a job has died, with every rank gone.
+LIMIT = ["timeout", "--foreground", "--kill-after=5", "60"]
 
 
 def environment(extra=None):
@@ -56,10 +61,28 @@ def hetrace(*arguments, **options):
 
 
 def wait_until(condition):
+    """Returns the first true value that it gives."""
     deadline = time.monotonic() + 60
-    while not condition():
+    while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.005)
+    return value
+
+
+def has_live_thread(session):
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):
+            state, _, _, its_session = (path / "stat").read_text().rpartition(")")[2].split()[:4]
+            if int(its_session) == session and (state != "Z" or len(os.listdir(path / "task")) > 1):
+                return True
+    return False
+
+
+def kill_job(process):
+    """Kills what was started in a new session. Its helpers hold their locks until they are dead."""
+    os.killpg(process.pid, signal.SIGKILL)
+    wait_until(lambda: not has_live_thread(process.pid))
+    return process.communicate()
 
 
 class Trace:

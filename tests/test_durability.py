@@ -11,7 +11,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, HETRACE, Trace, hetrace, preloaded, record, run, start, wait_until
+from harness import (
+    BIN,
+    HETRACE,
+    Trace,
+    hetrace,
+    kill_job,
+    preloaded,
+    record,
+    run,
+    start,
+    wait_until,
+)
 
 LIFECYCLE = BIN / "lifecycle"
 
@@ -41,17 +52,18 @@ def test_after_sigkill_every_committed_event_reads(victims, seed):
     process = start(*launcher, "sh", "-c", script, LIFECYCLE, env=env, start_new_session=True)
     program, goal = int(process.stdout.readline()), random.Random(seed).randrange(1, 40000)
     wait_until(lambda: finished() > goal)
-    (os.kill if victims == "program" else os.killpg)(
-        program if victims == "program" else process.pid, 9
-    )
-    process.communicate()
+    if victims == "program":
+        os.kill(program, signal.SIGKILL)
+        process.communicate()
+    else:
+        kill_job(process)
 
     trace = Trace()
     indices = [fields["arg_index"] for fields in trace.fields("clSetKernelArg")]
     assert indices == list(range(len(indices))) and len(indices) - finished() in (0, 1)
     assert trace.tally()["complete"] == (victims == "program")
     before = trace.events(options=["--raw"])
-    wait_until(lambda: hetrace("repair", "trace", status=None).returncode == 0)
+    hetrace("repair", "trace")
     assert [e["ticks"] for e in trace.events(options=["--raw"])] == [e["ticks"] for e in before]
     assert trace.tally()["complete"]
 
@@ -154,7 +166,8 @@ def test_with_little_shared_memory_nothing_is_lost():
 def test_an_output_that_is_deleted_is_reported_with_the_loss():
     process = start(HETRACE, "-o", "trace", "--", LIFECYCLE, "wait_for_input", 50000)
     process.stdout.readline()
-    shutil.rmtree("trace")
+    # All at once, since the launcher could add a file to a folder that is being emptied.
+    shutil.rmtree(Path("trace").rename("deleted"))
     stdout, stderr = process.communicate("\n")
     assert (process.returncode, stdout) == (0, "done\n")
     assert "100,00" in stderr and "No such file or directory" in stderr
@@ -163,8 +176,7 @@ def test_an_output_that_is_deleted_is_reported_with_the_loss():
 def test_the_temporary_trace_of_a_killed_launcher_is_removed_by_a_later_one():
     process = start(HETRACE, "--", LIFECYCLE, "wait_for_input", 1, start_new_session=True)
     process.stdout.readline()
-    os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+    kill_job(process)
     (spool,) = Path(os.environ["HETRACE_SPOOL"]).iterdir()
     os.utime(spool, (time.time() - 3600,) * 2)
     hetrace("--", "true")
@@ -184,8 +196,7 @@ def test_rings_that_are_gone_leave_the_trace_marked_even_after_repair():
         start_new_session=True,
     )
     process.stdout.readline()
-    os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+    kill_job(process)
     shutil.rmtree(os.readlink(Trace().host / ".spool"))
     assert "leads nowhere" in hetrace("tally", "trace").stderr
     hetrace("repair", "trace")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, BUILD, HETRACE, MPIRUN, ROOT, run
+from harness import BIN, BUILD, HETRACE, LIMIT, MPIRUN, ROOT, run
 
 BLOCK = re.compile(r"^```\w*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FINDING = r"(?:error|warning|note): "
@@ -59,7 +59,7 @@ def lay_out_a_checkout(app):
     for name in ("bin", "compat", "cmake_install.cmake"):
         Path("build", name).symlink_to(BUILD / name)
     Path("bin").mkdir()
-    write_program(Path("bin/mpirun"), MPIRUN["openmpi"])
+    write_program(Path("bin/mpirun"), [*LIMIT, *MPIRUN["openmpi"]])
     write_program(Path("app"), app)
 
 

@@ -1,19 +1,19 @@
 """Real programs that hang, under --hang-timeout and `explain`."""
 
 import json
-import os
-import signal
 
 import pytest
 
 from harness import (
     BIN,
     HETRACE,
+    LIMIT,
     LLVM_OPENMP,
     MPIRUN,
     ROOT,
     Trace,
     hetrace,
+    kill_job,
     record,
     run,
     start,
@@ -67,7 +67,7 @@ def test_a_cycle_ends_a_job_that_hetrace_started(mpi):
 @pytest.mark.parametrize("mpi", MPIRUN)
 def test_an_absent_rank_ends_a_job_that_mpirun_started(mpi):
     now = f"busy.h:{line('busy.h', 'asleep')} (sleep_for_ever)"
-    finding = hang(*job(mpi, 3, "absent", *RECORD, *TIMEOUT, "--"), saying=now)
+    finding = hang(*LIMIT, *job(mpi, 3, "absent", *RECORD, *TIMEOUT, "--"), saying=now)
     assert (finding["rule"], finding["rank"]) == ("missing-participant", 1)
     assert lines_of(finding) == {line("mpi.c", "last seen"), line("mpi.c", "absent")}
     wait_until(lambda: Trace().tally()["complete"])
@@ -111,8 +111,8 @@ def test_a_live_job_is_explained_and_so_is_its_trace_once_it_is_killed():
             wait_until(lambda: "[deadlock]" in hetrace("explain", "trace", status=None).stdout)
             assert explain(1)["live"]
         finally:
-            os.killpg(launcher.pid, signal.SIGKILL)
-    wait_until(lambda: not explain(1)["live"])
+            kill_job(launcher)
+    assert not explain(1)["live"]
     assert [finding["rule"] for finding in explain(1)["findings"]] == ["deadlock"]
 
     # Beside a host that did finish, this one stands out.

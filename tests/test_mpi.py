@@ -4,10 +4,7 @@ import re
 
 import pytest
 
-from harness import BIN, HETRACE, LIBRARY, MPIRUN, Trace, hetrace, record, run, wait_until
-
-# Now and then Open MPI's mpirun hangs after a job has died, with every rank gone.
-LIMIT = ["timeout", "--foreground", "--kill-after=5", "30"]
+from harness import BIN, HETRACE, LIBRARY, LIMIT, MPIRUN, Trace, hetrace, record, run, wait_until
 
 pytestmark = pytest.mark.parametrize("mpi", MPIRUN)
 
@@ -159,8 +156,8 @@ def test_after_an_abort_the_open_calls_show(mpi, where):
     wait_until(lambda: Trace().tally()["complete"])
     rows = Trace().tally("--by", "rank")["rows"]
     still_open = {(r["rank"], r["name"]) for r in rows if r["unfinished"]}
-    assert still_open == {(0, "MPI_Abort"), (1, "MPI_Recv")}
-    assert Trace().fields("MPI_Recv")[0]["tag"] == 123
+    assert still_open == {(0, "MPI_Abort"), (1, "MPI_Sendrecv")}
+    assert Trace().fields("MPI_Sendrecv")[0]["recvtag"] == 123
 
 
 def test_only_chosen_ranks_are_traced(mpi):
@@ -177,7 +174,7 @@ def test_one_rank_alone_under_hetrace_still_gets_its_tally(mpi):
 def test_a_second_job_needs_force_and_then_replaces_the_first(mpi):
     def attempt(ranks, *options, status=0):
         recorder = [HETRACE, "record", "-o", "trace", *options, "--"]
-        return run(*job(mpi, ranks, *recorder, *ring(mpi)), status=status)
+        return run(*LIMIT, *job(mpi, ranks, *recorder, *ring(mpi)), status=status)
 
     attempt(3)
     refused = attempt(2, status=None)

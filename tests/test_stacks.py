@@ -26,6 +26,11 @@ def stacks():
     return json.loads(hetrace("stacks", "trace", "--format", "json").stdout)
 
 
+def whole_stacks(showing=lambda tree: True):
+    """On a busy machine a running thread may get no core in time, and so lack its frames."""
+    return wait_until(lambda: (tree := stacks())["complete"] and showing(tree) and tree)
+
+
 def frames(node):
     for child in node.get("programs") or node["children"]:
         yield child
@@ -38,8 +43,15 @@ def find(tree, function):
 
 def test_ranks_that_are_alike_are_merged():
     with live(*MPIRUN["openmpi"], "-n", 4, *RECORD, BIN / "stuck_ranks", ready=4):
-        wait_until(lambda: [n["ranks"] for n in find(stacks(), "main")] == [[0, 1, 3], [2]])
-        tree, text = stacks(), hetrace("stacks", "trace").stdout
+        tree = whole_stacks(
+            lambda tree: (
+                find(tree, "dawdle")
+                and [node["ranks"] for node in find(tree, "main")] == [[0, 1, 3], [2]]
+            )
+        )
+        text = wait_until(
+            lambda: "(incomplete)" not in (text := hetrace("stacks", "trace").stdout) and text
+        )
     assert (tree["schema"], tree["hosts"], tree["processes"]) == (1, 1, 4)
     line = line_of(ROOT / "tests/sample/stuck_ranks.c", "        dawdle")
     assert "+ ranks 0-1,3, 3 threads\n" in text
@@ -48,9 +60,8 @@ def test_ranks_that_are_alike_are_merged():
 
 def test_running_and_waiting_threads_are_seen_with_no_launcher_and_no_call():
     with live(SAMPLED, "linger", env=preloaded()) as job:
-        wait_until(lambda: find(stacks(), "read") and find(stacks(), "burn"))
-        tree = stacks()
-    assert (tree["threads"], tree["complete"], tree["programs"][0]["pids"]) == (2, True, [job.pid])
+        tree = whole_stacks(lambda tree: find(tree, "read") and find(tree, "burn"))
+    assert (tree["threads"], tree["programs"][0]["pids"]) == (2, [job.pid])
     assert sum(node["running"] for node in frames(find(tree, "spinner")[0])) == 1
     assert sum(node["waiting"] for node in frames(find(tree, "linger")[0])) == 1
 
@@ -58,9 +69,8 @@ def test_running_and_waiting_threads_are_seen_with_no_launcher_and_no_call():
 def test_python_frames_have_their_lines():
     line = line_of(SCRIPT, "# lingers")
     with live(*RECORD, PYTHONS["3.14"], SCRIPT, "linger", 0):
-        wait_until(lambda: [node["line"] for node in find(stacks(), "linger")] == [line])
-        (node,) = find(stacks(), "linger")
-    assert (node["python"], node["file"]) == (True, str(SCRIPT))
+        (node,) = find(whole_stacks(lambda tree: find(tree, "read")), "linger")
+    assert (node["python"], node["file"], node["line"]) == (True, str(SCRIPT), line)
     assert find(node, "read")
 
 
@@ -68,7 +78,7 @@ def test_another_host_answers_through_the_trace():
     elsewhere = ["unshare", "--uts", "--pid", "--fork", "--mount-proc"]
     rename = ["sh", "-c", 'hostname far && "$@"', "sh"]
     with live(*elsewhere, *rename, *RECORD, SAMPLED, "linger"):
-        tree = stacks()
+        tree = whole_stacks()
         assert Path("trace/far").is_dir()
     assert (tree["hosts"], tree["threads"]) == (1, 2) and find(tree, "linger")
 

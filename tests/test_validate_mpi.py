@@ -7,8 +7,7 @@ import time
 
 import pytest
 
-from harness import BIN, HETRACE, MPIRUN, ROOT, hetrace, record, start, wait_until
-from test_mpi import LIMIT
+from harness import BIN, HETRACE, LIMIT, MPIRUN, ROOT, hetrace, record, start, wait_until
 
 ABORTS = [
     "truncated",

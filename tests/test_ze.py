@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from correlation import check_correlation
 from harness import BIN, BUILD, record, record_unnoticed, run
 
 WORK = BIN / "ze_work"
@@ -109,19 +110,13 @@ def test_each_run_of_a_regular_list_is_recorded_and_belongs_to_its_execute():
 
 def test_every_correlation_id_is_retired_once_after_its_work():
     events = record(WORK, "regular", 5).events(options=["--all"])
-    retired = []
-    for event in events:
-        if event["name"] == "retire":
-            retired.append(event["fields"]["correlation_id"])
-        elif event["kind"] == "device":
-            assert event["fields"]["correlation_id"] not in retired
     succeeded = [
         entry["correlation_id"]
         for entry, after in pairwise(e for e in events if e["kind"] in ("entry", "exit"))
         if entry["kind"] == "entry" and "correlation_id" in entry
         if after["fields"]["result"] == "ZE_RESULT_SUCCESS"
     ]
-    assert sorted(retired) == sorted(succeeded) and len(retired) == 3 + 6
+    assert sorted(check_correlation(events)) == sorted(succeeded) and len(succeeded) == 3 + 6
 
 
 def test_a_list_submitted_while_it_runs_keeps_every_run_and_nothing_waits():

@@ -5,11 +5,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static void fail(const char *how)
 {
-    usleep(200000);
     if (strcmp(how, "segv") == 0)
         poke(nowhere);
     if (strcmp(how, "buffer") == 0)
@@ -25,13 +23,18 @@ static void fail(const char *how)
 
 int main(int argc, char **argv)
 {
-    int rank;
+    MPI_Comm all = MPI_COMM_WORLD;
+    MPI_Status got;
+    int rank, in;
 
     MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == 1)
-        fail(argv[1]);
-    MPI_Barrier(MPI_COMM_WORLD); /* here: waiting */
+    MPI_Comm_rank(all, &rank);
+
+    /* The others say that they wait from inside the call that they wait in. */
+    if (rank != 1)
+        MPI_Sendrecv(&rank, 1, MPI_INT, 1, 1, &in, 1, MPI_INT, 1, 2, all, &got); /* here: waiting */
+    for (int other = 0; other <= 2; other += 2)
+        MPI_Recv(&in, 1, MPI_INT, other, 1, all, &got);
+    fail(argv[1]);
     return MPI_Finalize();
 }

@@ -109,10 +109,11 @@ static void others(void)
 static void aborts(void)
 {
     start();
-    MPI_Barrier(MPI_COMM_WORLD);
+    /* The message that rank 0 waits for is sent from inside the call that is never to return. */
     if (rank == 1)
-        MPI_Recv(in, 1, MPI_INT, 0, 123, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    usleep(300000);
+        MPI_Sendrecv(out, 1, MPI_INT, 0, 0, in, 1, MPI_INT, 0, 123, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+    MPI_Recv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Abort(MPI_COMM_WORLD, 5);
 }
 

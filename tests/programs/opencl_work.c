@@ -1,5 +1,6 @@
 /* Real OpenCL work, and everything that a program can ask about its queues and events. */
 #include "opencl.h"
+#include "settle.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -9,7 +10,7 @@
 
 static const char source[] = "kernel void add(global int *a, int n) { a[get_global_id(0)] += n; }\n"
                              "kernel void _Z5scaleIfEvPT_(global int *a) { a[0] *= 2; }\n"
-                             "kernel void spin(volatile global int *a) { while (a[0] == 0) {} }\n"
+                             "kernel void spin(volatile global int *a) { while (!*a) a[1] = 1; }\n"
                              "kernel void slow(volatile global int *a) {\n"
                              "    for (int i = 0; i < 20000000; i++) a[0] += i; }\n";
 
@@ -100,7 +101,7 @@ static void show_queue(cl_command_queue queue, cl_kernel kernel)
     OK(clReleaseEvent(event));
 
     /* The runtime's own threads let go of the command a moment after it is finished. */
-    usleep(100000);
+    settle();
     OK(clGetCommandQueueInfo(queue, CL_QUEUE_REFERENCE_COUNT, sizeof references, &references,
                              NULL));
     printf("queue references %u\n", references);
@@ -184,7 +185,7 @@ static void reentry(void)
     OK(clFinish(cl.queue));
     while (callbacks < 20)
         usleep(1000);
-    usleep(50000);
+    settle();
 }
 
 static void CL_CALLBACK on_destroyed(cl_context context, void *unused)
@@ -212,35 +213,37 @@ static void wait_for_destructor(void)
     CHECK(callbacks);
 }
 
+/* On a CPU, the host sees what a kernel writes there with no call. */
+static cl_mem share(struct setup cl, volatile int *words)
+{
+    return clCreateBuffer(cl.context, CL_MEM_USE_HOST_PTR, ITEMS * sizeof *words, (void *)words,
+                          NULL);
+}
+
 static void exit_without_waiting(void)
 {
+    static _Alignas(4096) volatile int seen[ITEMS];
     struct setup cl = set_up();
-    cl_mem flag =
-        clCreateBuffer(cl.context, CL_MEM_USE_HOST_PTR, 4096, aligned_alloc(4096, 4096), NULL);
-    volatile int *seen =
-        clEnqueueMapBuffer(cl.queue, flag, CL_TRUE, CL_MAP_WRITE, 0, 4096, 0, NULL, NULL, NULL);
-    cl_kernel add = kernel_on(cl, "add", flag);
+    cl_kernel add = kernel_on(cl, "add", share(cl, seen));
 
-    *seen = 0;
     for (int i = 0; i < 5; i++)
         launch(cl.queue, add, NULL);
     OK(clFlush(cl.queue));
     while (*seen != 15)
         usleep(1000);
-    usleep(200000);
+    settle();
 }
 
+/* Until the kernel runs, PoCL may be compiling it, and would crash in an exit. */
 static void endless_kernel(void)
 {
+    static _Alignas(4096) volatile int seen[ITEMS];
     struct setup cl = set_up();
-    cl_int status = CL_QUEUED;
-    cl_event event;
 
-    OK(clEnqueueTask(cl.queue, kernel_on(cl, "spin", zeros(cl)), 0, NULL, &event));
+    OK(clEnqueueTask(cl.queue, kernel_on(cl, "spin", share(cl, seen)), 0, NULL, NULL));
     OK(clFlush(cl.queue));
-    while (status != CL_RUNNING)
-        OK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-    usleep(1000000);
+    while (!seen[1])
+        usleep(1000);
 }
 
 static void blocked(void)
@@ -294,7 +297,7 @@ static void command_buffer(void)
     for (int i = 0; i < 3; i++) {
         OK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, list, 0, NULL, NULL));
         OK(clFinish(cl.queue));
-        usleep(20000);
+        settle();
     }
     OK(clEnqueueReadBuffer(cl.queue, to, CL_TRUE, 0, sizeof word, &word, 0, NULL, NULL));
     printf("%d %p\n", word,

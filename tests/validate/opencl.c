@@ -1,6 +1,7 @@
 /* Mistakes with OpenCL. The tests find the lines that they expect by the comments on them. */
 #include "opencl.h"
 
+#include "settle.h"
 #include "twins.h"
 
 #include <pthread.h>
@@ -265,7 +266,7 @@ static void no_wait(void)
     cl_mem buffer = make_buffer(cl.context);
     OK(clEnqueueReadBuffer(cl.queue, buffer, CL_FALSE, 0, 8, host, 0, NULL, NULL)); /* no_wait */
     OK(RIGHT ? clFinish(cl.queue) : clFlush(cl.queue));
-    usleep(50000 * !RIGHT);
+    settle();
     OK(clReleaseMemObject(buffer));
     tear_down();
 }
