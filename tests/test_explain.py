@@ -187,6 +187,50 @@ def test_the_rank_that_never_joins_a_communicator_is_named():
     assert verdicts() == [("missing-participant", 1, [0, 1], "ncclCommInitRank")]
 
 
+def test_a_refused_gpu_collective_does_not_count_as_taking_part():
+    refused = reduce().replace("\n", " -> result=4\n")
+    nccl_job("nccl", reduce() + "> SYNC", refused)
+    assert [verdict[:2] for verdict in verdicts()] == [("missing-participant", 1)]
+
+
+def test_a_refused_launch_holds_up_nothing():
+    make_trace("""
+        = opencl:clCreateUserEvent -> result=0x30
+        = opencl:clCreateKernel kernel_name=refused -> result=0x20
+        = opencl:clCreateKernel kernel_name=taken -> result=0x21
+        = opencl:clEnqueueTask command_queue=1 kernel=0x20 event_wait_list=[0x30] -> result=-52
+        = opencl:clEnqueueTask command_queue=1 kernel=0x21
+        > opencl:clFinish command_queue=1""")
+    assert "kernel taken" in text(0) and "refused" not in text(0) and "never set" not in text(0)
+
+
+@pytest.mark.parametrize(
+    ("lookup", "launch"),
+    [
+        ("cuda:cuModuleGetFunction name=_Z4stepPf -> hfunc=0x20", "cuda:cuLaunchKernel f"),
+        (
+            "cuda:cuLibraryGetKernel name=_Z4stepPf -> pKernel=0x10\n"
+            "= cuda:cuKernelGetFunction kernel=0x10 -> pFunc=0x20",
+            "cuda:cuLaunchKernelEx f",
+        ),
+        (
+            "hip:hipModuleGetFunction kname=_Z4stepPf -> function=0x20",
+            "hip:hipModuleLaunchKernel f",
+        ),
+        (
+            "hip:__hipRegisterFunction hostFunction=0x20 deviceName=_Z4stepPf",
+            "hip:hipLaunchKernel function_address",
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "ending", ["hetrace:signal number=11 code=1 address=8", "> hip:hipDeviceSynchronize"]
+)
+def test_a_gpu_kernel_that_is_in_flight_is_named(lookup, launch, ending):
+    make_trace(f"hetrace:process mode=1 device=1\n= {lookup}\n= {launch}=0x20\n{ending}")
+    assert "kernel step(float*)" in text(None)
+
+
 def test_a_kernels_name_stays_text():
     make_trace(
         '= opencl:clCreateKernel kernel_name="a\x1b[2J" -> result=0x20\n'

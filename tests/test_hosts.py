@@ -11,9 +11,21 @@ from pathlib import Path
 import pytest
 
 from cluster import CLOCKS, Cluster, children
-from harness import BIN, HETRACE, MPIRUN, ROOT, Trace, hetrace, record, run, start, wait_until
+from harness import (
+    BIN,
+    HETRACE,
+    LIMIT,
+    MPIRUN,
+    ROOT,
+    Trace,
+    hetrace,
+    record,
+    run,
+    start,
+    wait_until,
+)
 from sampling import line_of
-from test_stacks import find, stacks
+from test_stacks import find, whole_stacks
 
 RECORD = [HETRACE, "record", "-o", "trace", "--"]
 
@@ -112,9 +124,11 @@ def test_ctl_stacks_and_explain_reach_every_host_of_a_live_job(cluster):
         hosts = json.loads(hetrace("ctl", "status", "trace", "--format", "json").stdout)["hosts"]
         return [host["state"] for host in hosts]
 
-    job = [*cluster.mpirun("openmpi"), *program("openmpi", "stuck")]
+    job = [*LIMIT, *cluster.mpirun("openmpi"), *program("openmpi", "stuck")]
     with running(*cluster.on("login"), *RECORD, *job) as live:
         hear(live, "ready", 3)
+        healthy = json.loads(hetrace("explain", "trace", "--format", "json").stdout)
+        assert (healthy["live"], healthy["findings"]) == (True, [])
         hetrace("ctl", "stop", "trace")
         assert states() == ["stopped"] * 4
         hetrace("ctl", "start", "trace")
@@ -124,8 +138,9 @@ def test_ctl_stacks_and_explain_reach_every_host_of_a_live_job(cluster):
         wait_until(lambda: Trace().column("unfinished").get("MPI_Recv") == 3)
         assert Trace().calls()["MPI_Send"] == 15
 
-        (node,) = find(stacks(), "stuck")
-        assert node["ranks"] == [0, 1, 2] and stacks()["hosts"] == 4 and stacks()["complete"]
+        tree = whole_stacks()
+        (node,) = find(tree, "stuck")
+        assert (node["ranks"], tree["hosts"]) == ([0, 1, 2], 4)
         explained = hetrace("explain", "trace", "--format", "json", status=1)
     (found,) = (f for f in json.loads(explained.stdout)["findings"] if f["severity"] == "error")
     assert (found["rule"], found["call"], found["ranks"]) == ("deadlock", "MPI_Recv", [0, 1, 2])
@@ -137,14 +152,14 @@ def test_ctl_stacks_and_explain_reach_every_host_of_a_live_job(cluster):
 def test_the_hang_timeout_explains_and_ends_a_job_on_three_hosts(cluster, mpi):
     Path("go").touch()
     job = [*cluster.mpirun(mpi), *program(mpi, "stuck")]
-    recorder = [*RECORD[:-1], "--hang-timeout", 1, "--"]
+    recorder = [*RECORD[:-1], "--hang-timeout", 2, "--"]
     done = run(*cluster.on("login"), *recorder, *job, status=124)
     assert "rank 0 -> rank 1 -> rank 2 -> rank 0 [deadlock]" in done.stderr
     assert Trace().column("unfinished")["MPI_Recv"] == 3
 
 
 def test_a_dead_host_is_named_and_costs_only_its_own_events(cluster):
-    job = [*cluster.mpirun("openmpi"), *program("openmpi", "stuck")]
+    job = [*LIMIT, *cluster.mpirun("openmpi"), *program("openmpi", "stuck")]
     with running(*cluster.on("login"), HETRACE, "-o", "trace", "--", *job) as live:
         hear(live, "ready", 3)
         cluster.cut_power("birch")
@@ -209,4 +224,6 @@ def test_other_hosts_are_sampled_too(cluster):
     done = run(*cluster.on("login"), *RECORD[:-1], "--sample", 200, "--telemetry", "--", *job)
     rows = Trace().tally("--by", "rank")["rows"]
     assert {row["rank"] for row in rows if row["section"] == "waiting"} >= {0, 1, 2}
+    sources = {(event["host"], event["fields"]["source"]) for event in Trace().events("counter")}
+    assert sources >= {(host, f"rank:{rank}") for rank, host in enumerate(CLOCKS)}
     assert "hetrace:" not in done.stderr

@@ -45,9 +45,4 @@ static inline uint64_t ht_diff_measure(enum ht_section section, const struct ht_
     return section == HT_SECTION_MEMORY ? totals->bytes : totals->total;
 }
 
-static inline uint64_t ht_distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 #endif

@@ -63,7 +63,7 @@ void ht_finding_detail(struct ht_finding *finding, struct ht_moment moment, cons
     va_end(arguments);
 }
 
-void ht_finding_free(struct ht_finding *finding)
+static void free_finding(struct ht_finding *finding)
 {
     HT_EACH (detail, finding->details)
         free(detail->text);
@@ -82,7 +82,7 @@ size_t ht_findings_remove(struct ht_findings *findings,
     HT_EACH (finding, findings->list) {
         if (unwanted(*finding, context)) {
             ht_dict_remove(&findings->by_key, (*finding)->key, sizeof(*finding)->key);
-            ht_finding_free(*finding);
+            free_finding(*finding);
         } else {
             findings->list.items[kept++] = *finding;
         }
@@ -94,7 +94,7 @@ size_t ht_findings_remove(struct ht_findings *findings,
 void ht_findings_free(struct ht_findings *findings)
 {
     HT_EACH (finding, findings->list)
-        ht_finding_free(*finding);
+        free_finding(*finding);
     free(findings->list.items);
     ht_dict_free(&findings->by_key);
 }

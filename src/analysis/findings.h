@@ -74,7 +74,6 @@ size_t ht_findings_remove(struct ht_findings *findings,
                           bool (*unwanted)(const struct ht_finding *, const void *),
                           const void *context);
 
-void ht_finding_free(struct ht_finding *finding);
 void ht_findings_free(struct ht_findings *findings);
 
 size_t ht_findings_count(const struct ht_findings *findings, enum ht_severity severity);

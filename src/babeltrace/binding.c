@@ -22,7 +22,8 @@ const bt_field_class *ht_member_class(const bt_field_class *layout, int index)
         bt_field_class_structure_borrow_member_by_index_const(layout, (uint64_t)index));
 }
 
-int ht_member_find(const bt_field_class *layout, const char *name)
+/* The index of a struct's member, or HT_NO_MEMBER. `layout` may be NULL. */
+static int find_member_named(const bt_field_class *layout, const char *name)
 {
     for (int i = 0; i < ht_member_count(layout); i++) {
         if (strcmp(ht_member_name(layout, i), name) == 0)
@@ -48,7 +49,7 @@ static int find_formatted(const bt_field_class *layout, const char *format, cons
 {
     char spelled[PATH_MAX];
 
-    return ht_member_find(layout, ht_path(spelled, format, name));
+    return find_member_named(layout, ht_path(spelled, format, name));
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -68,7 +69,7 @@ static int find_thapi_result(const bt_field_class *layout)
         if (!strstr(name, "_val") && !ends_with(name, "_length"))
             return i;
     }
-    return ht_member_find(layout, "errcode_ret_val");
+    return find_member_named(layout, "errcode_ret_val");
 }
 
 /* THAPI gives a pointer under its own name, and what it points at with _val or _vals. */
@@ -80,7 +81,7 @@ static int find_in_thapi(const bt_field_class *layout, const struct ht_event_cla
     if (class->kind == HT_EVENT_EXIT && strcmp(field->name, "result") == 0)
         return find_thapi_result(layout);
     if (field->mark < 0 && field->shape != HT_SHAPE_SEQUENCE)
-        member = ht_member_find(layout, field->name);
+        member = find_member_named(layout, field->name);
     if (member == HT_NO_MEMBER)
         member = find_formatted(layout, "%s_vals", field->name);
     return member == HT_NO_MEMBER ? find_formatted(layout, "%s_val", field->name) : member;
@@ -109,7 +110,7 @@ static void supply_field(struct ht_binding *binding, const bt_field_class *layou
         {NULL, field, field->type, 0, field->shape == HT_SHAPE_ARRAY ? field->count : 1, false},
         binding->dialect == HT_DIALECT_THAPI && !binding->is_derived
             ? find_in_thapi(layout, binding->class, field)
-            : ht_member_find(layout, field->name),
+            : find_member_named(layout, field->name),
         .sizes = find_formatted(layout, HT_LTTNG_SIZES, field->name)};
     ht_leaves leaves = {0};
 
@@ -127,7 +128,8 @@ static void supply_field(struct ht_binding *binding, const bt_field_class *layou
     if (binding->dialect == HT_DIALECT_OWN)
         ht_leaves_add(&leaves, field);
     HT_EACH (leaf, leaves) {
-        struct ht_supply part = {*leaf, ht_member_find(layout, leaf->name), .sizes = HT_NO_MEMBER};
+        struct ht_supply part = {*leaf, find_member_named(layout, leaf->name),
+                                 .sizes = HT_NO_MEMBER};
 
         part.leaf.name = NULL;
         if (part.member != HT_NO_MEMBER && leaf->count)
@@ -189,12 +191,12 @@ static void bind(struct ht_bindings *bindings, struct ht_classes *classes,
     binding->dialect = uri && ht_starts_with(uri, "hetrace:") ? HT_DIALECT_OWN
                        : is_thapi(binding->name)              ? HT_DIALECT_THAPI
                                                               : HT_DIALECT_OTHER;
-    binding->run = ht_member_find(layout, HT_LTTNG_RUN);
-    binding->position = ht_member_find(layout, HT_LTTNG_POSITION);
-    binding->time = ht_member_find(layout, HT_LTTNG_TIME);
-    binding->site = ht_member_find(layout, HT_LTTNG_SITE);
+    binding->run = find_member_named(layout, HT_LTTNG_RUN);
+    binding->position = find_member_named(layout, HT_LTTNG_POSITION);
+    binding->time = find_member_named(layout, HT_LTTNG_TIME);
+    binding->site = find_member_named(layout, HT_LTTNG_SITE);
     binding->endpoint = ht_starts_with(binding->name, HT_THAPI_PREFIX "ompt:")
-                            ? ht_member_find(layout, "endpoint")
+                            ? find_member_named(layout, "endpoint")
                             : HT_NO_MEMBER;
 
     char *name = binding->dialect == HT_DIALECT_THAPI ? rename_thapi(binding->name)

@@ -52,8 +52,6 @@ const struct ht_event_class *ht_class_derive(struct ht_bindings *bindings,
                                              struct ht_classes *classes,
                                              const struct ht_binding *binding, const char *name);
 
-/* The index of a struct's member, or HT_NO_MEMBER. `layout` may be NULL. */
-int ht_member_find(const bt_field_class *layout, const char *name);
 const char *ht_member_name(const bt_field_class *layout, int index);
 const bt_field_class *ht_member_class(const bt_field_class *layout, int index);
 int ht_member_count(const bt_field_class *layout);

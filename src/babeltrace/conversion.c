@@ -2,7 +2,6 @@
 #include "babeltrace/conversion.h"
 
 #include "session/text.h"
-#include "util/report.h"
 #include "util/table.h"
 
 #include <stdio.h>

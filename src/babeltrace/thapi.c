@@ -76,7 +76,7 @@ static const char **kernel_name(struct ht_thapi *thapi, const struct ht_thapi_th
                          sizeof(char *));
 }
 
-const char *ht_thapi_text(struct ht_thapi *thapi, const bt_field *field)
+static const char *lasting_text(struct ht_thapi *thapi, const bt_field *field)
 {
     thapi->scratch.count = 0;
     ht_field_bytes(field, &thapi->scratch);
@@ -120,7 +120,7 @@ static void enter(struct ht_thapi *thapi, struct ht_thapi_thread *thread,
 
     thread->call = (struct ht_thapi_call){class, id, arrival->time_ns, ht_field_number(queue),
                                           .bytes = bytes_of(thapi, thread, plan, arrival)};
-    thread->name_given = name ? ht_thapi_text(thapi, name) : NULL;
+    thread->name_given = name ? lasting_text(thapi, name) : NULL;
     thread->device_given = ht_field_number(part_of(plan, arrival, DEVICE));
     if (kernel && class->call_class == HT_CLASS_LAUNCH) {
         const char *known = *kernel_name(thapi, thread, kernel);
@@ -172,8 +172,8 @@ static bool take_instant(struct ht_conversion *conversion, struct ht_thapi_threa
     const bt_field *payload = arrival->payload;
 
     if (strcmp(name, "itt:__itt_task_begin") == 0) {
-        const char *task = ht_thapi_text(thapi, ht_member(payload, "name__strA_val"));
-        const char *domain = ht_thapi_text(thapi, ht_member(payload, "domain__nameA_val"));
+        const char *task = lasting_text(thapi, ht_member(payload, "name__strA_val"));
+        const char *domain = lasting_text(thapi, ht_member(payload, "domain__nameA_val"));
         struct ht_value values[] = {HT_TEXT("name", task), HT_TEXT("domain", domain)};
 
         ht_thapi_add(conversion, thread, "marker:range_entry", arrival->time_ns, values,
@@ -186,7 +186,7 @@ static bool take_instant(struct ht_conversion *conversion, struct ht_thapi_threa
     }
     if (strcmp(name, "opencl_arguments:kernel_info") == 0)
         *kernel_name(thapi, thread, ht_member(payload, "kernel")) =
-            ht_thapi_text(thapi, ht_member(payload, "function_name"));
+            lasting_text(thapi, ht_member(payload, "function_name"));
     if (strcmp(name, "mpi_type:property") == 0)
         *(uint64_t *)ht_thapi_fact(thapi, thread, HT_FACT_TYPE_SIZE,
                                    (uint32_t)ht_field_number(ht_member(payload, "datatype")),

@@ -47,9 +47,6 @@ struct ht_thapi_key {
 void *ht_thapi_fact(struct ht_thapi *thapi, const struct ht_thapi_thread *thread,
                     enum ht_thapi_fact fact, uint64_t handle, size_t size);
 
-/* A field's text, which lasts. */
-const char *ht_thapi_text(struct ht_thapi *thapi, const bt_field *field);
-
 /* Adds one of this build's events. */
 void ht_thapi_add(struct ht_conversion *conversion, const struct ht_thapi_thread *thread,
                   const char *name, uint64_t time_ns, const struct ht_value *values, size_t count);

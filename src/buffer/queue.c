@@ -1,7 +1,6 @@
 /* Double buffering: threads fill one batch while the callback reads the other. */
 #include "buffer/queue.h"
 
-#include "session/clock.h"
 #include "session/sys.h"
 
 #include <errno.h>

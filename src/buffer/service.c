@@ -1,9 +1,9 @@
 /* The tap: pairing each thread's entries with its exits, as they happen. */
 #include "buffer/records.h"
+#include "schema/nesting.h"
 #include "session/sys.h"
 
 #define EXTERNAL_DEPTH 64
-#define MAX_DEPTH 65536
 
 struct frame {
     const struct ht_meaning *meaning;
@@ -132,7 +132,7 @@ static void enter(struct thread *thread, const struct ht_meaning *meaning,
                   const struct ht_record *event, const struct ht_tapped *tapped)
 {
     decide(thread, event->class->api);
-    if (thread->frames.count == MAX_DEPTH)
+    if (thread->frames.count == HT_MAX_OPEN_CALLS)
         thread->frames.count = thread->arguments.count = thread->texts.count = 0;
     if (thread->frames.count == thread->frames.capacity)
         thread->frames.items =

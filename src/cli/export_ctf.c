@@ -38,7 +38,9 @@ static int copy_session(const struct ht_session_page *original, const char *fold
     return ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, folder), &page, sizeof page, 0);
 }
 
-static int copy_host(struct ht_trace *trace, const struct ht_host *host, const char *output)
+/* Streams lie in the order of their hosts. `next` is moved past those of this one. */
+static int copy_host(struct ht_trace *trace, const struct ht_host *host, size_t *next,
+                     const char *output)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     size_t size;
@@ -50,10 +52,8 @@ static int copy_host(struct ht_trace *trace, const struct ht_host *host, const c
         error = ht_mkdir(ht_path(folder, "%s/%s.%u", output, host->preamble.hostname, n));
     if (!error)
         error = ht_write_file(ht_path(path, "%s/metadata", folder), metadata, size, 0);
-    HT_EACH (stream, trace->streams) {
-        if (!error && stream->host == host)
-            error = copy_stream(trace, stream, folder);
-    }
+    while (!error && *next < trace->streams.count && trace->streams.items[*next].host == host)
+        error = copy_stream(trace, &trace->streams.items[(*next)++], folder);
     if (!error && host->session)
         error = copy_session(host->session, folder, trace->problems);
     free(metadata);
@@ -63,6 +63,7 @@ static int copy_host(struct ht_trace *trace, const struct ht_host *host, const c
 static bool write_ctf(struct ht_trace *trace, const char *path)
 {
     int error = ht_mkdir(path);
+    size_t next = 0;
 
     if (error)
         return HT_FAIL("cannot make %s: %s", path, strerror(-error));
@@ -70,7 +71,8 @@ static bool write_ctf(struct ht_trace *trace, const char *path)
         const char *name = (*host)->preamble.hostname;
 
         if (!error)
-            error = name[0] == '.' || strchr(name, '/') ? -EINVAL : copy_host(trace, *host, path);
+            error = name[0] == '.' || strchr(name, '/') ? -EINVAL
+                                                        : copy_host(trace, *host, &next, path);
     }
     ht_trace_conclude(trace);
     if (error)

@@ -19,11 +19,8 @@ static int compare_places(const void *a, const void *b)
 ht_command_list ht_list_commands(void)
 {
     ht_command_list commands = {0};
-    const struct ht_command *command;
 
-    HT_EACH_REGISTERED (command, commands)
-        HT_PUSH(commands, command);
-    HT_SORT(commands, compare_places);
+    HT_GATHER_REGISTERED(commands, commands, compare_places);
     return commands;
 }
 

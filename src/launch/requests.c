@@ -6,6 +6,7 @@
 #include "session/clock.h"
 #include "session/sweep.h"
 #include "session/text.h"
+#include "util/draft.h"
 #include "util/report.h"
 
 #include <inttypes.h>
@@ -21,17 +22,14 @@
 
 HT_REGISTRY(services);
 
-/* Whoever finds the file finds it whole. */
 static int publish(const char *folder, const char *name, const char *text, size_t size)
 {
-    char draft[PATH_MAX], path[PATH_MAX];
-    int error = ht_write_file(ht_path(draft, "%s/.%s", folder, name), text, size, 0);
+    struct ht_draft draft;
+    char path[PATH_MAX];
 
-    if (!error)
-        error = ht_rename(draft, ht_path(path, "%s/%s", folder, name));
-    if (error)
-        ht_unlink(draft);
-    return error;
+    ht_draft_open(&draft, folder, name);
+    ht_out_bytes(&draft.out, text, size);
+    return ht_draft_publish(&draft, ht_path(path, "%s/%s", folder, name));
 }
 
 static char *run_service(const struct ht_service *service, const struct ht_session *session,

@@ -1,11 +1,8 @@
 /* Following each stream's thread, sites and open calls. */
 #include "reader/steps.h"
 
-#include "session/text.h"
+#include "schema/nesting.h"
 #include "util/demangle.h"
-
-/* Deeper than any real nesting. Past it are calls that were left by longjmp, over and over. */
-#define MAX_DEPTH 65536
 
 struct ht_stream_state {
     struct ht_traced_thread *thread;
@@ -14,7 +11,7 @@ struct ht_stream_state {
     ht_python_sites functions;
 
     /* The latest Python line, and the index of the event that it is for. */
-    struct ht_origin *line, *inner_line;
+    struct ht_origin *line;
     uint64_t line_is_for;
 };
 
@@ -126,7 +123,6 @@ static void add_python(struct ht_open_call *call, const struct ht_stream_state *
 
     call->function = function;
     call->python_line = has_line ? state->line : NULL;
-    call->python_inner_line = has_line ? state->inner_line : NULL;
     if (has_line)
         call->origin = state->line;
     if (function) {
@@ -142,7 +138,7 @@ static void enter(struct ht_steps *steps, const struct ht_stream_state *state)
     const struct ht_record *record = step->record;
     const struct ht_stream *stream = step->cursor->stream;
 
-    if (HT_UNLIKELY(thread->calls.count == MAX_DEPTH))
+    if (HT_UNLIKELY(thread->calls.count == HT_MAX_OPEN_CALLS))
         abandon_all(steps, thread);
     step->depth = thread->calls.count;
     if (thread->calls.count == thread->calls_made) {
@@ -278,14 +274,13 @@ static void take_own_event(struct ht_steps *steps, struct ht_stream_state *state
     }
 }
 
-static struct ht_origin *line_of(struct ht_steps *steps, const struct ht_stream_state *state,
-                                 const char *site, const char *line)
+static struct ht_origin *line_of(struct ht_steps *steps, const struct ht_stream_state *state)
 {
     const struct ht_record *record = steps->step.record;
 
     return ht_python_line(&steps->python,
-                          ht_python_at(&state->functions, ht_record_number(record, site)),
-                          (uint32_t)ht_record_number(record, line));
+                          ht_python_at(&state->functions, ht_record_number(record, "site")),
+                          (uint32_t)ht_record_number(record, "line"));
 }
 
 static void take_other_event(struct ht_steps *steps, struct ht_stream_state *state)
@@ -309,8 +304,7 @@ static void take_other_event(struct ht_steps *steps, struct ht_stream_state *sta
     } else if (class->python_role == HT_PYTHON_FUNCTION) {
         ht_python_describe(&steps->python, &state->functions, record);
     } else if (class->python_role == HT_PYTHON_LINE) {
-        state->line = line_of(steps, state, "site", "line");
-        state->inner_line = line_of(steps, state, "inner_site", "inner_line");
+        state->line = line_of(steps, state);
         state->line_is_for = step->cursor->index + 1;
     }
 }

@@ -45,11 +45,11 @@ struct ht_open_call {
 
     /*
      * Of a Python call, its function, whose beginning is its `origin` too. Of any other call that
-     * Python code made, the innermost line of the program's own code, which is its `origin` too,
-     * and the innermost line of all, perhaps in a library. Else NULL.
+     * Python code made, the innermost line of the program's own code, which is its `origin` too.
+     * Else NULL.
      */
     const struct ht_python_function *function;
-    struct ht_origin *python_line, *python_inner_line;
+    struct ht_origin *python_line;
     struct ht_origin *native_origin; /* the return address, even of a call from Python; or NULL */
 
     uint8_t *storage;

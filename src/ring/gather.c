@@ -1,7 +1,6 @@
 /* Picking out of old segments the few events that later ones may depend on. */
 #include "ring/requests.h"
-
-#define MAX_DEPTH 65536
+#include "schema/nesting.h"
 
 enum { KNOWN = 1, MATTERS = 2, BEARS_ON_REQUESTS = 4 };
 
@@ -124,7 +123,7 @@ static void gather_packet(struct gathering *gathering)
     while (ht_cursor_next_in_packet(&gathering->cursor, &record)) {
         struct open_entry event = {record, gathering->cursor.index - 1, NULL};
 
-        if (HT_UNLIKELY(gathering->open.count == MAX_DEPTH))
+        if (HT_UNLIKELY(gathering->open.count == HT_MAX_OPEN_CALLS))
             close_down_to(gathering, 0);
         if (record.class->kind == HT_EVENT_ENTRY)
             HT_PUSH(gathering->open, event);

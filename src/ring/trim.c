@@ -4,7 +4,7 @@
 #include "launch/child.h"
 #include "launch/companion.h"
 #include "ring/survivors.h"
-#include "util/out.h"
+#include "util/draft.h"
 
 #include <signal.h>
 #include <sys/file.h>
@@ -116,8 +116,8 @@ static void write_event(struct ht_out *out, struct kept_event kept)
 static bool write_survivors(const struct ht_stream *stream, const ht_survivors *survivors)
 {
     HT_VECTOR(struct kept_event) kept = {0};
-    char draft[PATH_MAX], path[PATH_MAX];
-    struct ht_out out;
+    char path[PATH_MAX];
+    struct ht_draft draft;
 
     HT_EACH (each, *survivors) {
         bool whole = (*each)->exit.record.class;
@@ -128,21 +128,12 @@ static bool write_survivors(const struct ht_stream *stream, const ht_survivors *
             HT_PUSH(kept, (struct kept_event){&(*each)->exit, false});
     }
     HT_SORT(kept, compare_indices);
-    ht_path(draft, "%s/.trimming", stream->host->folder);
-    ht_out_open(&out, ht_open(draft, O_WRONLY | O_CREAT | O_TRUNC));
-
-    bool ok = out.fd >= 0;
-    if (ok) {
-        HT_EACH (event, kept)
-            write_event(&out, *event);
-        ht_out_flush(&out);
-        ht_close(out.fd);
-        ok = !out.error &&
-             ht_rename(draft, ht_segment_path(path, stream->host->folder, stream->number, 0)) == 0;
-    }
-    ht_unlink(draft);
+    ht_draft_open(&draft, stream->host->folder, "trimming");
+    HT_EACH (event, kept)
+        write_event(&draft.out, *event);
     free(kept.items);
-    return ok;
+    ht_segment_path(path, stream->host->folder, stream->number, 0);
+    return ht_draft_publish(&draft, path) == 0;
 }
 
 /* Returns whether any segment went. */

@@ -62,7 +62,8 @@ static size_t *slot_of(const struct ht_map *map, size_t number)
     return slot_for(map, key->bytes, key->size, key->hash);
 }
 
-void ht_map_remove(struct ht_map *map, size_t number)
+/* The last key takes the number of the one removed. */
+static void remove_key(struct ht_map *map, size_t number)
 {
     size_t mask = map->slot_count - 1, last = map->keys.count - 1;
     size_t hole = (size_t)(slot_of(map, number) - map->slots);
@@ -114,7 +115,7 @@ void ht_dict_remove(struct ht_dict *dict, const void *key, size_t size)
 
     if (number == HT_MAP_MISSING)
         return;
-    ht_map_remove(&dict->map, number);
+    remove_key(&dict->map, number);
     free(dict->values.items[number]);
     dict->values.items[number] = dict->values.items[--dict->values.count];
 }

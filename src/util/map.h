@@ -27,9 +27,6 @@ size_t ht_map_add(struct ht_map *map, const void *key, size_t size);
 /* The map's own copy of a string. */
 const char *ht_map_intern(struct ht_map *map, const char *text, size_t length);
 
-/* The last key takes the number of the one removed, so the last value must move too. */
-void ht_map_remove(struct ht_map *map, size_t number);
-
 /* Leaves it empty. */
 void ht_map_free(struct ht_map *map);
 
@@ -48,6 +45,7 @@ void *ht_dict_add(struct ht_dict *dict, const void *key, size_t size, size_t val
 /* Frees the value, if there is one. The last of `values` takes its place. */
 void ht_dict_remove(struct ht_dict *dict, const void *key, size_t size);
 
+/* Leaves it empty. */
 void ht_dict_free(struct ht_dict *dict);
 
 #endif

@@ -42,4 +42,9 @@ void *ht_vector_grow(void *items, size_t *capacity, size_t item_size);
 
 #define HT_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline uint64_t ht_distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
 #endif

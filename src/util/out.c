@@ -122,7 +122,11 @@ void ht_out_format(struct ht_out *out, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    bool fits = vsnprintf(text, sizeof text, format, arguments) < (int)sizeof text;
     va_end(arguments);
-    ht_out_text(out, text);
+    va_start(arguments, format);
+    char *whole = fits ? NULL : ht_format_list(format, arguments);
+    va_end(arguments);
+    ht_out_text(out, whole ? whole : text);
+    free(whole);
 }

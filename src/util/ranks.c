@@ -1,6 +1,10 @@
 /* Sorted runs of ranks. */
 #include "util/ranks.h"
 
+#include "util/table.h"
+
+#define RUNS_NAMED 6
+
 /* The first run that reaches `rank` or the number before it. */
 static size_t first_near(const ht_ranks *set, int32_t rank)
 {
@@ -58,6 +62,17 @@ void ht_out_ranks(struct ht_out *out, const ht_ranks *set)
             ht_out_signed(out, run->last);
         }
     }
+}
+
+void ht_out_ranks_named(struct ht_out *out, const char *noun, const ht_ranks *set)
+{
+    ht_ranks shown = {set->items, HT_MIN(set->count, RUNS_NAMED), 0};
+    uint64_t count = ht_ranks_count(set);
+
+    ht_out_format(out, "%s%s ", noun, count == 1 ? "" : noun[strlen(noun) - 1] == 's' ? "es" : "s");
+    ht_out_ranks(out, &shown);
+    if (shown.count < set->count)
+        ht_out_format(out, ",... (%s in all)", ht_count(count).text);
 }
 
 void ht_out_ranks_json(struct ht_out *out, const ht_ranks *set)

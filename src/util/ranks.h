@@ -18,6 +18,9 @@ uint64_t ht_ranks_count(const ht_ranks *set);
 
 void ht_out_ranks(struct ht_out *out, const ht_ranks *set);
 
+/* "rank 3" or "ranks 0-2,5". Of many runs it gives the first few, and how many there are in all. */
+void ht_out_ranks_named(struct ht_out *out, const char *noun, const ht_ranks *set);
+
 /* As a JSON array of every rank. */
 void ht_out_ranks_json(struct ht_out *out, const ht_ranks *set);
 

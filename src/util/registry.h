@@ -17,6 +17,16 @@
 #define HT_EACH_REGISTERED(item, list)                                                             \
     for (const void *const *each_##list = __start_ht_##list;                                       \
          each_##list < __stop_ht_##list && ((item) = *each_##list); each_##list++)
+
+/* Appends the whole list to an HT_VECTOR of pointers to its type, and sorts that. */
+#define HT_GATHER_REGISTERED(vector, list, compare)                                                \
+    do {                                                                                           \
+        __typeof__(*(vector).items) gathered;                                                      \
+                                                                                                   \
+        HT_EACH_REGISTERED (gathered, list)                                                        \
+            HT_PUSH(vector, gathered);                                                             \
+        HT_SORT(vector, compare);                                                                  \
+    } while (0)
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 #endif

@@ -24,7 +24,4 @@ void ht_advice_free(struct ht_advice *advice);
 void ht_advice_write_text(const struct ht_advice *advice, struct ht_out *out);
 void ht_advice_write_json(const struct ht_advice *advice, struct ht_out *out);
 
-/* Numbered from 0; NULL past the last. */
-const struct ht_rule *ht_advice_rule(size_t number);
-
 #endif

@@ -61,10 +61,8 @@ static void *find(struct ht_dict *dict, const struct ht_traced_process *process,
 static void *add(struct ht_dict *dict, const struct ht_traced_process *process, uint64_t value,
                  size_t size)
 {
-    if (dict->values.count >= 4 * (size_t)HT_ADVICE_KEPT) {
+    if (dict->values.count >= 4 * (size_t)HT_ADVICE_KEPT)
         ht_dict_free(dict);
-        *dict = (struct ht_dict){0};
-    }
     return ht_dict_add(dict, (uint64_t[]){process->index, value}, 2 * sizeof value, size);
 }
 

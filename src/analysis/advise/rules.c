@@ -198,8 +198,3 @@ const struct ht_waste_rule ht_waste_rules[] = {
             .needs = HT_DEED_MEETS,
         },
 };
-
-const struct ht_rule *ht_advice_rule(size_t number)
-{
-    return number < HT_WASTE_COUNT ? &ht_waste_rules[number].rule : NULL;
-}

@@ -5,7 +5,6 @@
 #include "analysis/findings.h"
 
 #define HT_MICROSECOND UINT64_C(1000)
-#define HT_MILLISECOND UINT64_C(1000000)
 
 /* Up to this size, a transfer's cost is mostly that of making one at all. */
 #define HT_SMALL_BYTES (32 << 10)

@@ -63,5 +63,4 @@ void ht_teams_finish(struct ht_adviser *adviser)
     HT_EACH (team, adviser->teams.values)
         judge(adviser, *team);
     ht_dict_free(&adviser->teams);
-    adviser->teams = (struct ht_dict){0};
 }

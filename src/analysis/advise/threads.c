@@ -120,5 +120,4 @@ void ht_threads_step(struct ht_adviser *adviser, const struct ht_step *step)
 void ht_threads_forget(struct ht_adviser *adviser)
 {
     ht_dict_free(&adviser->barriers);
-    adviser->barriers = (struct ht_dict){0};
 }

@@ -12,10 +12,8 @@ void ht_work_submitted(struct ht_adviser *adviser, const struct ht_step *step, s
                        bool is_deferred)
 {
     /* Those that are forgotten count as submitted in good time. */
-    if (adviser->submissions.values.count >= 4 * (size_t)HT_ADVICE_KEPT) {
+    if (adviser->submissions.values.count >= 4 * (size_t)HT_ADVICE_KEPT)
         ht_dict_free(&adviser->submissions);
-        adviser->submissions = (struct ht_dict){0};
-    }
 
     struct submission *submission = ht_dict_add(&adviser->submissions, &step->correlation,
                                                 sizeof(uint64_t), sizeof *submission);

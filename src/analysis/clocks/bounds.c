@@ -11,18 +11,13 @@ struct gathering {
     int32_t lowest_rank;
 };
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 /* Whether shifts that meet `tight` must meet `loose`: it took longer by more than they can change.
  */
 static bool implies(struct ht_bound tight, struct ht_bound loose)
 {
     int64_t longer = (int64_t)(loose.arrived_ns - loose.sent_ns - tight.arrived_ns + tight.sent_ns);
     uint64_t apart =
-        distance(tight.sent_ns, loose.sent_ns) + distance(tight.arrived_ns, loose.arrived_ns);
+        ht_distance(tight.sent_ns, loose.sent_ns) + ht_distance(tight.arrived_ns, loose.arrived_ns);
 
     return longer >= 0 && (uint64_t)longer >= apart >> HT_MOST_DRIFT;
 }

@@ -2,6 +2,7 @@
 #include "analysis/explain/crash.h"
 
 #include "session/sys.h"
+#include "session/text.h"
 
 #include <sys/file.h>
 
@@ -13,9 +14,6 @@
 #define TOGETHER HT_SECOND
 
 enum kind { UNKNOWN, OTHER, CALL, ABORT, FINALIZE, CONTEXT, SIGNAL, EXIT, PROCESS_END };
-
-/* The two explainers share it: the second speaks only once hangs have been looked for. */
-static __thread struct ht_crashes *current;
 
 static enum kind learn(const struct ht_event_class *class)
 {
@@ -34,10 +32,11 @@ static enum kind learn(const struct ht_event_class *class)
 
 static void *start(struct ht_explanation *explanation)
 {
-    current = ht_zalloc(sizeof *current);
-    current->explanation = explanation;
-    current->kinds = ht_zalloc(explanation->steps.trace->class_count);
-    return current;
+    struct ht_crashes *crashes = ht_zalloc(sizeof *crashes);
+
+    crashes->explanation = explanation;
+    crashes->kinds = ht_zalloc(explanation->steps.trace->class_count);
+    return crashes;
 }
 
 static struct ht_fate *fate_of(struct ht_crashes *crashes, const struct ht_step *step)
@@ -77,39 +76,20 @@ static void remember_call(struct ht_last_calls *last, const struct ht_step *step
     last->items[0] = call;
 }
 
-static void name_kernels(struct ht_crashes *crashes, const struct ht_step *step)
-{
-    size_t length;
-    const char *name = ht_record_text(&step->call->entry, "kernel_name", &length);
-
-    HT_EACH (made, crashes->explanation->objects.made) {
-        uint64_t key[] = {step->thread->process->index, (*made)->value};
-
-        if (length)
-            *(const char **)ht_dict_add(&crashes->kernels, key, sizeof key, sizeof name) =
-                ht_map_intern(&crashes->names, name, length);
-        else
-            ht_dict_remove(&crashes->kernels, key, sizeof key);
-    }
-}
-
 static void follow_work(struct ht_crashes *crashes, struct ht_fate *fate,
                         const struct ht_step *step)
 {
-    const struct ht_roles *roles = crashes->explanation->objects.roles;
+    const struct ht_explanation *explanation = crashes->explanation;
     enum ht_event_kind kind = step->record->class->kind;
-    uint64_t key[] = {step->thread->process->index, 0};
 
     if (kind == HT_EVENT_ENTRY && step->call && step->thread->process->device &&
         !step->call->unselected) {
         struct ht_flight *flight =
             ht_dict_add(&fate->work, &step->correlation, sizeof step->correlation, sizeof *flight);
-        const char **name =
-            roles && ht_role_number(roles, HT_ROLE_KERNEL_LAUNCHES, step->record, 0, &key[1])
-                ? ht_dict_find(&crashes->kernels, key, sizeof key)
-                : NULL;
 
-        *flight = (struct ht_flight){ht_moment_of(step->thread, step->call), name ? *name : NULL};
+        *flight = (struct ht_flight){
+            ht_moment_of(step->thread, step->call),
+            ht_kernel_launched(&explanation->kernels, &explanation->objects, step)};
     } else if (kind != HT_EVENT_EXIT || ht_record_failed(step->record)) {
         ht_dict_remove(&fate->work, &step->correlation, sizeof step->correlation);
     }
@@ -223,8 +203,6 @@ static void take_step(void *state, const struct ht_step *step)
 
     if (step->record->class->kind == HT_EVENT_EXIT && step->call && *kind != OTHER) {
         remember_call(&crashes->last_calls.items[step->thread->index], step);
-        if (crashes->explanation->objects.made.count)
-            name_kernels(crashes, step);
         fate->left_mpi |= *kind == FINALIZE;
         if (*kind == ABORT && fate->failure.kind == HT_FAILURE_ABORT &&
             ht_record_failed(step->record))
@@ -253,10 +231,15 @@ static void take_step(void *state, const struct ht_step *step)
 }
 
 /* A stream is finished once its process is gone. Until then, its owner keeps its ring locked. */
-static bool has_gone(const struct ht_stream *stream)
+static bool has_gone(const struct ht_trace *trace, const struct ht_stream *stream)
 {
     if (!stream->ring)
         return stream->events;
+
+    /* No one locks the copy that another host has made, and it would soon have finished a dead one.
+     */
+    if (trace->fetched && ht_starts_with(stream->ring, trace->fetched))
+        return false;
 
     int fd = ht_open(stream->ring, O_RDONLY | O_NONBLOCK);
     bool unlocked = fd >= 0 && HT_SYS(flock, fd, LOCK_SH | LOCK_NB) == 0;
@@ -272,7 +255,8 @@ static void finish(void *state)
     HT_EACH (each, crashes->fates) {
         struct ht_fate *fate = *each;
 
-        fate->has_gone = fate->said_exit || has_gone(fate->stream);
+        fate->has_gone =
+            fate->said_exit || has_gone(crashes->explanation->steps.trace, fate->stream);
         if (fate->has_gone && !fate->failure.kind) {
             fate->failure = fate->suspect;
             fate->suspect = (struct ht_failure){0};
@@ -281,25 +265,13 @@ static void finish(void *state)
     ht_crashes_judge(crashes);
 }
 
-static const struct ht_explainer explainer = {HT_EXPLAIN_CRASHES, start, take_step, finish};
-HT_REGISTER(explainers, explainer);
-
-static void *start_afterword(struct ht_explanation *explanation)
+/* That a process was killed is news only if no hang has been found. */
+static void afterword(void *state)
 {
-    return explanation;
-}
+    struct ht_crashes *crashes = state;
 
-static void skip_step(void *state, const struct ht_step *step)
-{
-    (void)state;
-    (void)step;
-}
-
-static void finish_afterword(void *unused)
-{
-    (void)unused;
-    ht_crashes_report_killed(current);
-    HT_EACH (fate, current->fates) {
+    ht_crashes_report_killed(crashes);
+    HT_EACH (fate, crashes->fates) {
         forget(&(*fate)->failure);
         forget(&(*fate)->suspect);
         free((*fate)->stack.frames.items);
@@ -307,15 +279,13 @@ static void finish_afterword(void *unused)
         ht_dict_free(&(*fate)->work);
         free(*fate);
     }
-    ht_crash_unwinder_free(current->unwinder);
-    ht_dict_free(&current->kernels);
-    ht_map_free(&current->names);
-    free(current->fates.items);
-    free(current->last_calls.items);
-    free(current->kinds);
-    free(current);
+    ht_crash_unwinder_free(crashes->unwinder);
+    free(crashes->fates.items);
+    free(crashes->last_calls.items);
+    free(crashes->kinds);
+    free(crashes);
 }
 
-static const struct ht_explainer afterword = {HT_EXPLAIN_HANGS + 1, start_afterword, skip_step,
-                                              finish_afterword};
-HT_REGISTER(explainers, afterword);
+static const struct ht_explainer explainer = {HT_EXPLAIN_CRASHES, start, take_step, finish,
+                                              afterword};
+HT_REGISTER(explainers, explainer);

@@ -61,8 +61,6 @@ struct ht_crashes {
     HT_VECTOR(struct ht_fate *) fates;          /* by process */
     HT_VECTOR(struct ht_last_calls) last_calls; /* by thread */
     uint8_t *kinds;                             /* by serial; crash.c's own */
-    struct ht_dict kernels;                     /* names, by process and handle */
-    struct ht_map names;
     struct ht_crash_unwinder *unwinder;
 };
 
@@ -79,6 +77,10 @@ char *ht_fates_name(struct ht_fate *const *fates, size_t count);
 
 /* "crashed with SIGSEGV"; in full, with its cause and address. */
 char *ht_failure_phrase(const struct ht_fate *fate, bool in_full);
+
+bool ht_failure_has_address(const struct ht_failure *failure);
+
+/* crash_details.c */
 
 /* The open call of a process that ended, and the line that matters most. Either may be unknown. */
 struct ht_moment ht_fate_place(const struct ht_fate *fate);

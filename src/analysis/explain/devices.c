@@ -1,8 +1,6 @@
 /* Running the queues as far as they could go, to find what holds up a thread that waits on one. */
 #include "analysis/explain/devices.h"
 
-#include "util/demangle.h"
-
 #define TASKS_NAMED 3
 
 static bool is_met(const struct ht_signal *signal)
@@ -72,14 +70,10 @@ void ht_hang_devices_finish(struct ht_hang *hang)
 
 static void note_task(struct ht_party *party, const struct ht_task *task, const char *words)
 {
-    char *demangled = task->kernel ? ht_demangle(task->kernel) : NULL;
-
     if (task->kernel)
-        ht_party_note(party, task->at, "%s kernel %s, from", words,
-                      demangled ? demangled : task->kernel);
+        ht_party_note(party, task->at, "%s kernel %s, from", words, task->kernel);
     else
         ht_party_note(party, task->at, "%s the work of", words);
-    free(demangled);
 }
 
 /* Follows an unmet goal from queue to queue, to what can never end. */
@@ -126,6 +120,8 @@ static void name_work(struct ht_party *party, const ht_goals *goals)
             const void *place[] = {task->at.origin, task->kernel};
             size_t known = places.keys.count;
 
+            if (task->is_refused)
+                continue;
             party->what = "for the device";
             if (task->at.time_ns == party->at.time_ns ||
                 ht_map_add(&places, place, sizeof place) < known)

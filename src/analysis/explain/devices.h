@@ -26,6 +26,7 @@ struct ht_task {
     uint64_t id;
     const char *kernel; /* NULL if it is none, or its name is not known */
     HT_VECTOR(struct ht_signal *) awaits;
+    bool is_refused;
 
     /* Of an operation of NCCL's. Those of a group, which share its number, begin together. */
     struct ht_nccl_channel *channel;
@@ -46,8 +47,8 @@ struct ht_lineup {
 };
 
 struct ht_hang_devices {
-    struct ht_dict queues, signals, kernels; /* by process and handle */
-    struct ht_dict timed;                    /* spots, by the call that put work there */
+    struct ht_dict queues, signals; /* by process and handle */
+    struct ht_dict timed;           /* spots, by the call that put work there */
     HT_VECTOR(ht_lineups) of_process;
     HT_VECTOR(struct ht_spot) latest; /* by thread: the work that it last submitted */
     struct ht_hang_nccl *nccl;
@@ -79,6 +80,9 @@ void ht_nccl_open(struct ht_hang_devices *devices);
 /* `task` is the work that the step has submitted, or NULL. */
 void ht_nccl_step(struct ht_hang_devices *devices, const struct ht_step *step,
                   struct ht_task *task);
+
+/* For work that its call has failed to submit. */
+void ht_nccl_withdraw(struct ht_task *task);
 
 /* Call it once, at the end, before any of the rest. */
 void ht_nccl_finish(struct ht_hang_devices *devices);

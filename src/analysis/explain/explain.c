@@ -47,6 +47,7 @@ void ht_explain(struct ht_explanation *explanation, struct ht_trace *trace)
     for (const struct ht_step *step; (step = ht_steps_next(&explanation->steps));) {
         explanation->calls += step->record->class->kind == HT_EVENT_ENTRY;
         ht_objects_step(&explanation->objects, step);
+        ht_kernels_step(&explanation->kernels, &explanation->objects, step);
         HT_EACH (each, running)
             each->explainer->step(each->state, step);
     }
@@ -54,6 +55,10 @@ void ht_explain(struct ht_explanation *explanation, struct ht_trace *trace)
     explanation->complete = !trace->problems;
     HT_EACH (each, running)
         each->explainer->finish(each->state);
+    HT_EACH (each, running) {
+        if (each->explainer->afterword)
+            each->explainer->afterword(each->state);
+    }
     put_errors_first(&explanation->findings);
     free(running.items);
 }
@@ -64,6 +69,7 @@ void ht_explanation_free(struct ht_explanation *explanation)
         free(*death);
     free(explanation->deaths.items);
     free(explanation->strangers.items);
+    ht_kernels_free(&explanation->kernels);
     ht_objects_free(&explanation->objects);
     ht_findings_free(&explanation->findings);
     ht_steps_close(&explanation->steps);

@@ -2,15 +2,16 @@
 #ifndef HT_ANALYSIS_EXPLAIN_EXPLAIN_H
 #define HT_ANALYSIS_EXPLAIN_EXPLAIN_H
 
+#include "analysis/explain/kernels.h"
 #include "analysis/findings.h"
-#include "analysis/objects.h"
 
-/* In the folder of a host whose processes --hang-timeout has killed. */
+/* In the folder of a host whose processes --hang-timeout has killed. It holds when, in ticks. */
 #define HT_TIMED_OUT_FILE ".timed-out"
 
 struct ht_explanation {
     struct ht_steps steps;
     struct ht_objects objects; /* has seen each step before any explainer does */
+    struct ht_kernels kernels; /* the same */
     struct ht_findings findings;
     uint64_t calls;
     bool complete;

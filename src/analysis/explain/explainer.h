@@ -15,8 +15,11 @@ struct ht_explainer {
     void *(*start)(struct ht_explanation *explanation);
     void (*step)(void *state, const struct ht_step *step);
 
-    /* Adds findings, in the order that they are to be read, and frees the state. */
+    /* Adds findings, in the order that they are to be read. */
     void (*finish)(void *state);
+
+    /* May be NULL. It comes once all have finished. The later of the two frees the state. */
+    void (*afterword)(void *state);
 };
 
 /*

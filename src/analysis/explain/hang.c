@@ -266,5 +266,5 @@ static void finish(void *state)
     free(hang);
 }
 
-static const struct ht_explainer explainer = {HT_EXPLAIN_HANGS, start, take_step, finish};
+static const struct ht_explainer explainer = {HT_EXPLAIN_HANGS, start, take_step, finish, NULL};
 HT_REGISTER(explainers, explainer);

@@ -55,12 +55,20 @@ static void find_alive(const struct ht_trace *trace, struct ht_map *alive)
     }
 }
 
+/* Nothing ran after this, however long mpirun then took to go. 0 if the job ended another way. */
+static uint64_t read_timeout(const struct ht_host *host)
+{
+    char path[PATH_MAX], text[32];
+
+    ht_read_file(ht_path(path, "%s/" HT_TIMED_OUT_FILE, host->folder), text, sizeof text);
+    return strtoull(text, NULL, 10);
+}
+
 void ht_hang_ask_hosts(struct ht_hang *hang)
 {
     const struct ht_trace *trace = hang->explanation->steps.trace;
     uint64_t now = ht_clock_read_ns(CLOCK_REALTIME);
     struct ht_map alive = {0};
-    char path[PATH_MAX];
 
     find_alive(trace, &alive);
     hang->explanation->live = alive.keys.count;
@@ -69,13 +77,15 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
         const char *name = ht_base_name(host->folder);
         struct ht_host_ending *ending =
             ht_dict_add(&hang->endings, each, sizeof(void *), sizeof *ending);
+        uint64_t timed_out = read_timeout(host);
 
-        hang->explanation->timed_out |=
-            ht_exists(ht_path(path, "%s/" HT_TIMED_OUT_FILE, host->folder));
+        hang->explanation->timed_out |= timed_out != 0;
         if (ht_map_find(&alive, name, strlen(name)) != HT_MAP_MISSING)
             *ending = (struct ht_host_ending){HT_HOST_RUNS, now};
         else if (is_open(host))
             ending->fate = alive.keys.count ? HT_HOST_LOST : HT_HOST_ENDED;
+        else if (timed_out)
+            ending->end_ns = ht_host_time(host, timed_out);
         else if (host->session && host->session->end.ticks)
             ending->end_ns = ht_host_time(host, host->session->end.ticks);
     }

@@ -125,6 +125,13 @@ static void post(struct ht_hang_nccl *nccl, const struct ht_nccl_thread *thread,
                   ht_record_number(entry, "recvcount");
 }
 
+void ht_nccl_withdraw(struct ht_task *task)
+{
+    if (task->channel && task->channel->posted == task->sequence + 1)
+        task->channel->posted--;
+    task->channel = NULL;
+}
+
 void ht_nccl_step(struct ht_hang_devices *devices, const struct ht_step *step, struct ht_task *task)
 {
     const struct ht_event_class *class = step->call->entry.class;

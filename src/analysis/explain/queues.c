@@ -106,17 +106,6 @@ static bool find_queue(const struct ht_roles *roles, const struct ht_record *ent
     return true;
 }
 
-static const char *kernel_of(const struct ht_hang_devices *devices, const struct ht_step *step,
-                             const struct ht_roles *roles)
-{
-    uint64_t handle = ht_record_number(step->record, "f");
-
-    ht_role_number(roles, HT_ROLE_KERNEL_LAUNCHES, step->record, 0, &handle);
-
-    const char **name = ht_dict_find(&devices->kernels, KEY(step->thread->process, handle));
-    return name ? *name : NULL;
-}
-
 static struct ht_task *submit(struct ht_hang_devices *devices, const struct ht_step *step,
                               const struct ht_roles *roles, struct ht_lineup *queue)
 {
@@ -125,8 +114,6 @@ static struct ht_task *submit(struct ht_hang_devices *devices, const struct ht_s
     struct ht_spot spot = {queue, queue->submitted + 1};
     uint64_t handle;
 
-    if (step->record->class->call_class == HT_CLASS_LAUNCH)
-        task.kernel = kernel_of(devices, step, roles);
     for (size_t i = 0; ht_role_number(roles, HT_ROLE_WORK_AWAITS, step->record, i, &handle); i++) {
         struct ht_signal *signal = find_signal(devices, process, handle);
 
@@ -202,11 +189,9 @@ void ht_goals_of_call(struct ht_hang *hang, const struct ht_traced_thread *threa
 static void note_made(struct ht_hang *hang, const struct ht_step *step,
                       const struct ht_object *object, bool by_work)
 {
-    static const char *const name_fields[] = {"kernel_name", "name", "kname"};
     const struct ht_traced_process *process = step->thread->process;
     struct ht_hang_devices *devices = hang->devices;
     const char *function = step->call->entry.class->name;
-    size_t length = 0;
 
     if (by_work)
         renew_signal(devices, process, object->value,
@@ -214,13 +199,25 @@ static void note_made(struct ht_hang *hang, const struct ht_step *step,
     else if (strcmp(function, "clCreateUserEvent") == 0 || strcmp(function, "zeEventCreate") == 0)
         renew_signal(devices, process, object->value,
                      (struct ht_signal){.needs_host = true, .created = object->created});
-    for (size_t i = 0; !by_work && i < HT_COUNT(name_fields); i++) {
-        const char *name = ht_record_text(&step->call->entry, name_fields[i], &length);
+}
 
-        if (length)
-            *(const char **)ht_dict_add(&devices->kernels, KEY(process, object->value),
-                                        sizeof name) = ht_map_intern(&hang->texts, name, length);
-    }
+/* What the runtime has refused keeps its number in the queue, and holds up nothing. */
+static void withdraw(struct ht_hang_devices *devices, const struct ht_step *step)
+{
+    size_t thread = step->thread->index;
+    struct ht_spot spot =
+        thread < devices->latest.count ? devices->latest.items[thread] : (struct ht_spot){0};
+    struct ht_task *task = spot.queue && spot.number > spot.queue->finished
+                               ? ht_task_at(spot.queue, spot.number)
+                               : NULL;
+
+    if (!task || task->at.time_ns != step->call->time_ns)
+        return;
+    HT_EACH (signal, task->awaits)
+        drop_signal(*signal);
+    task->awaits.count = 0;
+    ht_nccl_withdraw(task);
+    task->is_refused = true;
 }
 
 static void leave(struct ht_hang *hang, const struct ht_step *step, const struct ht_roles *roles)
@@ -230,6 +227,8 @@ static void leave(struct ht_hang *hang, const struct ht_step *step, const struct
     ht_goals goals = {0};
     uint64_t handle;
 
+    if (ht_record_failed(step->record))
+        withdraw(hang->devices, step);
     HT_EACH (object, hang->explanation->objects.made)
         note_made(hang, step, *object, find_queue(roles, entry, &handle));
 
@@ -249,8 +248,11 @@ static void enter(struct ht_hang *hang, const struct ht_step *step, const struct
     uint64_t handle;
 
     if (find_queue(roles, step->record, &handle) &&
-        !ht_objects_capturing(&hang->explanation->objects, process))
+        !ht_objects_capturing(&hang->explanation->objects, process)) {
         task = submit(devices, step, roles, queue_of(devices, process, handle));
+        task->kernel =
+            ht_kernel_launched(&hang->explanation->kernels, &hang->explanation->objects, step);
+    }
     if (ht_role_number(roles, HT_ROLE_EVENT_SETS, step->record, 0, &handle))
         renew_signal(devices, process, handle, (struct ht_signal){0});
     else if (strcmp(step->record->class->name, "clSetUserEventStatus") == 0)
@@ -277,7 +279,6 @@ void ht_hang_devices_step(struct ht_hang *hang, const struct ht_step *step)
     HT_EACH (object, objects->ended) {
         drop_signal(find_signal(devices, step->thread->process, (*object)->value));
         ht_dict_remove(&devices->signals, KEY(step->thread->process, (*object)->value));
-        ht_dict_remove(&devices->kernels, KEY(step->thread->process, (*object)->value));
     }
     if (class->kind == HT_EVENT_ENTRY) {
         enter(hang, step, objects->roles);
@@ -306,7 +307,6 @@ void ht_hang_devices_close(struct ht_hang *hang)
     ht_nccl_close(devices);
     ht_dict_free(&devices->queues);
     ht_dict_free(&devices->signals);
-    ht_dict_free(&devices->kernels);
     ht_dict_free(&devices->timed);
     free(devices->of_process.items);
     free(devices->latest.items);

@@ -1,8 +1,6 @@
 /* From the graph to findings: its cycles, those that others wait for, and what is left. */
 #include "analysis/explain/hang.h"
 
-#include "util/table.h"
-
 /* Of each rule. With more, the answer would not fit a screen, nor take linear time. */
 #define MOST_FINDINGS 8
 #define LONGEST_CYCLE 6

@@ -3,20 +3,14 @@
 
 #include "util/table.h"
 
-#define RUNS_NAMED 6
 #define LINES 8
 
 const char *ht_ranks_phrase(struct ht_hang *hang, const char *noun, const ht_ranks *set)
 {
-    ht_ranks shown = {set->items, HT_MIN(set->count, RUNS_NAMED), 0};
-    uint64_t count = ht_ranks_count(set);
     struct ht_out out;
 
     ht_out_open(&out, HT_OUT_MEMORY);
-    ht_out_format(&out, "%s%s ", noun, count == 1 ? "" : strchr(noun, 's') ? "es" : "s");
-    ht_out_ranks(&out, &shown);
-    if (shown.count < set->count)
-        ht_out_format(&out, ",... (%s in all)", ht_count(count).text);
+    ht_out_ranks_named(&out, noun, set);
     ht_out_flush(&out);
 
     const char *text = ht_hang_text(hang, "%s", out.text);

@@ -1,6 +1,5 @@
 /* The tree of a flame graph, and writing it as folded stacks. */
 #include "analysis/flame/builder.h"
-#include "session/text.h"
 #include "util/escape.h"
 
 #include <inttypes.h>

@@ -1,7 +1,6 @@
 /* One-sided calls: whether an epoch is open, and whether they fit the target's window. */
 #include "analysis/mpi/fields.h"
 #include "analysis/validate/mpi.h"
-#include "util/table.h"
 
 #include <inttypes.h>
 

@@ -16,11 +16,8 @@ static int compare_checkers(const void *left, const void *right)
 ht_checkers ht_checkers_list(void)
 {
     ht_checkers list = {0};
-    const struct ht_checker *checker;
 
-    HT_EACH_REGISTERED (checker, checkers)
-        HT_PUSH(list, checker);
-    HT_SORT(list, compare_checkers);
+    HT_GATHER_REGISTERED(list, checkers, compare_checkers);
     return list;
 }
 

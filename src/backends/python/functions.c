@@ -2,6 +2,7 @@
 #include "backends/python/functions.h"
 
 #include "capture/process.h"
+#include "capture/stub.h"
 #include "capture/table.h"
 #include "capture/thread.h"
 #include "session/text.h"
@@ -196,8 +197,7 @@ static const struct known_method *learn_method(const struct ht_py_method *method
 const struct ht_py_function *ht_py_function_of_method(const struct ht_py_method *method,
                                                       const struct ht_py_object *callable)
 {
-    const struct known_method **slot =
-        &recent[(uintptr_t)method * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
+    const struct known_method **slot = &recent[(uintptr_t)method * HT_SPREAD >> (64 - RECENT_BITS)];
 
     if (HT_UNLIKELY(!still_is(*slot, method)))
         *slot = learn_method(method, callable);

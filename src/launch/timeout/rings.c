@@ -3,7 +3,6 @@
 
 #include "session/clock.h"
 #include "session/sweep.h"
-#include "session/text.h"
 
 #include <sys/stat.h>
 

@@ -4,20 +4,17 @@
  * part of the job.
  */
 #include "analysis/explain/explain.h"
-#include "inspect/procfs.h"
 #include "launch/companion.h"
 #include "launch/requests.h"
 #include "launch/timeout/watch.h"
 #include "session/clock.h"
+#include "util/draft.h"
 #include "util/report.h"
 #include "util/table.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,7 +24,6 @@
 #define LONGEST_PAUSE HT_SECOND
 #define STUDY (400 * HT_MILLISECOND)
 #define PATIENCE (10 * HT_SECOND) /* with a host that does not answer */
-#define GRACE (3 * HT_SECOND)     /* for mpirun to clean up */
 #define TURN_LAPSES_AFTER_SECONDS 600
 
 /* In a host's folder, where it says that the host would answer if it could. */
@@ -42,9 +38,14 @@ static pthread_mutex_t working = PTHREAD_MUTEX_INITIALIZER;
 static int watcher_lock = -1;
 static char turn[PATH_MAX]; /* the folder that says this host is the one to ask, while it is */
 
+static const char *home_of(const struct ht_session *session)
+{
+    return session->spool[0] ? session->spool : session->folder;
+}
+
 static char *local_file(char path[PATH_MAX], const struct ht_session *session, const char *name)
 {
-    return ht_path(path, "%s/.%s", session->spool[0] ? session->spool : session->folder, name);
+    return ht_path(path, "%s/.%s", home_of(session), name);
 }
 
 /* A name with a dot in it is not taken for a request. */
@@ -58,24 +59,19 @@ static char *job_file(char path[PATH_MAX], const char *name)
  */
 static void publish(void)
 {
-    char draft[PATH_MAX], path[PATH_MAX];
-    struct ht_out out;
+    char path[PATH_MAX];
+    struct ht_draft draft;
 
-    ht_out_open(&out, ht_open(local_file(draft, watch.session, "still-draft"),
-                              O_WRONLY | O_CREAT | O_TRUNC));
-    if (out.fd < 0)
-        return;
-    ht_out_format(&out, "%" PRIu64 " %" PRIu64 " %d", watch.now_ns + 2 * pause_ns,
+    ht_draft_open(&draft, home_of(watch.session), "still-draft");
+    ht_out_format(&draft.out, "%" PRIu64 " %" PRIu64 " %d", watch.now_ns + 2 * pause_ns,
                   watch.certain_ns - HT_MIN(watch.certain_ns, watch.progress_ns), watch.has_waiter);
     HT_EACH (each, watch.processes.values) {
         const struct ht_watched_process *process = *each;
 
         if (process->owner == HT_OWNER_JOB && process->rank >= 0)
-            ht_out_format(&out, " %d", process->rank);
+            ht_out_format(&draft.out, " %d", process->rank);
     }
-    ht_out_flush(&out);
-    ht_close(out.fd);
-    ht_rename(draft, local_file(path, watch.session, "still"));
+    ht_draft_publish(&draft, local_file(path, watch.session, "still"));
 }
 
 static void answer(const struct ht_session *session, const char *argument, struct ht_out *out)
@@ -237,42 +233,6 @@ static bool judge(void)
     return ends;
 }
 
-/* Returns how many are left. mpirun is spared SIGKILL at first, so that it removes its files. */
-static size_t signal_job(bool is_last)
-{
-    size_t left = 0;
-
-    ht_watch_list_processes(&watch);
-    HT_EACH (each, watch.processes.values) {
-        const struct ht_watched_process *process = *each;
-        bool is_running = process->owner >= HT_OWNER_MPIRUN && ht_proc_has_memory(process->pid);
-
-        if (process->owner == HT_OWNER_JOB || (is_running && is_last))
-            kill(process->pid, SIGKILL);
-        left += is_running;
-    }
-    return left;
-}
-
-/* All are stopped first, so that none sees another die, and leaves the call that it hung in. */
-static void end_job(void)
-{
-    char path[PATH_MAX];
-
-    ht_write_file(ht_path(path, "%s/" HT_TIMED_OUT_FILE, watch.session->folder), "", 0, 0);
-    ht_watch_forget_processes(&watch);
-    ht_watch_list_processes(&watch);
-    HT_EACH (each, watch.processes.values) {
-        const struct ht_watched_process *process = *each;
-
-        if (process->owner == HT_OWNER_JOB)
-            kill(process->pid, SIGSTOP);
-    }
-    for (uint64_t deadline = ht_monotonic_ns() + GRACE, now = 0;
-         signal_job(now >= deadline) && now < deadline; now = ht_monotonic_ns())
-        ht_sleep(SHORTEST_PAUSE / 2);
-}
-
 static void *keep_watch(void *unused)
 {
     char path[PATH_MAX];
@@ -294,7 +254,7 @@ static void *keep_watch(void *unused)
         look();
         ends = ht_exists(job_file(path, "hung")) || judge();
     }
-    end_job();
+    ht_watch_end_job(&watch);
     pthread_mutex_unlock(&working);
     return NULL;
 }
@@ -318,22 +278,6 @@ static bool start(const struct ht_config *config, struct ht_meeting *joined)
     return true;
 }
 
-/*
- * Once a rank's socket closes with no farewell, Hydra kills the other launchers, and exits with 9
- * where they would have given 124.
- */
-static void take_leave_of_hydra(void)
-{
-    static const char farewell[] = "cmd=finalize\n";
-    const char *number = getenv("HYDI_CONTROL_FD") ? getenv("PMI_FD") : NULL;
-    int fd = number ? (int)strtol(number, NULL, 10) : -1;
-    char reply[256];
-
-    if (send(fd, farewell, sizeof farewell - 1, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1000) == 1)
-        recv(fd, reply, sizeof reply, MSG_DONTWAIT);
-}
-
 static void stop(const struct ht_config *config, struct ht_meeting *joined)
 {
     char path[PATH_MAX];
@@ -347,7 +291,7 @@ static void stop(const struct ht_config *config, struct ht_meeting *joined)
         rmdir(turn);
     if (ht_exists(job_file(path, "hung"))) {
         joined->status_override = TIMED_OUT;
-        take_leave_of_hydra();
+        ht_take_leave_of_hydra();
     }
 }
 

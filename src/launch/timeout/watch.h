@@ -67,4 +67,10 @@ bool ht_watch_list_processes(struct ht_watch *watch);
 /* Makes the next listing look at every process anew, since a pid may have passed to another. */
 void ht_watch_forget_processes(struct ht_watch *watch);
 
+/* Kills the job's processes on this host, and notes in the trace when that was. */
+void ht_watch_end_job(struct ht_watch *watch);
+
+/* For a launcher that is a rank, before it exits from a job that was ended. */
+void ht_take_leave_of_hydra(void);
+
 #endif
