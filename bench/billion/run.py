@@ -75,9 +75,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=256)
     args = parser.parse_args()
 
-    print(
-        f"{'events':>14}{'seconds':>9}{'untraced':>10}{'peak MiB':>10}{'untraced':>10}{'on disk':>9}"
-    )
+    print("        events  seconds  untraced  peak MiB  untraced  on disk")
     for events in (args.events // 10, args.events):
         calls = -(-events // (2 * args.threads))
         loop = (args.build / "bench/set_arg", calls, args.threads)

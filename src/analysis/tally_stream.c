@@ -3,9 +3,8 @@
 #include "analysis/tally_subtotal.h"
 #include "reader/python.h"
 #include "reader/samples.h"
+#include "schema/nesting.h"
 
-/* Deeper than any real nesting. Past it are calls that were left by longjmp, over and over. */
-#define MAX_DEPTH 65536
 #define NO_COUNTER UINT32_MAX
 
 /* A row of the current thread. A call's times are in ticks until it is handed over. */
@@ -143,7 +142,7 @@ static inline void enter(struct walk *walk, const struct ht_record *record)
         walk->counters.items[counter].totals.calls++;
         counted = walk->counters.items[counter].totals.total;
     }
-    if (HT_UNLIKELY(walk->frames.count == MAX_DEPTH))
+    if (HT_UNLIKELY(walk->frames.count == HT_MAX_OPEN_CALLS))
         walk->frames.count = 0;
     HT_PUSH(walk->frames, (struct frame){class->exit, record->ticks, 0, counted, counter});
 }

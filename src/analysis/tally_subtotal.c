@@ -3,14 +3,14 @@
 
 #include "analysis/tally_bytes.h"
 #include "reader/samples.h"
+#include "util/draft.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
-static char *subtotal_path(char path[PATH_MAX], const struct ht_stream *stream, const char *ending)
+static char *subtotal_path(char path[PATH_MAX], const struct ht_stream *stream)
 {
-    return ht_path(path, "%s/.subtotal-%" PRIu32 "%s", stream->host->folder, stream->number,
-                   ending);
+    return ht_path(path, "%s/.subtotal-%" PRIu32, stream->host->folder, stream->number);
 }
 
 static void pack_class(struct ht_out *out, const struct ht_event_class *class)
@@ -48,51 +48,39 @@ void ht_subtotal_load(struct ht_tally *tally, const struct ht_stream *stream,
 {
     char path[PATH_MAX];
     struct stat status;
-    uint64_t size = 0;
-    int fd = ht_open(subtotal_path(path, stream, ""), O_RDONLY);
+    int fd = ht_open(subtotal_path(path, stream), O_RDONLY);
 
     if (fd < 0)
         return;
-    ht_read_at(fd, &size, sizeof size, 0);
-    if (fstat(fd, &status) == 0 && size && (uint64_t)status.st_size == sizeof size + size) {
-        char *bytes = ht_resize(NULL, size);
+    if (fstat(fd, &status) == 0 && status.st_size > 0) {
+        char *bytes = ht_resize(NULL, (size_t)status.st_size);
 
-        if (ht_read_at(fd, bytes, size, sizeof size) == (long)size)
+        if (ht_read_at(fd, bytes, (size_t)status.st_size, 0) == status.st_size)
             unpack(bytes, tally, stream, bookmark);
         free(bytes);
     }
     ht_close(fd);
 }
 
-/* The file is its size, and then that many bytes. */
 static bool save(const struct ht_tally *tally, const struct ht_stream *stream,
                  const struct ht_bookmark *bookmark)
 {
-    char path[PATH_MAX], draft[PATH_MAX];
-    struct ht_out out;
+    char path[PATH_MAX];
+    struct ht_draft draft;
+    struct ht_out *out = &draft.out;
 
-    ht_out_open(&out, HT_OUT_MEMORY);
-    ht_pack_number(&out, 0);
-    ht_out_bytes(&out, &bookmark->at, sizeof bookmark->at);
-    ht_pack_number(&out, bookmark->calls.count);
+    ht_draft_open(&draft, stream->host->folder, ht_path(path, "draft-%" PRIu32, stream->number));
+    ht_out_bytes(out, &bookmark->at, sizeof bookmark->at);
+    ht_pack_number(out, bookmark->calls.count);
     HT_EACH (call, bookmark->calls) {
-        pack_class(&out, call->entry);
-        pack_class(&out, call->exit);
-        ht_pack_text(&out, call->name);
-        ht_pack_number(&out, call->start);
-        ht_pack_number(&out, call->inner);
+        pack_class(out, call->entry);
+        pack_class(out, call->exit);
+        ht_pack_text(out, call->name);
+        ht_pack_number(out, call->start);
+        ht_pack_number(out, call->inner);
     }
-    ht_tally_pack(&out, tally, &stream->host, 1);
-    ht_out_flush(&out);
-
-    uint64_t size = out.text_size - sizeof size;
-    memcpy(out.text, &size, sizeof size);
-    ht_unlink(subtotal_path(draft, stream, ".draft"));
-
-    bool saved = ht_write_file(draft, out.text, out.text_size, 0) == 0 &&
-                 ht_rename(draft, subtotal_path(path, stream, "")) == 0;
-    free(out.text);
-    return saved;
+    ht_tally_pack(out, tally, &stream->host, 1);
+    return ht_draft_publish(&draft, subtotal_path(path, stream)) == 0;
 }
 
 bool ht_subtotal_extend(const struct ht_trace *trace, const struct ht_stream *stream)

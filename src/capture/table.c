@@ -1,6 +1,7 @@
 /* An open-addressed table, and a bump allocator, over anonymous mappings. */
 #include "capture/table.h"
 
+#include "capture/readable.h"
 #include "capture/stub.h"
 #include "session/sys.h"
 #include "session/text.h"
@@ -132,6 +133,7 @@ void *ht_keep(size_t size)
     if (keeper.left < size) {
         keeper.free = ht_map_memory(CHUNK);
         keeper.left = keeper.free ? CHUNK : 0;
+        ht_readable_for_good(keeper.free, keeper.left);
     }
     if (keeper.left >= size) {
         memory = keeper.free;

@@ -3,7 +3,7 @@
 
 #include "launch/companion.h"
 #include "reader/packing.h"
-#include "util/out.h"
+#include "util/draft.h"
 
 #include <sys/stat.h>
 
@@ -22,36 +22,31 @@ static bool is_plain(const char *path, uint64_t *size)
 }
 
 /* One with any damage stays as it is, for `repair`. */
-static void compress_segment(struct ht_trace *trace, uint32_t stream, uint64_t number)
+static void compress_segment(struct ht_trace *trace, uint32_t stream, uint64_t number,
+                             uint64_t left)
 {
     struct ht_host *host = trace->hosts.items[0];
     struct ht_stream segment = {host, stream, 0, {&number, 1, 1}, NULL};
-    char path[PATH_MAX], draft[PATH_MAX];
+    char path[PATH_MAX];
     struct ht_cursor cursor;
-    struct ht_out out;
-    uint64_t left;
+    struct ht_draft draft;
 
-    if (!is_plain(ht_segment_path(path, host->folder, stream, number), &left))
-        return;
-    ht_path(draft, "%s/.compressing", host->folder);
-    ht_out_open(&out, ht_open(draft, O_WRONLY | O_CREAT | O_TRUNC));
-    if (out.fd < 0)
-        return;
+    ht_draft_open(&draft, host->folder, "compressing");
     ht_cursor_open(&cursor, trace, &segment);
     cursor.place.segment = number;
-    while (left && cursor.place.segment == number && ht_cursor_next_packet(&cursor)) {
+    while (left && !draft.out.error && cursor.place.segment == number &&
+           ht_cursor_next_packet(&cursor)) {
         struct ht_packet *packed = ht_pack(&cursor);
         const struct ht_packet *kept = packed ? packed : cursor.packet;
 
-        ht_out_bytes(&out, kept, ht_packet_size(kept));
+        ht_out_bytes(&draft.out, kept, ht_packet_size(kept));
         left -= cursor.stored_size;
         free(packed);
     }
     ht_cursor_close(&cursor);
-    ht_out_flush(&out);
-    ht_close(out.fd);
-    if (left || out.error || ht_rename(draft, path) < 0)
-        ht_unlink(draft);
+    if (left)
+        draft.out.error = EBADMSG;
+    ht_draft_publish(&draft, ht_segment_path(path, host->folder, stream, number));
 }
 
 /* A process that the program left behind may have begun a stream since the last was finished. */
@@ -81,7 +76,7 @@ static void consider(const char *folder, const char *name, void *context)
         !is_plain(ht_segment_path(path, folder, stream, segment), &size))
         return;
     if (pass->trace || (pass->trace = ht_trace_open_quietly(folder)))
-        compress_segment(pass->trace, stream, segment);
+        compress_segment(pass->trace, stream, segment, size);
 }
 
 static bool wanted;

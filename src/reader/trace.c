@@ -1,9 +1,9 @@
-/* Finding a trace's hosts and streams. */
+/* Opening a trace: finding its hosts, and loading their metadata. */
 #include "reader/trace.h"
 
 #include "reader/aids.h"
 #include "reader/import.h"
-#include "session/ring.h"
+#include "reader/streams.h"
 #include "session/text.h"
 #include "util/report.h"
 
@@ -137,183 +137,6 @@ static bool load_metadata(struct ht_trace *trace, struct ht_host *host)
     return usable;
 }
 
-/* Takes a decimal number as we write them, with no sign or zeros in front. */
-static bool take_number(const char **text, uint64_t most, uint64_t *number)
-{
-    const char *start = *text;
-    char *end;
-
-    if (*start < '0' || *start > '9')
-        return false;
-    *number = strtoull(start, &end, 10);
-    *text = end;
-    return *number <= most && (*start != '0' || end == start + 1);
-}
-
-bool ht_segment_name_parse(const char *name, uint32_t *stream, uint64_t *segment)
-{
-    uint64_t number;
-
-    if (!ht_starts_with(name, "stream-"))
-        return false;
-    name += strlen("stream-");
-    if (!take_number(&name, UINT32_MAX, &number) || *name++ != '-')
-        return false;
-    *stream = (uint32_t)number;
-    return take_number(&name, UINT32_MAX, segment) && !*name;
-}
-
-struct listing {
-    struct ht_trace *trace;
-    struct ht_host *host;
-    size_t first;
-    struct ht_map numbers;
-    bool cut_off;
-};
-
-static struct ht_stream *stream_for(struct listing *listing, uint32_t number)
-{
-    struct ht_trace *trace = listing->trace;
-    size_t index = listing->first + ht_map_add(&listing->numbers, &number, sizeof number);
-
-    if (index == trace->streams.count)
-        HT_PUSH(trace->streams, (struct ht_stream){.host = listing->host, .number = number});
-    return &trace->streams.items[index];
-}
-
-static void add_segment(const char *folder, const char *name, void *listing)
-{
-    uint32_t number;
-    uint64_t segment;
-
-    (void)folder;
-    if (ht_segment_name_parse(name, &number, &segment)) {
-        struct ht_stream *stream = stream_for(listing, number);
-
-        HT_PUSH(stream->segments, segment);
-    }
-}
-
-static void add_ring(const char *folder, const char *name, void *context)
-{
-    struct listing *listing = context;
-    char path[PATH_MAX];
-    uint32_t number;
-    struct ht_ring *ring = ht_ring_open_listed(folder, name, false, &number);
-
-    if (!ring)
-        return;
-    ht_path(path, "%s/%s", folder, name);
-    if (!ring->exited && !listing->cut_off) {
-        ht_trace_problem(listing->trace,
-                         "%s was not written out: the run is still going or was cut off. Its "
-                         "events are included; other CTF readers need `hetrace repair` first",
-                         path);
-        listing->cut_off = true;
-    }
-    ht_unmap(ring, HT_RING_SIZE);
-
-    struct ht_stream *stream = stream_for(listing, number);
-    free(stream->ring);
-    stream->ring = ht_format("%s", path);
-}
-
-static void add_ends(struct listing *listing)
-{
-    char path[PATH_MAX];
-    uint64_t events[512];
-    int fd =
-        ht_open(ht_path(path, "%s/" HT_ENDS_FILE, listing->host->folder), O_RDONLY | O_NONBLOCK);
-    uint32_t number = 0;
-
-    for (long size;
-         fd >= 0 && (size = ht_read_at(fd, events, sizeof events, number * sizeof *events)) >= 8;) {
-        for (long i = 0; i < size / 8; i++, number++) {
-            if (events[i])
-                stream_for(listing, number)->events = events[i];
-        }
-    }
-    if (fd >= 0)
-        ht_close(fd);
-}
-
-static int compare_segments(const void *a, const void *b)
-{
-    return HT_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static int compare_streams(const void *a, const void *b)
-{
-    return HT_ORDER(((const struct ht_stream *)a)->number, ((const struct ht_stream *)b)->number);
-}
-
-/* A listing may show a new file and miss an earlier one that was also made meanwhile. */
-static void sort_segments(struct ht_stream *stream)
-{
-    char path[PATH_MAX];
-
-    HT_SORT(stream->segments, compare_segments);
-
-    size_t listed = stream->segments.count;
-    for (size_t i = 0; i < listed; i++) {
-        uint64_t least = i ? stream->segments.items[i - 1] + 1 : 0;
-
-        for (uint64_t segment = stream->segments.items[i];
-             segment-- > least &&
-             ht_exists(ht_segment_path(path, stream->host->folder, stream->number, segment));)
-            HT_PUSH(stream->segments, segment);
-    }
-    if (stream->segments.count > listed)
-        HT_SORT(stream->segments, compare_segments);
-}
-
-static void add_own_rings(struct listing *listing)
-{
-    const struct ht_host *host = listing->host;
-    char path[PATH_MAX];
-    struct stat link;
-
-    ht_list(ht_path(path, "%s/" HT_RINGS_FOLDER, host->folder), add_ring, listing);
-
-    int error = ht_list(ht_path(path, "%s/" HT_SPOOL_LINK, host->folder), add_ring, listing);
-    if (error && lstat(path, &link) == 0)
-        ht_trace_problem(listing->trace,
-                         "host %s did not finish: %s leads nowhere, so each thread's last events "
-                         "may be missing; run `hetrace repair` on that host if it is up",
-                         host->preamble.hostname, path);
-    else if (!error && !listing->cut_off)
-        ht_trace_problem(listing->trace, "%s is still in use, or the run was cut off", path);
-}
-
-/* Returns the highest number of a stream. */
-static uint32_t list_streams(struct ht_trace *trace, struct ht_host *host, const char *fetched)
-{
-    struct listing listing = {trace, host, trace->streams.count, {{0}, 0, 0}, false};
-
-    /* Rings first: one that is finished meanwhile has by then become a segment. */
-    if (fetched) {
-        listing.cut_off = true;
-        ht_list(fetched, add_ring, &listing);
-        if (!trace->running++)
-            ht_trace_problem(trace,
-                             "the job is still running on other hosts, and is read up to now");
-    } else {
-        add_own_rings(&listing);
-    }
-    add_ends(&listing);
-    ht_list(host->folder, add_segment, &listing);
-    ht_map_free(&listing.numbers);
-
-    size_t count = trace->streams.count - listing.first;
-    struct ht_stream *streams = count ? trace->streams.items + listing.first : NULL;
-    for (size_t i = 0; i < count; i++)
-        sort_segments(&streams[i]);
-    if (count)
-        qsort(streams, count, sizeof *streams, compare_streams);
-    ht_host_calibrate(host, streams, count);
-    return count ? streams[count - 1].number : 0;
-}
-
 static void free_host(struct ht_host *host)
 {
     free(host->folder);
@@ -342,7 +165,7 @@ static void add_host(struct ht_trace *trace, const char *folder, uint64_t *strea
         (host->session = aligned_alloc(64, sizeof page)))
         memcpy(host->session, &page, sizeof page);
     host->correlation_base = *streams_before << HT_CORRELATION_SHIFT;
-    *streams_before += list_streams(trace, host, fetched ? copies : NULL);
+    *streams_before += ht_streams_list(trace, host, fetched ? copies : NULL);
     HT_PUSH(trace->hosts, host);
 }
 

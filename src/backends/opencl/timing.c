@@ -181,13 +181,17 @@ const char *ht_opencl_kernel_name(cl_kernel kernel)
     char name[512];
     size_t size = 0;
 
+    if (!ht_opencl_real.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name,
+                                        &size) &&
+        size && size <= sizeof name)
+        return ht_keep_string(name);
     ht_opencl_real.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
 
-    char *room = size <= sizeof name ? name : ht_map_memory(size);
+    char *room = ht_map_memory(size);
     const char *kept = "unnamed kernel";
     if (room && !ht_opencl_real.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, room, NULL))
         kept = ht_keep_string(room);
-    if (room && room != name)
+    if (room)
         ht_unmap(room, size);
     return kept;
 }
