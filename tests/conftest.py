@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agreement import check_trace
-from harness import BUILD
+from harness import BUILD, wait_until
 
 
 def pytest_configure(config):
@@ -31,7 +31,9 @@ def workplace(request, tmp_path, monkeypatch):
         if not request.node.get_closest_marker("unreadable"):
             for trace in {file.parent.parent for file in tmp_path.glob("**/.session")}:
                 check_trace(trace)
-            assert not list(spool.iterdir()), "memory was left behind"
+
+            # What a job left running is finished by a helper, which outlives the launcher.
+            wait_until(lambda: not list(spool.iterdir()))
             assert not list(scratch.glob("hetrace-*")), "a temporary trace was left behind"
     finally:
         shutil.rmtree(spool)

@@ -9,7 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, HETRACE, LIMIT, MPIRUN, ROOT, Trace, hetrace, preloaded, record, run, start
+from harness import (
+    BIN,
+    HETRACE,
+    LIMIT,
+    MPIRUN,
+    ROOT,
+    Trace,
+    hetrace,
+    preloaded,
+    record,
+    run,
+    start,
+    wait_until,
+)
 from made import make_trace
 
 CRASHES = BIN / "crashes"
@@ -270,6 +283,7 @@ def test_a_killed_process_has_its_open_call():
 )
 def test_the_rank_that_failed_first_is_told_from_those_then_killed(mpi, how, words, where):
     record(*LIMIT, *MPIRUN[mpi], "-n", 3, BIN / f"failing_{mpi}", how, status=None)
+    wait_until(lambda: Trace().tally()["complete"])
     (finding,) = explain()
     assert f"rank 1 failed first: it {words}" in finding["message"]
     assert (finding["rank"], finding["ranks"], place(finding)) == (1, [0, 1, 2], HERE[where])

@@ -139,6 +139,7 @@ def test_threads_that_flush_lose_and_repeat_nothing():
     run(USER, "threads", 2500, env=PRELOADED)
     counts = query("trace.rpd", "SELECT count(*), count(DISTINCT args) FROM api GROUP BY tid")
     assert counts == [(25000, 2500)] * 4
+    assert Trace("trace.rpd").tally()["lost_events"] == 0
 
 
 def test_children_follow_through_fork_exec_and_chdir():

@@ -4,7 +4,7 @@
 /* A cursor's state between two packets. */
 struct position {
     struct ht_place place;
-    uint64_t sequence, index, discarded;
+    uint64_t wanted, sequence, index, discarded;
 };
 
 /* The latest packet may have been open, so a pass starts before it and skips what was seen. */
@@ -100,6 +100,7 @@ static bool find_unseen(struct ht_merge_head *head, const struct ht_bookmark *bo
 
     cursor->classes = cursor->stream->host->schema->by_id;
     cursor->place = bookmark->before.place;
+    cursor->wanted = bookmark->before.wanted;
     cursor->sequence = bookmark->before.sequence;
     cursor->index = bookmark->before.index;
     cursor->discarded = bookmark->before.discarded;
@@ -167,8 +168,8 @@ const struct ht_step *ht_follow_next(struct ht_follow *follow)
 
         if (cursor->sequence != bookmark->after.sequence)
             bookmark->before = bookmark->after;
-        bookmark->after =
-            (struct position){cursor->place, cursor->sequence, cursor->index, cursor->discarded};
+        bookmark->after = (struct position){cursor->place, cursor->wanted, cursor->sequence,
+                                            cursor->index, cursor->discarded};
         bookmark->seen = cursor->index;
     }
     return step;
