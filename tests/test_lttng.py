@@ -29,6 +29,7 @@ from lttng_user import AS_USER, lttng, sink, users_session
 LIFECYCLE = BIN / "lifecycle"
 RECORD = [HETRACE, "record", "-o", "trace", "--transport", "lttng"]
 THROUGH = {"LD_PRELOAD": LIBRARY, "HETRACE_TRANSPORT": "lttng", "HETRACE_OUTPUT": "unused"}
+PRELOADED = [*AS_USER, "env", *(f"{name}={value}" for name, value in THROUGH.items())]
 
 
 def helpers():
@@ -205,7 +206,7 @@ def test_the_users_session_sees_the_run_too_and_stays_current():
     with users_session([["hetrace:*,opencl:*"]]):
         trace = through_lttng(LIFECYCLE, "calls", 5)
         assert re.findall(r"^ +\d+\) (\S+)", lttng("list").stdout, re.MULTILINE) == ["mine"]
-        run(*AS_USER, "env", *(f"{k}={v}" for k, v in THROUGH.items()), LIFECYCLE, "calls", 2)
+        assert run(*PRELOADED, LIFECYCLE, "calls", 2).stderr == ""
     assert trace.calls() == {"clSetKernelArg": 5}
     mine = Trace("mine").assert_whole()
     assert (mine.calls(), mine.tally()["processes"]) == ({"clSetKernelArg": 7}, 2)
@@ -230,9 +231,14 @@ def test_the_users_filters_work_on_arguments_and_the_gaps_are_told():
 def test_what_the_users_session_discards_is_counted():
     small = ["--subbuf-size=4096", "--num-subbuf=2", "--read-timer=500000"]
     with users_session([["opencl:*"]], small):
-        run(*AS_USER, "env", *(f"{k}={v}" for k, v in THROUGH.items()), LIFECYCLE, "calls", 2000)
+        run(*PRELOADED, LIFECYCLE, "calls", 2000)
     tally = Trace("mine").tally()
     assert tally["lost_events"] > 0 and tally["events"] + tally["lost_events"] == 4000
+
+
+def test_a_preloaded_run_that_no_session_hears_says_so():
+    with users_session([["other:*"]]):
+        assert "no LTTng session took any event" in run(*PRELOADED, LIFECYCLE, "calls", 2).stderr
 
 
 def test_without_lttngs_tools_the_program_is_not_run():

@@ -29,6 +29,7 @@ struct identity {
 static const struct ht_tap_host *host;
 static bool launcher_has_session;
 static pid_t registered_pid;
+static _Atomic bool some_taken, some_refused;
 
 /* Held, with signals blocked, while a probe is made and across a fork. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -122,11 +123,24 @@ static void hand_over(const struct ht_tapped *event)
         if (probe->class->site_size)
             memcpy(&trailer.site, event->bytes, sizeof trailer.site);
         introduce(event, &trailer);
-        if (ht_probe_fire(probe, &record, &trailer))
+        if (ht_probe_fire(probe, &record, &trailer)) {
+            if (HT_UNLIKELY(!some_taken))
+                some_taken = true;
             return;
+        }
     }
+    if (!some_refused)
+        some_refused = true;
     if (launcher_has_session)
         ht_session_lose(page, 1, probe && probe->tracepoint.state ? -ENOBUFS : -ENOTCONN);
+}
+
+/* The user's own session may choose among events, but taking none is surely a mistake. */
+__attribute__((destructor)) static void warn_if_unheard(void)
+{
+    if (some_refused && !some_taken && !launcher_has_session)
+        host->warn("no LTTng session took any event, so none was kept; enable 'hetrace:*' and the "
+                   "APIs' events in one, and start it");
 }
 
 /* LTTng makes system calls at which a cancelled thread would end, with its event half written. */
