@@ -214,9 +214,9 @@ static bool save(const struct profile *profile, const char *path)
     if (!profile->entries.values.count)
         return HT_FAIL("the trace has no Python calls; record it with --python calls");
 
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
     if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(errno));
+        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
     ht_out_open(&out, fd);
     write_profile(&out, profile);
     ht_out_flush(&out);

@@ -48,11 +48,11 @@ static bool parse(char *const *values, struct ht_flame_options *wanted)
 static bool write_file(const struct ht_flame *flame, const char *title, const char *path)
 {
     bool to_stdout = strcmp(path, "-") == 0;
-    int fd = to_stdout ? STDOUT_FILENO : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = to_stdout ? STDOUT_FILENO : ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
     struct ht_out out;
 
     if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(errno));
+        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
     ht_out_open(&out, fd);
     if (ht_has_extension(path, ".svg"))
         ht_flame_write_svg(flame, title, &out);

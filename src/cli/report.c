@@ -23,12 +23,12 @@ static bool check_name(const char *path)
 static bool write_file(struct ht_trace *trace, const char *name, const char *path)
 {
     bool to_stdout = strcmp(path, "-") == 0;
-    int fd = to_stdout ? STDOUT_FILENO : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = to_stdout ? STDOUT_FILENO : ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
     struct ht_out out;
     struct stat status;
 
     if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(errno));
+        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
     ht_out_open(&out, fd);
     ht_page_write(trace, name, &out);
     if (to_stdout)

@@ -177,10 +177,10 @@ bool ht_timeline_format_of(const char *path, enum ht_timeline_format *format)
 bool ht_timeline_write(struct ht_trace *trace, const struct ht_timeline_options *options,
                        const char *path)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
 
     if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(errno));
+        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
 
     struct ht_drawing *drawing = ht_zalloc(sizeof *drawing);
     drawing->from_ns = HT_MAX(options->from_ns, trace->start_ns);

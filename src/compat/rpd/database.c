@@ -154,6 +154,11 @@ bool ht_rpd_open_to_append(struct ht_rpd *rpd, const char *path)
     if (stat(path, &status) == 0 && (status.st_size || !S_ISREG(status.st_mode)) &&
         ht_read_file(path, (char[2]){0}, 1) != -EACCES && !ht_rpd_is_sqlite(path))
         return refuse(rpd, "is not an RPD database, and is left as it is");
+
+    /* SQLite would make it readable by all. Its journal takes the mode of the file. */
+    int fd = ht_exists(path) ? -1 : ht_open(path, O_WRONLY | O_CREAT);
+    if (fd >= 0)
+        ht_close(fd);
     if (!connect_to(rpd, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE))
         return false;
     if (sqlite3_db_readonly(rpd->sql, "main"))

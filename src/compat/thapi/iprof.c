@@ -178,10 +178,10 @@ static int analyse(struct ht_iprof *iprof, char *trace)
     if (status || (iprof->timeline && !iprof->prints))
         return status;
     if (iprof->analysis_output) {
-        int fd = open(iprof->analysis_output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        int fd = ht_open(iprof->analysis_output, O_WRONLY | O_CREAT | O_TRUNC);
 
         if (fd < 0) {
-            ht_report("cannot write %s: %s", iprof->analysis_output, strerror(errno));
+            ht_report("cannot write %s: %s", iprof->analysis_output, strerror(-fd));
             return HT_EXIT_USAGE;
         }
         dup2(fd, STDOUT_FILENO);
