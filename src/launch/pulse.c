@@ -7,6 +7,7 @@
 #include "util/memory.h"
 #include "util/report.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,6 +55,25 @@ static bool feel(const char *folder, uint64_t *beat)
     return fd >= 0;
 }
 
+static bool is_this_host(const char *folder)
+{
+    char host[HT_HOST_NAME_SIZE];
+
+    ht_host_name(host);
+    return strcmp(host, ht_base_name(folder)) == 0;
+}
+
+bool ht_pulse_beats_elsewhere(const char *folder)
+{
+    uint64_t deadline = ht_monotonic_ns() + DEAD_AFTER, first = 0, beat = 0;
+
+    if (is_this_host(folder) || !ht_pulse_is_recent(folder) || !feel(folder, &first))
+        return false;
+    while (feel(folder, &beat) && beat == first && ht_monotonic_ns() < deadline)
+        ht_sleep(PAUSE);
+    return beat != first;
+}
+
 /* A host with a spool keeps its page there, so the one in its folder says nothing until the end. */
 static bool is_unfinished(const char *folder, uint64_t *beat, uint64_t *launchers)
 {
@@ -65,7 +85,7 @@ static bool is_unfinished(const char *folder, uint64_t *beat, uint64_t *launcher
 
     if (!ht_session_read(folder, &page))
         return false;
-    if (page.finished ? beating && spooled : spooled || page.launchers)
+    if (page.finished ? beating && spooled && !is_this_host(folder) : spooled || page.launchers)
         return true;
     *launchers += page.launchers;
     return false;

@@ -16,6 +16,9 @@ void ht_pulse_end(const char *folder);
 /* Whether it is worth asking the host something: it has a pulse, or had one minutes ago. */
 bool ht_pulse_is_recent(const char *folder);
 
+/* Whether it is another host's, and its pulse changes. If that is recent, a no takes seconds. */
+bool ht_pulse_beats_elsewhere(const char *folder);
+
 struct ht_census {
     uint64_t launchers; /* that have come, on the hosts that have finished */
     size_t running, dead;

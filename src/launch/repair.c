@@ -3,7 +3,10 @@
 
 #include "launch/drain.h"
 #include "launch/meeting.h"
+#include "launch/pulse.h"
 #include "reader/cursor.h"
+#include "reader/version.h"
+#include "schema/packed.h"
 #include "session/text.h"
 #include "util/escape.h"
 #include "util/report.h"
@@ -15,7 +18,7 @@
 struct repair {
     struct ht_out *out;
     unsigned changes;
-    bool ok;
+    bool ok, compressed;
 };
 
 static void tell(struct repair *repair, const char *path, const char *what)
@@ -53,6 +56,25 @@ static bool is_in_use(int presence)
     return false;
 }
 
+/* A launcher that was killed as it closed the host has already put the spool's page in the trace.
+ */
+static void remove_emptied_spool(const char *folder)
+{
+    char path[PATH_MAX], spool[PATH_MAX] = "";
+    struct ht_session_page page = {0};
+    int fd = ht_open(ht_path(path, "%s/" HT_SPOOL_LINK "/" HT_SESSION_FILE, folder),
+                     O_RDONLY | O_NONBLOCK);
+
+    if (fd < 0)
+        return;
+    ht_read_at(fd, &page, sizeof page, 0);
+    ht_close(fd);
+    if (page.magic == HT_SESSION_MAGIC && page.streams & HT_SESSION_MOVED &&
+        readlink(ht_path(path, "%s/" HT_SPOOL_LINK, folder), spool, PATH_MAX - 1) > 0 &&
+        unlink(path) == 0 && spool[0] == '/' && ht_starts_with(ht_base_name(spool), "hetrace-"))
+        ht_remove_tree(spool);
+}
+
 /* Returns false if the host is still being recorded. */
 static bool finish_rings(struct repair *repair, const char *folder)
 {
@@ -64,14 +86,15 @@ static bool finish_rings(struct repair *repair, const char *folder)
         ht_path(session.folder, "%s", folder);
 
     int presence = ht_presence_open(&session);
-    bool running = presence >= 0 && is_in_use(presence);
+    bool running = (presence >= 0 && is_in_use(presence)) ||
+                   (!session.spool[0] && ht_pulse_beats_elsewhere(folder));
     if (!running) {
         struct ht_sweep sweep = ht_sweep_rings(&session, false);
 
         if (sweep.finished || (session.spool[0] && !sweep.live))
             tell(repair, folder, "wrote out what was still in memory");
         session.page->finished = 1;
-        running = !ht_drain_close(&session, false);
+        running = !ht_drain_close(&session, false) || ht_exists(session.spool);
     }
     if (presence >= 0)
         ht_close(presence);
@@ -79,6 +102,7 @@ static bool finish_rings(struct repair *repair, const char *folder)
         return repair->ok = HT_FAIL("cannot repair %s: it is still being recorded, or cannot be "
                                     "written",
                                     folder);
+    remove_emptied_spool(folder);
     if (!ht_exists(ht_path(link, "%s/" HT_SPOOL_LINK, folder)) && unlink(link) == 0) {
         ht_session_warn(session.page, "the run was cut off and its memory is gone, so each "
                                       "thread's last events may be missing");
@@ -86,6 +110,17 @@ static bool finish_rings(struct repair *repair, const char *folder)
         tell(repair, link, "what it led to is gone; each thread's last events may be missing");
     }
     return true;
+}
+
+/* Heartbeats, locks, and drafts whose originals are still there. */
+static void remove_control_files(const char *folder)
+{
+    static const char *const names[] = {".serving", ".trimmer", ".trimming", ".compressing"};
+    char path[PATH_MAX];
+
+    ht_pulse_end(folder);
+    for (size_t i = 0; i < HT_COUNT(names); i++)
+        ht_unlink(ht_path(path, "%s/%s", folder, names[i]));
 }
 
 static void trim_metadata(struct repair *repair, const char *folder)
@@ -151,11 +186,12 @@ static void repair_segment(struct repair *repair, struct ht_trace *trace,
 {
     struct ht_stream segment = {stream->host, stream->number, 0, {&number, 1, 1}, NULL};
     const char *folder = stream->host->folder;
-    char path[PATH_MAX], draft[PATH_MAX];
+    char path[PATH_MAX], draft[PATH_MAX], start[sizeof(uint32_t) + 1] = "";
     struct stat status;
     int error = 0;
 
-    ht_segment_path(path, folder, stream->number, number);
+    ht_read_file(ht_segment_path(path, folder, stream->number, number), start, sizeof start);
+    repair->compressed |= memcmp(start, &(uint32_t){HT_PACKED_MAGIC}, sizeof(uint32_t)) == 0;
     if (stat(path, &status) < 0 ||
         keep_whole(trace, &segment, NULL, &error) == (uint64_t)status.st_size)
         return;
@@ -171,11 +207,16 @@ static void repair_segment(struct repair *repair, struct ht_trace *trace,
 static void repair_host(struct repair *repair, const char *folder)
 {
     struct ht_trace *trace = ht_trace_open_quietly(folder);
+    char problem[HT_VERSION_PROBLEM];
 
     /* Nothing is touched in a folder that is not ours, or is of a later format. */
     if (trace)
         ht_trace_close(trace);
-    if (trace && finish_rings(repair, folder)) {
+    if (trace && ht_version_find_later(folder, problem)) {
+        ht_report("%s", problem);
+        trace = NULL;
+    } else if (trace && finish_rings(repair, folder)) {
+        remove_control_files(folder);
         trim_metadata(repair, folder);
         ht_list(folder, hide_stray, repair);
         trace = ht_trace_open_quietly(folder);
@@ -195,7 +236,7 @@ static void repair_host(struct repair *repair, const char *folder)
 
 bool ht_repair(const char *path, struct ht_out *out)
 {
-    struct repair repair = {out, 0, true};
+    struct repair repair = {.out = out};
     ht_paths folders = {0};
 
     repair.ok = ht_trace_find_hosts(path, &folders);
@@ -204,6 +245,9 @@ bool ht_repair(const char *path, struct ht_out *out)
         free(*folder);
     }
     free(folders.items);
+    if (repair.compressed)
+        ht_report("%s is compressed, so other CTF readers need a copy: hetrace export -o plain.ctf",
+                  path);
     if (repair.ok && !repair.changes)
         ht_out_text(out, "Nothing needed repair.\n");
     return repair.ok;

@@ -1,5 +1,6 @@
 /* Saying what a trace lacks, and why. */
 #include "reader/trace.h"
+#include "reader/version.h"
 #include "util/report.h"
 #include "util/table.h"
 
@@ -50,7 +51,10 @@ uint64_t ht_trace_conclude(struct ht_trace *trace)
     HT_EACH (each, trace->hosts) {
         const struct ht_host *host = *each;
         uint64_t counted = host->session ? host->session->lost : 0;
+        char problem[HT_VERSION_PROBLEM];
 
+        if (ht_version_find_later(host->folder, problem))
+            ht_trace_problem(trace, "%s", problem);
         if (host->session && ht_session_report(host->session, host->folder))
             trace->problems++;
         else if (host->events_discarded)
