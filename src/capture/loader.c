@@ -40,6 +40,9 @@ static void search_for_caller(void *pointer)
     bool plugin = caller && !ht_module_came_with_program(caller);
     struct ht_definition found = {0};
 
+    /* A second copy of us, such as librpd_tracer.so, would trace the call again. */
+    if (ht_module_is_ours(ht_module_at((uintptr_t)query->address, NULL)))
+        query->address = ht_find_next(name).address;
     if (query->handle == RTLD_NEXT && caller && !plugin) {
         found = ht_find_from(caller->l_next, name);
         query->address = ht_module_came_with_program(found.module) ? found.address : query->address;
