@@ -15,7 +15,8 @@ if(libbabeltrace2_FOUND)
         cli/tally.c cli/print.c cli/timeline.c cli/validate.c)
     target_link_libraries(hetrace-babeltrace PRIVATE
         cli-parts tools shared PkgConfig::libbabeltrace2 Threads::Threads ${CMAKE_DL_LIBS})
-    target_link_options(hetrace-babeltrace PRIVATE LINKER:-z,defs)
+    target_link_options(hetrace-babeltrace PRIVATE
+        LINKER:-z,defs,--version-script,${CMAKE_CURRENT_SOURCE_DIR}/babeltrace/exports.map)
     set_target_properties(hetrace-babeltrace PROPERTIES
         PREFIX "" OUTPUT_NAME babeltrace-plugin-hetrace
         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/babeltrace2/plugins)
