@@ -1,11 +1,9 @@
 """Nothing is lost silently."""
 
 import os
-import random
 import re
 import shutil
 import signal
-import struct
 import time
 from pathlib import Path
 
@@ -35,37 +33,6 @@ def made_and_kept(trace, calls):
 
     # The tracer's own events, a few for each place that calls, may be among the lost.
     assert 0 <= kept + tally["lost_events"] - 2 * calls <= 6
-
-
-@pytest.mark.parametrize("victims", ["program", "all", "no launcher"])
-@pytest.mark.parametrize("seed", range(4))
-def test_after_sigkill_every_committed_event_reads(victims, seed):
-    progress = Path("progress")
-    progress.write_bytes(bytes(8))
-
-    def finished():
-        return struct.unpack("q", progress.read_bytes())[0]
-
-    launcher = [] if victims == "no launcher" else [HETRACE, "record", "-o", "trace", "--"]
-    env = None if launcher else preloaded()
-    script = 'echo $$; exec "$0" count_until_killed'
-    process = start(*launcher, "sh", "-c", script, LIFECYCLE, env=env, start_new_session=True)
-    program, goal = int(process.stdout.readline()), random.Random(seed).randrange(1, 40000)
-    wait_until(lambda: finished() > goal)
-    if victims == "program":
-        os.kill(program, signal.SIGKILL)
-        process.communicate()
-    else:
-        kill_job(process)
-
-    trace = Trace()
-    indices = [fields["arg_index"] for fields in trace.fields("clSetKernelArg")]
-    assert indices == list(range(len(indices))) and len(indices) - finished() in (0, 1)
-    assert trace.tally()["complete"] == (victims == "program")
-    before = trace.events(options=["--raw"])
-    hetrace("repair", "trace")
-    assert [e["ticks"] for e in trace.events(options=["--raw"])] == [e["ticks"] for e in before]
-    assert trace.tally()["complete"]
 
 
 def test_a_live_trace_and_a_killed_one_show_the_open_call():
@@ -201,3 +168,55 @@ def test_rings_that_are_gone_leave_the_trace_marked_even_after_repair():
     assert "leads nowhere" in hetrace("tally", "trace").stderr
     hetrace("repair", "trace")
     assert not Trace().tally()["complete"]
+
+
+def test_at_a_schedulers_time_limit_the_open_call_shows():
+    program = [BIN / "opencl_work", "blocked"]
+    job = start(HETRACE, "-o", "trace", "--", *program, start_new_session=True)
+    job.stdout.readline()
+    wait_until(lambda: "clWaitForEvents" in Trace().calls())
+    os.killpg(job.pid, signal.SIGTERM)
+    assert re.search(r"^clWaitForEvents +1 +1$", job.communicate()[1], re.MULTILINE)
+    assert job.returncode == 128 + signal.SIGTERM and Trace().tally()["complete"]
+
+
+def test_over_quota_the_program_finishes_and_loss_is_counted():
+    done = run(BIN / "awkward", "over_quota", 3000, env=preloaded())
+    assert re.search("cannot write .*: Disk quota exceeded; [0-9,]+ events lost", done.stderr)
+    made_and_kept(Trace(), 3001)
+
+
+@pytest.mark.parametrize("options", [[], ["--compress"], ["--ring", "1M"]])
+def test_a_file_size_limit_that_binds_the_launcher_too_ends_nothing(options):
+    command = [HETRACE, "-o", "trace", *options, "--", LIFECYCLE, "calls", 40000]
+    said = run("prlimit", "--fsize=250000", *command).stderr
+    assert re.search("cannot write .*: File too large; [0-9,]+ events lost", said)
+    made_and_kept(Trace(), 40000)
+    shutil.rmtree("trace")
+
+
+def test_with_no_launcher_a_deleted_output_is_reported_too():
+    job = start(LIFECYCLE, "wait_for_input", 50000, env=preloaded())
+    job.stdout.readline()
+    shutil.rmtree(Path("trace").rename("deleted"))
+    stdout, stderr = job.communicate("\n")
+    assert (job.returncode, stdout) == (0, "done\n")
+    assert re.search("No such file or directory; [0-9,]+ events lost", stderr)
+
+
+def test_a_second_job_is_kept_out_of_a_trace_that_is_being_recorded():
+    first = start(HETRACE, "record", "-o", "trace", "--", LIFECYCLE, "wait_for_input", 2)
+    first.stdout.readline()
+    assert "another run's trace" in record(LIFECYCLE, "calls", 50, status=125).stderr
+    assert "another run's trace" in run(LIFECYCLE, "calls", 50, env=preloaded()).stderr
+    first.communicate("\n")
+    assert Trace().assert_whole().calls() == {"clSetKernelArg": 3}
+
+
+def test_opencl_device_times_are_drained_while_a_program_that_never_waits_runs():
+    job = start(HETRACE, "record", "-o", "trace", "--", BIN / "awkward", "launches_with_no_wait")
+    job.stdout.readline()
+    wait_until(lambda: Trace().calls("device").get("early", 0) > 500)
+    job.communicate("\n")
+    assert Trace().calls("device")["early"] == Trace().calls()["clEnqueueNDRangeKernel"]
+    shutil.rmtree("trace")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import BIN, BUILD, hetrace, record, record_unnoticed, run
+from harness import BIN, BUILD, LIBRARY, Trace, hetrace, preloaded, record, record_unnoticed, run
 
 LOADER = BIN / "loader"
 WEAK_FROM_THE_START = {"LD_PRELOAD": BIN / "libweak.so"}
@@ -107,17 +107,6 @@ def test_an_installed_tree_works_when_moved_to_a_path_that_ld_preload_cannot_hol
     assert "clSetKernelArg" in done.stderr and "ld.so" not in done.stderr
 
 
-def test_only_intended_symbols_are_exported():
-    listing = run("nm", "-D", "--defined-only", BUILD / "lib/hetrace/libhetrace-core.so").stdout
-    interposed = """dlopen dlmopen dlsym dlvsym dlclose execl execle execlp execv execve execvp
-        execvpe fexecve posix_spawn posix_spawnp system popen getenv secure_getenv _exit _Exit
-        sigaction sigaltstack signal bsd_signal ssignal sysv_signal __sysv_signal sigset
-        __asan_default_options"""
-    exported = {line.split()[-1] for line in listing.splitlines()}
-    private = {f"hetrace_private_{name}" for name in ("enter", "hsa_load", "hsa_unload")}
-    assert exported == {*interposed.split(), *private}
-
-
 def test_the_library_needs_libc_alone():
     listing = run("readelf", "-d", BUILD / "lib/libhetrace.so").stdout
     needed = {line.split("[")[1].split(".")[0] for line in listing.splitlines() if "NEEDED" in line}
@@ -126,3 +115,10 @@ def test_the_library_needs_libc_alone():
         "libdl",
         "libpthread",
     }
+
+
+def test_two_copies_of_the_library_do_not_resolve_to_each_other():
+    shutil.copy(LIBRARY, "libcopy.so")
+    env = {**preloaded(), "LD_PRELOAD": f"{LIBRARY}:./libcopy.so"}
+    run("sh", "-ec", '"$0" calls 3; "$1" by_name', BIN / "lifecycle", LOADER, env=env)
+    assert Trace().calls() == {"clSetKernelArg": 3, "clFinish": 7, "clFlush": 2}

@@ -2,14 +2,20 @@
 
 import os
 import pty
+import re
+import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
+from cluster import children
 from harness import (
     BIN,
+    BUILD,
     HETRACE,
+    ROOT,
     Trace,
     hetrace,
     preloaded,
@@ -20,7 +26,11 @@ from harness import (
     wait_until,
 )
 
+sys.path.insert(0, str(ROOT / "tools"))
+from apigen.model import read_model
+
 LIFECYCLE = BIN / "lifecycle"
+AWKWARD = BIN / "awkward"
 
 
 def pings(trace):
@@ -162,9 +172,8 @@ def test_the_program_finishes_when_the_launcher_is_killed():
 def test_the_program_finishes_while_the_launcher_and_its_helpers_are_stopped():
     process = start(HETRACE, "record", "-o", "trace", "--", LIFECYCLE, "wait_for_input", 50000)
     program = int(process.stdout.readline())
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    wait_until(lambda: len(children.read_text().split()) == 3)
-    for pid in {process.pid, *map(int, children.read_text().split())} - {program}:
+    wait_until(lambda: len(children(process)) == 3)
+    for pid in {process.pid, *children(process)} - {program}:
         os.kill(pid, signal.SIGSTOP)
     process.stdin.write("\n")
     process.stdin.flush()
@@ -177,3 +186,89 @@ def test_the_program_finishes_while_the_launcher_and_its_helpers_are_stopped():
 def test_hetrace_inside_hetrace_traces_each_call_once():
     outer = record(HETRACE, "record", "-o", "inner", "--api", "opencl", "--", LIFECYCLE, "calls", 5)
     assert (pings(outer), pings(Trace("inner"))) == (0, 5)
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
+@pytest.mark.parametrize("options", ["", "--sample 500 --telemetry --hang-timeout 600 --ring 1M"])
+def test_children_and_stops_are_the_programs_own(options):
+    job = start(HETRACE, "record", "-o", "trace", *options.split(), "--", AWKWARD, "late_wait")
+    program = int(job.stdout.readline())
+    wait_until(lambda: state_of(program) == "T")
+    hetrace("stacks", "trace")
+    assert state_of(program) == "T"
+    os.kill(program, signal.SIGCONT)
+    assert (job.communicate()[1], job.returncode, pings(Trace())) == ("", 0, 2)
+
+
+def test_a_forked_child_inherits_no_held_lock():
+    calls = record(AWKWARD, "forks_at_bad_moments").calls()
+    assert (calls["clSetKernelArg"], calls["clFinish"]) == (75, 51)
+    shutil.rmtree("trace")
+
+
+@pytest.mark.parametrize("launcher", [True, False])
+def test_an_exec_that_fails_or_ends_other_threads_loses_no_call(launcher):
+    command = [AWKWARD, "execs", LIFECYCLE, "calls", 100]
+    done = record(*command) if launcher else run(*command, env=preloaded())
+    assert (done.stderr, pings(Trace().assert_whole())) == ("", 113)
+
+
+def test_the_program_finishes_and_loses_nothing_when_every_helper_is_killed():
+    options = ["--telemetry", "--hang-timeout", 600, "--ring", "1G"]
+    job = start(HETRACE, "-o", "trace", *options, "--", LIFECYCLE, "wait_for_input", 50000)
+    program = int(job.stdout.readline())
+
+    def helpers():
+        names = {pid: Path(f"/proc/{pid}/comm").read_text().strip() for pid in children(job)}
+        return {name: pid for pid, name in names.items() if pid != program}
+
+    wait_until(lambda: {"ring-drainer", "ring-trimmer", "signal-witness"} < set(helpers()))
+    for pid in helpers().values():
+        os.kill(pid, signal.SIGKILL)
+    assert (job.communicate("\n")[0], job.returncode, pings(Trace())) == ("done\n", 0, 50001)
+    shutil.rmtree("trace")
+
+
+def test_a_runtime_that_fails_to_start_is_the_programs_business():
+    trace = record_unnoticed(BIN / "saxpy", env={"OCL_ICD_VENDORS": Path.cwd()}, status=1)
+    assert trace.column("failed")["clGetPlatformIDs"] == 1
+
+
+# A real library of each model that is here. MPI's refuse most calls before MPI_Init, by exiting.
+LIBRARIES = {
+    "opencl/opencl": "libOpenCL.so.1",
+    "mpi/mpich": "libmpich.so.12",
+    "mpi/openmpi": "libmpi.so.40",
+    "cudart/cudart": BUILD / "deps/cuda/nvidia/cu13/lib/libcudart.so.13",
+    "hsa/hsa": "libhsa-runtime64.so.1",
+    "ze/ze": "libze_loader.so.1",
+}
+
+
+@pytest.mark.parametrize("value", [0, -8])
+@pytest.mark.parametrize("model", LIBRARIES)
+def test_any_function_may_come_first_with_null_or_wild_arguments(model, value):
+    def outcomes(done):
+        lines = (line.split() for line in done.stdout.splitlines())
+        return {
+            name: (how, number if how != "returned" or name in statuses else None)
+            for name, how, number in lines
+        }
+
+    # One function in eight; TEST_EVERY=1 takes all.
+    functions = read_model(ROOT / f"api/{model}.model").functions
+    names = sorted(functions)[:: int(os.environ.get("TEST_EVERY", "8"))]
+
+    # To keep polling cheap, this address is not checked: once MPI has started, it reads it too.
+    names = [name for name in names if (name, value) != ("MPI_Test", -8)]
+    statuses = {n for n in names if re.search("int$|_t$", str(functions[n].result))}
+    command = [BIN / "every_function", LIBRARIES[model], value, *names]
+    alone = outcomes(run(*command, env={"OCL_ICD_VENDORS": Path.cwd()}))
+    trace = record(*command, options=["--mode", "full"], env={"OCL_ICD_VENDORS": Path.cwd()})
+    assert sorted(outcomes(trace).items() ^ alone.items()) == []
+    present = {name for name, (how, _) in alone.items() if how != "missing"}
+    assert len(present) > 10 and present - set(trace.calls()) == set()
+    shutil.rmtree("trace")

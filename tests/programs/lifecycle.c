@@ -7,7 +7,6 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -227,19 +226,6 @@ static void die(void)
     _exit(7);
 }
 
-/* Counts its finished calls in a file, which is right however it is killed. */
-static void count_until_killed(void)
-{
-    int fd = open("progress", O_RDWR);
-    volatile long *count = mmap(NULL, sizeof *count, PROT_WRITE, MAP_SHARED, fd, 0);
-
-    for (long i = 0;; *count = ++i) {
-        clSetKernelArg(NULL, (cl_uint)i, sizeof i, &i);
-        if (i % 64 == 0)
-            usleep(1);
-    }
-}
-
 static void wait_for_input(void)
 {
     ping(1);
@@ -282,5 +268,4 @@ static void limit(void)
 MAIN(SCENARIO(calls), SCENARIO(short_threads), SCENARIO(live_threads),
      SCENARIO(exit_with_thread_alive), SCENARIO(forks), SCENARIO(children), SCENARIO(daemonise),
      SCENARIO(upheaval), SCENARIO(first_and_last), SCENARIO(timer), SCENARIO(cancellation),
-     SCENARIO(die), SCENARIO(count_until_killed), SCENARIO(wait_for_input), SCENARIO(signals),
-     SCENARIO(limit))
+     SCENARIO(die), SCENARIO(wait_for_input), SCENARIO(signals), SCENARIO(limit))

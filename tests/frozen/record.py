@@ -1,0 +1,32 @@
+"""
+Makes format-N.tar.xz, once, when format N is released: `record.py BUILD OUTPUT`, as root.
+
+It holds small traces, and what that release's `print` and `tally` said of each.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# With names that say nothing of the machine.
+SCRIPT = """
+hostname node1
+mount --bind "$1" /opt
+PATH=/opt/bin:/opt/tests/bin:$PATH
+hetrace record -o plain -- opencl_work kernels 2
+hetrace record -o compressed --compress -- opencl_work kernels 2
+hetrace record -o ring --ring 4K -- control long_run 100
+hetrace record -o lossy --max-size 4K -- lifecycle calls 100
+LD_PRELOAD=/opt/lib/libhetrace.so HETRACE_OUTPUT=killed control long_run 10 kill || test $? = 137
+for trace in *; do
+    hetrace print "$trace" --format jsonl >"$trace.events"
+    hetrace tally "$trace" --format json >"$trace.tally"
+done
+tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 -- * | xz -9e >"$2"
+"""
+
+with tempfile.TemporaryDirectory() as folder:
+    paths = [str(Path(word).resolve()) for word in sys.argv[1:]]
+    command = ["unshare", "--uts", "--mount", "sh", "-ec", SCRIPT, "sh", *paths]
+    subprocess.run(command, cwd=folder, check=True)

@@ -1,0 +1,7 @@
+test_program(counted counted.c OpenCL::OpenCL)
+test_program(audit audit.c hetrace-reader)
+test_program(killer killer.c)
+test_program(awkward awkward.c OpenCL::OpenCL)
+test_program(every_function every_function.c)
+test_program(silent silent.c OpenCL::OpenCL)
+set_target_properties(silent PROPERTIES ENABLE_EXPORTS ON)
