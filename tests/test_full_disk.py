@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from counting import assert_babeltrace2_counts_the_same, calls_kept, calls_made, counted
-from harness import HETRACE, LIBRARY, Trace, hetrace, run, start
+from harness import HETRACE, LIBRARY, Trace, hetrace, run, start, wait_until
 
 # More than a ring holds.
 MANY = 40000
@@ -140,6 +140,18 @@ def test_threads_that_start_on_a_full_disk_have_their_calls_counted(disks, how, 
     # hetrace's own events, a few a stream, may be among the lost.
     assert lost > 0 and 0 <= own <= 4 * 5
     assert_any_reader_takes_it(trace)
+
+
+def test_an_output_that_turns_read_only_has_its_loss_counted(disks):
+    job = disks.record([], counted(2, [2, MANY]))
+    assert job.stdout.readline() == "paused\n"
+    remount = [*disks.inside, "mount", "-o"]
+    wait_until(lambda: run(*remount, "remount,ro", "out", status=None).returncode == 0)
+    messages = finish(job)
+    run(*remount, "remount,rw", "out")
+    run(*disks.inside, HETRACE, "repair", "out/trace")
+    lost, own = account(disks.fetch(), messages, "Read-only file system")
+    assert lost > 0 and 0 <= own <= 2 * 5 and not list(disks.root.glob("spool/*"))
 
 
 def test_an_output_that_is_read_only_from_the_start_is_named(disks):

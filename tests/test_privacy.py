@@ -184,3 +184,20 @@ def test_the_spool_of_a_killed_run_stays_as_long_as_its_trace_may_need_it():
     assert is_there_after(100)
     shutil.rmtree("trace")
     assert not is_there_after(100)
+
+
+def test_a_list_that_is_said_to_be_too_long_stops_short_of_the_environment():
+    (entry,) = record(BIN / "awkward", "list_past_the_stack").events(kind="entry")
+    assert entry["unreadable"] == ["event_wait_list"] and "stream-1-0" in inspect("trace")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_reader_that_is_interrupted_removes_its_copy_of_another_tools_trace(number):
+    record(LIFECYCLE, "calls", 3000)
+    hetrace("export", "trace", "-o", "trace.rpd")
+    shutil.rmtree("trace")
+    reader = start("env", "--default-signal", HETRACE, "print", "trace.rpd")
+    reader.stdout.readline()
+    assert "metadata" in inspect(*scratch())
+    reader.send_signal(number)
+    assert (reader.wait(), scratch()) == (-number, [])

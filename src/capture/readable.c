@@ -135,8 +135,12 @@ size_t ht_readable_slowly(const void *data, size_t size)
 {
     uintptr_t start = (uintptr_t)data;
     struct ht_writer *writer = ht_self;
+    uintptr_t below_environment = (uintptr_t)__libc_stack_end - start;
     size_t known = 0;
 
+    /* A count that is too large must not lead from the first thread's stack into its secrets. */
+    if (below_environment && below_environment < STACK_REACH)
+        size = HT_MIN(size, below_environment);
     if (on_heap(start, size))
         return size;
     if (writer->owned) {

@@ -1,6 +1,7 @@
 /* The `hetrace` program: picks the command. */
 #include "cli/help.h"
 #include "reader/progress.h"
+#include "reader/scratch.h"
 #include "session/spelling.h"
 
 #include <unistd.h>
@@ -44,6 +45,7 @@ static int run(const struct ht_command *command, char **argv)
     /* A program's signals and terminal are its own. */
     if (command->operand != HT_OPERAND_PROGRAM) {
         ht_survive_closed_pipe();
+        ht_scratch_guard();
         ht_progress_begin();
     }
 

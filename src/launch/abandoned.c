@@ -18,11 +18,6 @@
 /* A trace that seems to be gone may only have been moved, and its last events are in the rings. */
 #define RINGS_WAIT_SECONDS (24 * 3600)
 
-static bool is_our_own(const char *folder, struct stat *status)
-{
-    return lstat(folder, status) == 0 && S_ISDIR(status->st_mode) && status->st_uid == geteuid();
-}
-
 static void note_ring(const char *folder, const char *name, void *found)
 {
     (void)folder;
@@ -57,7 +52,7 @@ static void remove_if_abandoned(const char *base, const char *name, void *unused
 
     (void)unused;
     if (!ht_starts_with(name, "hetrace-") || strlen(name) != SPOOL_NAME_LENGTH ||
-        !is_our_own(ht_path(session.spool, "%s/%s", base, name), &status) ||
+        !ht_is_own_folder(ht_path(session.spool, "%s/%s", base, name), &status) ||
         time(NULL) - status.st_mtime < SETTLED_AFTER_SECONDS)
         return;
     ht_path(session.folder, "%s", session.spool);
@@ -66,7 +61,7 @@ static void remove_if_abandoned(const char *base, const char *name, void *unused
         readlink(ht_path(link, "%s/" TEMPORARY_LINK, session.spool), trace, PATH_MAX - 1) > 0;
     if (!(temporary || is_unwanted(session.spool, &status)) || ht_session_is_live(&session))
         return;
-    if (strstr(ht_base_name(trace), "hetrace-") && is_our_own(trace, &status))
+    if (strstr(ht_base_name(trace), "hetrace-") && ht_is_own_folder(trace, &status))
         ht_remove_tree(trace);
     ht_remove_tree(session.spool);
 }

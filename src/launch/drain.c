@@ -112,8 +112,12 @@ bool ht_drain_close(const struct ht_session *session, bool discard)
         ht_ring_trim(session);
         if (!session->spool[0] || streams & HT_SESSION_MOVED)
             break;
-        ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, session->folder), session->page,
-                      sizeof *session->page, 0);
+
+        /* If the trace can take no more, the spool stays: only its page knows what was lost. */
+        int error = ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, session->folder),
+                                  session->page, sizeof *session->page, 0);
+        if (error && error != -ENOENT)
+            return true;
         moved = atomic_compare_exchange_strong(&session->page->streams, &streams,
                                                streams | HT_SESSION_MOVED);
     }

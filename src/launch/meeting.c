@@ -16,7 +16,6 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 /* How long to allow for ranks that have not come: they may be slow, or not traced at all. */
@@ -24,10 +23,6 @@
 /* How long to allow for processes that the program left behind. */
 #define STRAGGLERS (200 * HT_MILLISECOND)
 #define PAUSE (5 * HT_MILLISECOND)
-#define ABANDONED_AFTER_SECONDS 60
-
-/* In a spool: a link to its trace, if that is temporary. */
-#define TEMPORARY_LINK "temporary"
 
 int ht_presence_open(const struct ht_session *session)
 {
@@ -37,33 +32,9 @@ int ht_presence_open(const struct ht_session *session)
     return ht_open(path, O_RDWR);
 }
 
-static bool is_our_own(const char *folder, struct stat *status)
+bool ht_is_own_folder(const char *folder, struct stat *status)
 {
     return lstat(folder, status) == 0 && S_ISDIR(status->st_mode) && status->st_uid == geteuid();
-}
-
-/* A launcher that was killed outright could not remove its temporary trace. */
-static void remove_if_abandoned(const char *base, const char *name, void *unused)
-{
-    struct ht_session session = {0};
-    char link[PATH_MAX], trace[PATH_MAX] = "";
-    struct stat status;
-
-    (void)unused;
-    if (!ht_starts_with(name, "hetrace-") ||
-        !is_our_own(ht_path(session.spool, "%s/%s", base, name), &status) ||
-        time(NULL) - status.st_mtime < ABANDONED_AFTER_SECONDS ||
-        readlink(ht_path(link, "%s/" TEMPORARY_LINK, session.spool), trace, PATH_MAX - 1) < 0)
-        return;
-
-    int presence = ht_presence_open(&session);
-    if (presence >= 0 && flock(presence, LOCK_EX | LOCK_NB) == 0) {
-        if (strstr(ht_base_name(trace), "hetrace-") && is_our_own(trace, &status))
-            ht_remove_tree(trace);
-        ht_remove_tree(session.spool);
-    }
-    if (presence >= 0)
-        close(presence);
 }
 
 /* Hosts share no /tmp, so a job that may span them meets in the folder that it runs in. */
@@ -82,7 +53,7 @@ static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
         ht_path(meeting->trace, "%s/%shetrace-%012" PRIx64 "-%d", folder, here ? "." : "",
                 job->id >> 16, attempt);
         error = ht_mkdir(meeting->trace);
-        if (!error || (error == -EEXIST && is_our_own(meeting->trace, &status)))
+        if (!error || (error == -EEXIST && ht_is_own_folder(meeting->trace, &status)))
             error = ht_job_claim(meeting->trace, job, false);
     }
     return error;
@@ -140,11 +111,9 @@ static void appoint_heir(struct ht_meeting *meeting)
 bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options *options)
 {
     const char *output = options->output;
-    char link[PATH_MAX];
 
     meeting->job = ht_job_identify();
     meeting->temporary = !output;
-    ht_list(ht_spool_base(), remove_if_abandoned, NULL);
 
     int error = output ? ht_job_claim(output, &meeting->job, options->config->force)
                        : claim_temporary(meeting, options->starts_remote_ranks);
@@ -160,9 +129,6 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
     meeting->session.page->finished = 0;
     ht_session_add_rank(meeting->session.page, meeting->job.rank);
     meeting->session.page->launchers++;
-    if (meeting->temporary && meeting->session.spool[0])
-        HT_SYS(symlinkat, meeting->trace, AT_FDCWD,
-               ht_path(link, "%s/" TEMPORARY_LINK, meeting->session.spool));
     if (meeting->job.size > 1)
         appoint_heir(meeting);
     return true;

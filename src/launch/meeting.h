@@ -11,6 +11,8 @@
 
 #include <sys/types.h>
 
+#include <sys/stat.h>
+
 struct ht_meeting {
     struct ht_job job;
     char trace[PATH_MAX]; /* absolute */
@@ -42,5 +44,8 @@ void ht_meeting_discard(const struct ht_meeting *meeting);
 
 /* The lock that launchers hold while they use a session. Returns its descriptor, or -errno. */
 int ht_presence_open(const struct ht_session *session);
+
+/* Whether it is a folder of this user's, and no link to one. It fills in `status`. */
+bool ht_is_own_folder(const char *folder, struct stat *status);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "reader/aids.h"
 #include "reader/import.h"
+#include "reader/scratch.h"
 #include "reader/streams.h"
 #include "session/text.h"
 #include "util/report.h"
@@ -187,7 +188,7 @@ static const char *import(struct ht_trace *trace, const char *path)
             free(folder);
             return NULL;
         }
-        trace->converted = folder;
+        ht_scratch_note(trace->converted = folder);
         return importer->convert(path, folder) ? folder : NULL;
     }
     return path;
@@ -225,7 +226,7 @@ static struct ht_trace *open_trace(const char *path, bool quiet)
     if ((path = import(trace, path)) && ht_trace_find_hosts(path, &folders) && !quiet) {
         HT_EACH_REGISTERED (aid, aids) {
             if (aid->fetch_rings)
-                trace->fetched = aid->fetch_rings(&folders);
+                ht_scratch_note(trace->fetched = aid->fetch_rings(&folders));
         }
     }
     trace = add_hosts(trace, &folders);
