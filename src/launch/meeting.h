@@ -9,9 +9,8 @@
 #include "session/job.h"
 #include "session/session.h"
 
-#include <sys/types.h>
-
 #include <sys/stat.h>
+#include <sys/types.h>
 
 struct ht_meeting {
     struct ht_job job;

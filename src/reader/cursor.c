@@ -9,6 +9,9 @@
 
 #define SCAN_SIZE 16384
 
+/* Each false header costs the size that it claims, so a file of them would take days. */
+#define MOST_TRIED (UINT64_C(4) * HT_PACKET_MAX)
+
 static bool is_ring(const struct ht_stream *stream)
 {
     return stream->host->session && stream->host->session->ring_size;
@@ -65,7 +68,9 @@ static bool take_from_ring(struct ht_cursor *cursor)
         return false;
     reserve(cursor, HT_SLOT_SIZE);
 
+    /* Under --ring, segment 0 is the survivors', and a packet taken for one would come again. */
     bool found = ht_ring_copy(cursor->ring, fd, cursor->wanted, cursor->packet, &place) &&
+                 (place.segment || !is_ring(cursor->stream)) &&
                  ht_packet_plausible(cursor->packet) &&
                  ht_packet_size(cursor->packet) <= HT_SLOT_SIZE && ht_packet_intact(cursor->packet);
     ht_close(fd);
@@ -86,6 +91,7 @@ static bool read_packet(struct ht_cursor *cursor, int fd, uint64_t offset)
         return false;
 
     uint32_t size = cursor->stored_size = ht_packet_size(&header);
+    cursor->tried += header.content_bits / 8;
     reserve(cursor, header.content_bits / 8);
     if (header.magic == HT_PACKED_MAGIC) {
         struct ht_packet *packed = ht_resize(NULL, size);
@@ -113,6 +119,8 @@ static bool resynchronise(struct ht_cursor *cursor, int fd)
         for (const char *at = window;
              size > 0 && (at = memmem(at, (size_t)(window + size - at), magic, sizeof magic));
              at++) {
+            if (cursor->tried > MOST_TRIED)
+                return false;
             if (read_packet(cursor, fd, start + (uint64_t)(at - window) - 1)) {
                 cursor->place.offset = start + (uint64_t)(at - window) - 1;
                 return true;
@@ -153,6 +161,7 @@ static bool take_from_segment(struct ht_cursor *cursor)
         ht_trace_problem(cursor->trace, "%s is %s at byte %" PRIu64, path,
                          found ? "damaged" : "cut off or damaged", offset);
     }
+    cursor->tried = found ? cursor->tried - cursor->packet->content_bits / 8 : 0;
     ht_close(fd);
     return found;
 }

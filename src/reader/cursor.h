@@ -33,6 +33,7 @@ struct ht_cursor {
     struct ht_place place; /* of the next packet */
     uint64_t sequence;     /* how many packets have been read */
     uint64_t wanted, last_sequence, discarded, missing, dropped;
+    uint64_t tried;       /* bytes of packets that proved damaged */
     bool among_survivors; /* of --ring, where events are missing by design */
     size_t capacity;
 };

@@ -83,7 +83,8 @@ char *ht_trace_read_metadata(const char *folder, size_t *size)
     if (text)
         length = ht_read_file(path, text, (size_t)length + 1);
     if (length < 0) {
-        ht_report("cannot read %s: %s", path, strerror((int)-length));
+        ht_report("cannot read %s: %s", path,
+                  length == -EFBIG ? "it is over the limit of 256 MiB" : strerror((int)-length));
         free(text);
         return NULL;
     }

@@ -107,9 +107,9 @@ bool ht_ring_copy(const struct ht_ring *ring, int fd, uint64_t sequence, struct 
     uint32_t size = (uint32_t)fill;
     const struct ht_packet *packet = ht_ring_packet(ring, index);
 
-    if (size <= sizeof *copy || size > HT_SLOT_SIZE)
-        return false;
     *place = slot->place;
+    if (size <= sizeof *copy || size > HT_SLOT_SIZE || place->offset >= HT_SEGMENT_SIZE)
+        return false;
     if (fd < 0)
         memcpy(copy, packet, size);
     else if (ht_read_at(fd, copy, size, ht_slot_offset(index)) != size)
