@@ -160,3 +160,17 @@ def test_an_output_that_is_read_only_from_the_start_is_named(disks):
         job = disks.record(how, counted(1, [5]))
         stdout, stderr = job.communicate()
         assert (job.returncode, stdout) == (status, printed) and "Read-only file system" in stderr
+
+
+def test_with_no_trace_kept_the_tally_counts_what_a_full_disk_lost(disks):
+    hetrace("record", "-o", "roomy", "--", *counted(2, [2, MANY]))
+    job = start(*disks.inside, "TMPDIR=out", HETRACE, "--", *counted(2, [2, MANY]))
+    assert job.stdout.readline() == "paused\n"
+    disks.fill("out")
+    said = finish(job).replace(",", "")
+    (kept,), (lost,) = (
+        re.findall(r"threads? (\d+) events", said),
+        re.findall(r"; (\d+) events", said),
+    )
+    assert int(kept) + int(lost) == Trace("roomy").tally()["events"] and int(lost) > 0
+    assert [path.name for path in disks.root.glob("out/*")] == ["filler"]

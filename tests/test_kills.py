@@ -6,6 +6,7 @@ TEST_KILLS=1000 runs that many.
 
 import os
 import random
+import re
 import shutil
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ from counting import assert_babeltrace2_counts_the_same, calls_kept, calls_made,
 from harness import BIN, HETRACE, LIBRARY, Trace, hetrace, run
 
 ALONE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+ROUNDS = int(os.environ.get("TEST_KILLS", "32"))
 KILLED = 137
 KIB = 1024
 
@@ -98,7 +100,7 @@ def no_second_check(workplace):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_KILLS", "32"))))
+@pytest.mark.parametrize("seed", range(ROUNDS))
 def test_after_sigkill_every_committed_event_reads(seed, record_property):
     round_ = Round(seed)
     print(vars(round_))
@@ -109,7 +111,9 @@ def test_after_sigkill_every_committed_event_reads(seed, record_property):
         assert not any(made.begun for made in calls_made())
         hetrace("record", "-o", "trace", "--force", "--", "true")
     elif round_.victim == "program":
-        assert Trace().tally()["complete"]
+        # The launcher finishes the trace, but for a block of metadata that was being written.
+        said = hetrace("tally", "trace").stderr
+        assert Trace().tally()["complete"] or "metadata is cut off" in said
     elif round_.victim == "launcher":
         assert {made.ended for made in calls_made()} <= {0, round_.calls + 1}
 
@@ -131,3 +135,16 @@ def test_after_sigkill_every_committed_event_reads(seed, record_property):
         assert not list(spool.glob("ring-*"))
         os.utime(spool, (time.time() - 100,) * 2)
         hetrace("--", "true")
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS // 16))
+def test_with_no_trace_kept_the_tally_of_a_killed_program_is_exact(seed):
+    """By then the launcher has begun to tally segments and delete them."""
+    chance = random.Random(seed)
+    program = counted(chance.choice([1, 3]), [10**9], every=2, size=32 * KIB)
+    moment = [chance.randrange(5000, 9000), chance.choice(["steps", "microseconds"]), seed]
+    said = run(*ALONE, BIN / "killer", "program", *moment, HETRACE, "--", *program, status=KILLED)
+    counts = re.findall(r"^cl\w+ .*?% +([\d,]+) ", said.stderr, re.MULTILINE)
+    begun, ended = map(sum, zip(*calls_made()))
+    assert ended <= sum(int(count.replace(",", "")) for count in counts) <= begun
+    assert "hetrace:" not in said.stderr

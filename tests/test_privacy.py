@@ -53,7 +53,13 @@ def scratch():
 def inspect(*roots):
     """Returns the names that it saw. Sockets and LTTng's files are guarded by their folders."""
     seen = set()
-    for path in (path for root in map(Path, roots) for path in (root, *root.rglob("*"))):
+    inside = (
+        Path(folder, name)
+        for root in roots
+        for folder, folders, files in os.walk(root)
+        for name in folders + files
+    )
+    for path in (*map(Path, roots), *inside):
         with suppress(FileNotFoundError):
             if not path.is_symlink():
                 lttngs = any(re.match(r"\.lttng|hetrace-lttng-", up.name) for up in path.parents)

@@ -264,6 +264,7 @@ def test_any_function_may_come_first_with_null_or_wild_arguments(model, value):
 
     # To keep polling cheap, this address is not checked: once MPI has started, it reads it too.
     names = [name for name in names if (name, value) != ("MPI_Test", -8)]
+    names = [name for name in names if name not in ("MPI_Init", "MPI_Init_thread")]  # start jobs
     statuses = {n for n in names if re.search("int$|_t$", str(functions[n].result))}
     command = [BIN / "every_function", LIBRARIES[model], value, *names]
     alone = outcomes(run(*command, env={"OCL_ICD_VENDORS": Path.cwd()}))
