@@ -70,6 +70,14 @@ static void take_stack(struct ht_watched *thread, const struct ht_context *conte
     ht_stack_take(thread->subject, thread->tid, context, &thread->python_state, &frames);
 }
 
+static void store_waiting(struct ht_watched *thread)
+{
+    if (thread->waiting_count)
+        ht_store_sample(thread, thread->waiting_stack, thread->waiting_count, thread->waiting_ns,
+                        true);
+    thread->waiting_count = 0;
+}
+
 int ht_watched_collect(struct ht_watched *thread)
 {
     int64_t period = (int64_t)ht_sampling.period_ns;
@@ -87,6 +95,10 @@ int ht_watched_collect(struct ht_watched *thread)
 
         /* The probe's clock runs ahead of the scheduler's when a hypervisor takes the core. */
         thread->owed_ns = HT_MAX(thread->owed_ns - period, -16 * period);
+
+        /* The wait came first, and a reader that looks for the nearest sample needs them in order.
+         */
+        store_waiting(thread);
         ht_store_sample(thread, ht_store_stack(&frames), 1, sample.monotonic_ns, false);
         cpu = thread->python_state ? (int)sample.cpu : -1;
     }
@@ -106,14 +118,6 @@ static void make_up(struct ht_watched *thread, int64_t slack_ns, const char *why
         take_stack(thread, &(struct ht_context){0});
     ht_stack_note(&ht_sampling.images, why, &frames);
     ht_store_sample(thread, ht_store_stack(&frames), (uint32_t)count, ht_monotonic_ns(), false);
-}
-
-static void store_waiting(struct ht_watched *thread)
-{
-    if (thread->waiting_count)
-        ht_store_sample(thread, thread->waiting_stack, thread->waiting_count, thread->waiting_ns,
-                        true);
-    thread->waiting_count = 0;
 }
 
 static void count_waiting(struct ht_watched *thread, uint32_t stack, uint32_t periods)
