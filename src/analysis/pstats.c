@@ -7,9 +7,8 @@
 
 #include "reader/steps.h"
 #include "util/escape.h"
+#include "util/output.h"
 #include "util/report.h"
-
-#include <unistd.h>
 
 struct counts {
     uint64_t calls, primitive, self_ns, total_ns;
@@ -213,16 +212,10 @@ static bool save(const struct profile *profile, const char *path)
 
     if (!profile->entries.values.count)
         return HT_FAIL("the trace has no Python calls; record it with --python calls");
-
-    int fd = ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
-    if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
-    ht_out_open(&out, fd);
+    if (!ht_output_open(&out, path))
+        return false;
     write_profile(&out, profile);
-    ht_out_flush(&out);
-    if (close(fd) < 0 && !out.error)
-        out.error = errno;
-    return !out.error || HT_FAIL("cannot write %s: %s", path, strerror(out.error));
+    return ht_output_close(&out, path);
 }
 
 bool ht_pstats_write(struct ht_trace *trace, const char *path)

@@ -5,8 +5,7 @@
 #include "cli/times.h"
 #include "reader/samples.h"
 #include "session/text.h"
-
-#include <unistd.h>
+#include "util/output.h"
 
 enum { OUTPUT, WEIGHT, STATE, BY, LINES, FROM, TO };
 
@@ -47,23 +46,15 @@ static bool parse(char *const *values, struct ht_flame_options *wanted)
 
 static bool write_file(const struct ht_flame *flame, const char *title, const char *path)
 {
-    bool to_stdout = strcmp(path, "-") == 0;
-    int fd = to_stdout ? STDOUT_FILENO : ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
     struct ht_out out;
 
-    if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
-    ht_out_open(&out, fd);
+    if (!ht_output_open(&out, path))
+        return false;
     if (ht_has_extension(path, ".svg"))
         ht_flame_write_svg(flame, title, &out);
     else
         ht_flame_write_folded(flame, &out);
-    if (to_stdout)
-        return ht_out_finish(&out);
-    ht_out_flush(&out);
-
-    int error = close(fd) < 0 && !out.error ? errno : out.error;
-    return !error || HT_FAIL("cannot write %s: %s", path, strerror(error));
+    return ht_output_close(&out, path);
 }
 
 static const char *why_empty(char *const *values, const struct ht_flame *flame, bool has_samples)

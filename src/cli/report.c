@@ -3,9 +3,7 @@
 
 #include "cli/command.h"
 #include "session/text.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
+#include "util/output.h"
 
 static const struct ht_option options[] = {
     {"output", "FILE", "X.html, or - for stdout", 'o', false},
@@ -22,23 +20,12 @@ static bool check_name(const char *path)
 
 static bool write_file(struct ht_trace *trace, const char *name, const char *path)
 {
-    bool to_stdout = strcmp(path, "-") == 0;
-    int fd = to_stdout ? STDOUT_FILENO : ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
     struct ht_out out;
-    struct stat status;
 
-    if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
-    ht_out_open(&out, fd);
+    if (!ht_output_open(&out, path))
+        return false;
     ht_page_write(trace, name, &out);
-    if (to_stdout)
-        return ht_out_finish(&out);
-    ht_out_flush(&out);
-
-    int error = close(fd) < 0 && !out.error ? errno : out.error;
-    if (error && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
-        unlink(path);
-    return !error || HT_FAIL("cannot write %s: %s", path, strerror(error));
+    return ht_output_close(&out, path);
 }
 
 static int run(const struct ht_arguments *arguments)

@@ -4,13 +4,9 @@
 #include "analysis/mpi/job.h"
 #include "analysis/timeline/drawing.h"
 #include "session/text.h"
+#include "util/output.h"
 #include "util/report.h"
 #include "util/table.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* About what fills the 2 GB that a browser gives a tab. See docs/timeline.md. */
 #define MOST_SLICES 3000000
@@ -177,29 +173,20 @@ bool ht_timeline_format_of(const char *path, enum ht_timeline_format *format)
 bool ht_timeline_write(struct ht_trace *trace, const struct ht_timeline_options *options,
                        const char *path)
 {
-    int fd = ht_open(path, O_WRONLY | O_CREAT | O_TRUNC);
-
-    if (fd < 0)
-        return HT_FAIL("cannot write %s: %s", path, strerror(-fd));
-
     struct ht_drawing *drawing = ht_zalloc(sizeof *drawing);
+
+    if (!ht_output_open(&drawing->canvas.out, path)) {
+        free(drawing);
+        return false;
+    }
     drawing->from_ns = HT_MAX(options->from_ns, trace->start_ns);
     drawing->to_ns = options->to_ns ? options->to_ns : UINT64_MAX;
     drawing->canvas.format =
         options->format == HT_TIMELINE_CHROME ? &ht_chrome_format : &ht_perfetto_format;
-    ht_out_open(&drawing->canvas.out, fd);
     draw(drawing, trace);
 
-    struct stat status;
-    int error = drawing->canvas.out.error;
-    if (close(fd) != 0 && !error)
-        error = errno;
-    if (error) {
-        ht_report("cannot write %s: %s", path, strerror(error));
-        /* The viewers would show what there is of it, and not say that it is cut off. */
-        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
-            unlink(path);
-    } else {
+    bool ok = ht_output_close(&drawing->canvas.out, path);
+    if (ok) {
         ht_trace_conclude(trace);
         ht_messages_report(drawing);
         if (drawing->work_too_early)
@@ -208,5 +195,5 @@ bool ht_timeline_write(struct ht_trace *trace, const struct ht_timeline_options 
         warn_of_size(drawing, trace, path);
     }
     free(drawing);
-    return !error;
+    return ok;
 }
