@@ -25,6 +25,9 @@ def workplace(request, tmp_path, monkeypatch):
     monkeypatch.setenv("HETRACE_SPOOL", str(spool))
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setenv("POCL_CACHE_DIR", str(BUILD / "tests/pocl-cache"))
+
+    # Or each MPI rank loads PoCL, which is slow, and LLVM's handler of SIGTERM, which can hang.
+    monkeypatch.setenv("HWLOC_COMPONENTS", "-opencl")
     monkeypatch.chdir(tmp_path)
     try:
         yield

@@ -1,7 +1,6 @@
 """LTTng as an ordinary user has it. Root's daemon is the whole machine's, so tests shed that."""
 
 import os
-import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,8 +17,7 @@ def lttng(*words, **options):
 @contextmanager
 def users_session(rules, channel=(), contexts=("vpid", "vtid")):
     """A daemon in LTTNG_HOME, recording to ./mine. Yields once it has started."""
-    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    daemon = start(*AS_USER, "lttng-sessiond", "--no-kernel", **quiet)
+    daemon = start(*AS_USER, "lttng-sessiond", "--no-kernel", stdout=None, stderr=None)
     try:
         wait_until(lambda: lttng("list", status=None).returncode == 0)
         lttng("create", "mine", "--output", Path("mine").absolute())
@@ -33,7 +31,10 @@ def users_session(rules, channel=(), contexts=("vpid", "vtid")):
         lttng("destroy")
     finally:
         daemon.terminate()
-        daemon.wait()
+        try:
+            daemon.wait(timeout=30)
+        finally:
+            daemon.kill()
 
 
 def sink(path, name, parameters="", **options):

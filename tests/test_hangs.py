@@ -97,7 +97,7 @@ def test_a_job_that_gets_on_is_left_alone():
 
 def test_a_rank_that_cannot_be_seen_is_not_taken_for_hung():
     traced = job("mpich", 1, "absent", *RECORD, *TIMEOUT, "--")
-    with start(*traced, ":", "-n", 1, BIN / "hangs_mpich", "absent") as mpirun:
+    with start(*LIMIT, *traced, ":", "-n", 1, BIN / "hangs_mpich", "absent") as mpirun:
         assert "is left running: --hang-timeout cannot see rank 1" in mpirun.stderr.readline()
         assert mpirun.poll() is None
         mpirun.terminate()

@@ -214,7 +214,7 @@ def test_a_host_that_cannot_see_the_trace_says_so_and_runs_the_job(cluster):
 
 def test_sixty_four_ranks_on_one_host():
     job = [*MPIRUN["openmpi"], "-n", 64, *RECORD, *program("openmpi", "ring", 2)]
-    run(*job, env={"HETRACE_API": "mpi", "HWLOC_COMPONENTS": "-opencl"})
+    run(*job, env={"HETRACE_API": "mpi"})
     trace = Trace().assert_whole()
     assert trace.calls(api="mpi") == ring_calls(64, 2) and trace.tally()["processes"] == 64
 

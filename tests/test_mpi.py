@@ -9,6 +9,11 @@ from harness import BIN, HETRACE, LIBRARY, LIMIT, MPIRUN, Trace, hetrace, record
 pytestmark = pytest.mark.parametrize("mpi", MPIRUN)
 
 
+@pytest.fixture(autouse=True)
+def hwloc_asks_opencl(workplace, monkeypatch):
+    monkeypatch.delenv("HWLOC_COMPONENTS")
+
+
 def job(mpi, ranks, *command):
     return [*MPIRUN[mpi], "-n", ranks, *command]
 

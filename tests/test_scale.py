@@ -7,8 +7,6 @@ import pytest
 from harness import HETRACE, MPIRUN, hetrace, run
 from made import make_trace
 
-QUICK = {"HWLOC_COMPONENTS": "-opencl"}
-
 
 def varied(hosts, ranks):
     lines = []
@@ -35,7 +33,7 @@ def test_a_shared_tally_is_the_serial_one(mpi, hosts, options):
     damaged = varied(hosts, 9).path / "n0/stream-2-0"
     damaged.write_bytes(damaged.read_bytes()[:-3])
     alone = hetrace("tally", "trace", *options)
-    together = run(*MPIRUN[mpi], "-n", 3, HETRACE, "tally", "trace", *options, env=QUICK)
+    together = run(*MPIRUN[mpi], "-n", 3, HETRACE, "tally", "trace", *options)
     assert together.stdout == alone.stdout and "clFlush" in alone.stdout
     assert sorted(together.stderr.splitlines()) == sorted(alone.stderr.splitlines())
 
@@ -49,7 +47,7 @@ def test_with_no_mpi_library_rank_zero_reads_alone():
 
 
 def test_a_trace_that_is_missing_is_reported_once():
-    done = run(*MPIRUN["mpich"], "-n", 3, HETRACE, "tally", "trace", env=QUICK, status=2)
+    done = run(*MPIRUN["mpich"], "-n", 3, HETRACE, "tally", "trace", status=2)
     assert done.stderr.count("cannot read trace") == 1
 
 
