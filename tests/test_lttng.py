@@ -172,12 +172,20 @@ def test_a_job_has_one_session_and_one_trace(mpi, inside):
 
 
 def test_runs_that_share_a_daemon_keep_apart_and_leave_nothing(tmp_path):
-    """Run by root, they do share one."""
-    first = start(HETRACE, "--transport", "lttng", "--", LIFECYCLE, "wait_for_input", 4)
-    first.stdout.readline()
-    second = hetrace("--transport", "lttng", "--", LIFECYCLE, "calls", 9)
-    assert re.search(r"^clSetKernelArg .* 9 ", second.stderr, re.MULTILINE)
-    assert re.search(r"^clSetKernelArg .* 5 ", first.communicate("\n")[1], re.MULTILINE)
+    """Run by root, they do share one, which other tests must not see.
+
+    A user's daemon that starts meanwhile would connect to it, and never end a session once it left.
+    """
+    script = "mount -t tmpfs none /var/run && echo && cat"
+    with start("unshare", "--mount", "sh", "-c", script) as machine:
+        assert machine.stdout.readline() == "\n"
+        inside = ["nsenter", "--mount", "--target", machine.pid, "env", "-C", tmp_path]
+        launcher = [*inside, HETRACE, "--transport", "lttng", "--"]
+        first = start(*launcher, LIFECYCLE, "wait_for_input", 4)
+        first.stdout.readline()
+        second = run(*launcher, LIFECYCLE, "calls", 9)
+        assert re.search(r"^clSetKernelArg .* 9 ", second.stderr, re.MULTILINE)
+        assert re.search(r"^clSetKernelArg .* 5 ", first.communicate("\n")[1], re.MULTILINE)
     assert not list(tmp_path.iterdir())
 
 
