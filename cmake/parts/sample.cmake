@@ -10,7 +10,7 @@ if(libdw_FOUND)
     add_executable(hetrace-sampler ${sampler}
         util/demangle.c util/escape.c util/map.c util/memory.c util/out.c util/report.c)
     target_link_libraries(hetrace-sampler PRIVATE
-        inspect capture shared Threads::Threads ${CMAKE_DL_LIBS})
+        inspect capture shared demangler Threads::Threads ${CMAKE_DL_LIBS})
     target_link_options(hetrace-sampler PRIVATE
         LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/telemetry/exports.map)
     set_target_properties(hetrace-sampler PROPERTIES

@@ -9,7 +9,9 @@
 
 #define MOST_REPORTED 10
 
-static const char *const titles[] = {"Host calls", "Device work", "Memory traffic"};
+static const char *const titles[] = {"Host calls", "Device work", "Memory traffic",
+                                     "Sampled while running", "Sampled while waiting"};
+_Static_assert(HT_COUNT(titles) == HT_SECTION_WAITING + 1, "each section has a title");
 
 static size_t section_length(const struct ht_diff *diff, size_t first)
 {

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* A name is printed with each of its events, so a long one would multiply the output. */
+#define MAX_TOKEN 4096
+
 static bool is_word_character(char c)
 {
     return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' ||
@@ -69,6 +72,10 @@ struct ht_token ht_lexer_take(struct ht_lexer *lexer)
 
     if (token.kind == HT_TOKEN_END)
         ht_lexer_fail(lexer, "it ends too soon");
+    if (token.length > MAX_TOKEN) {
+        ht_lexer_fail(lexer, "a name or string is over the limit of 4,096 bytes");
+        token.length = 0;
+    }
     lexer->next = scan(lexer);
     return token;
 }

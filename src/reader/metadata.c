@@ -11,6 +11,7 @@
 #define MAX_DEPTH 8
 #define MAX_FIXED_SIZE (UINT32_C(1) << 20)
 #define MAX_FIELDS 1024
+#define TOO_DEEP "types are nested over the limit of 8 deep"
 
 struct parser {
     struct ht_lexer lexer;
@@ -154,9 +155,10 @@ static void parse_member(struct parser *parser, struct ht_type *owner)
     }
     ht_lexer_expect(lexer, ";");
     owner->depth = HT_MAX(owner->depth, field.type->depth + 1);
-    if (owner->depth > MAX_DEPTH || field.type->after_sequences ||
-        (!field.type->size && field.type->kind != HT_TYPE_STRING))
-        ht_lexer_fail(lexer, "types are nested too deeply, or are empty");
+    if (owner->depth > MAX_DEPTH)
+        ht_lexer_fail(lexer, TOO_DEEP);
+    if (field.type->after_sequences || (!field.type->size && field.type->kind != HT_TYPE_STRING))
+        ht_lexer_fail(lexer, "a field's type is empty, or has no fixed size");
     if (lexer->error)
         return;
     if (length.length && length.text[0] > '9') {
@@ -167,12 +169,14 @@ static void parse_member(struct parser *parser, struct ht_type *owner)
         field.shape = HT_SHAPE_ARRAY;
         count = ht_lexer_number(lexer, length);
     }
-    if (owner->after_sequences || !field.type->size || count > MAX_FIXED_SIZE ||
-        owner->size + count * field.type->size > MAX_FIXED_SIZE ||
-        owner->fields.count == MAX_FIELDS) {
-        ht_lexer_fail(lexer, "a struct is too big, or is not laid out as hetrace lays them out");
+    if (owner->after_sequences || !field.type->size || !count)
+        ht_lexer_fail(lexer, "a struct is not laid out as hetrace lays them out");
+    if (count > MAX_FIXED_SIZE || owner->size + count * field.type->size > MAX_FIXED_SIZE)
+        ht_lexer_fail(lexer, "a struct is over the limit of 1 MiB");
+    if (owner->fields.count == MAX_FIELDS)
+        ht_lexer_fail(lexer, "a struct is over the limit of 1,024 fields");
+    if (lexer->error)
         return;
-    }
     field.count = (uint32_t)count;
     owner->size += field.count * field.type->size;
     HT_PUSH(owner->fields, field);
@@ -183,7 +187,7 @@ static struct ht_type *parse_struct(struct parser *parser)
     struct ht_type *type = new_type(parser, HT_TYPE_STRUCT);
 
     if (++parser->depth > MAX_DEPTH)
-        ht_lexer_fail(&parser->lexer, "types are nested too deeply");
+        ht_lexer_fail(&parser->lexer, TOO_DEEP);
     ht_lexer_expect(&parser->lexer, "{");
     while (!parser->lexer.error && !ht_lexer_accept(&parser->lexer, "}"))
         parse_member(parser, type);

@@ -13,7 +13,8 @@ static inline bool ht_packed_plausible(const struct ht_packet *packet)
 {
     return packet->magic == HT_PACKED_MAGIC && packet->packet_bits % 8 == 0 &&
            packet->content_bits % 8 == 0 && ht_packet_size(packet) > sizeof *packet &&
-           packet->packet_bits < packet->content_bits && packet->content_bits / 8 <= HT_PACKET_MAX;
+           packet->packet_bits < packet->content_bits &&
+           packet->content_bits / 8 <= HT_PACKET_MAX && packet->sequence != UINT64_MAX;
 }
 
 #endif

@@ -45,7 +45,7 @@ bool ht_packet_plausible(const struct ht_packet *packet)
 {
     return packet->magic == HT_PACKET_MAGIC && packet->content_bits == packet->packet_bits &&
            packet->packet_bits % 8 == 0 && ht_packet_size(packet) >= sizeof *packet &&
-           ht_packet_size(packet) <= HT_PACKET_MAX;
+           ht_packet_size(packet) <= HT_PACKET_MAX && packet->sequence != UINT64_MAX;
 }
 
 bool ht_packet_intact(struct ht_packet *packet)

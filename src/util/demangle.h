@@ -2,7 +2,9 @@
 #ifndef HT_UTIL_DEMANGLE_H
 #define HT_UTIL_DEMANGLE_H
 
-/* A string for the caller to free, or NULL if the name is not mangled or there is no C++ runtime.
+/*
+ * A string for the caller to free. NULL if the name is not mangled, would pass 64 KiB, or there is
+ * no C++ runtime.
  */
 char *ht_demangle(const char *name);
 

@@ -1,13 +1,16 @@
 /* One pass over a trace, which shows each step to the rules that care for it. */
 #include "analysis/advise/adviser.h"
 
+/* Calls nest deeper only where their exits are missing, and each step would walk them all. */
+#define DEEPEST_RUNTIME 64U
+
 /* The call of the program's own that a step is part of, as cudaMemcpy is for cuMemcpyHtoD. */
 static const struct ht_open_call *own_call(struct ht_adviser *adviser, const struct ht_step *step)
 {
     const struct ht_open_call *call = step->call, *open = step->thread->calls.items;
 
-    for (size_t depth = step->depth;
-         depth && ht_traits_of(adviser, open[depth - 1].entry.class)->of_runtime; depth--)
+    for (size_t depth = step->depth, least = depth - HT_MIN(depth, DEEPEST_RUNTIME);
+         depth > least && ht_traits_of(adviser, open[depth - 1].entry.class)->of_runtime; depth--)
         call = &open[depth - 1];
     return call;
 }

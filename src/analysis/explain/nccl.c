@@ -4,7 +4,7 @@
 #include "session/text.h"
 
 /* More than any job has, so that a damaged trace cannot ask for all memory. */
-#define MAX_RANKS (1 << 24)
+#define MAX_RANKS (1 << 20)
 
 bool ht_class_is_nccl(const struct ht_event_class *class)
 {

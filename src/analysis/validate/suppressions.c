@@ -9,6 +9,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#define MAX_FILE ((size_t)4 << 20)
 #define SPACE " \t\f\v"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -78,16 +79,17 @@ static bool take_text(ht_suppressions *suppressions, char *text, const char *pat
 bool ht_suppressions_read(ht_suppressions *suppressions, const char *path)
 {
     FILE *file = fopen(path, "re");
-    char *text = NULL;
-    size_t capacity = 0;
-    ssize_t size = file ? getdelim(&text, &capacity, '\0', file) : -1;
-    bool ok = true;
+    char *text = ht_zalloc(MAX_FILE + 1);
+    size_t size = file ? fread(text, 1, MAX_FILE + 1, file) : 0;
+    bool ok;
 
     if (!file || ferror(file))
         ok = HT_FAIL("cannot read %s: %s", path, strerror(errno));
-    else if (size > 0 && !text[size - 1])
+    else if (memchr(text, '\0', size))
         ok = HT_FAIL("%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", path);
-    else if (size > 0)
+    else if (size > MAX_FILE)
+        ok = HT_FAIL("%s is over the limit of 4 MiB for a file of suppressions", path);
+    else
         ok = take_text(suppressions, text, path);
     if (file)
         fclose(file);

@@ -45,13 +45,13 @@ void ht_rpd_monitor_add(struct ht_rpd_rows *rows, const struct ht_step *step)
 
     counter->latest_ns = step->time_ns;
     if (!counter->name) {
-        const char *colon = memchr(key, ':', source_size);
+        const char *colon = memchr(key, ':', strnlen(source, source_size));
         bool program = !colon || ht_starts_with(key, "rank:");
 
         *counter = (struct counter){
             ht_copy_text(name, name_size),
             program ? "cpu" : "gpu",
-            (colon ? strtol(colon + 1, NULL, 10) : 0) +
+            (colon ? (int32_t)strtol(colon + 1, NULL, 10) : 0) +
                 (colon && program ? 0 : node) * HT_RPD_GPU_STRIDE,
             value,
             step->time_ns,
