@@ -5,6 +5,21 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+get_directory_property(plain_options COMPILE_OPTIONS)
+if(HETRACE_SANITIZE)
+    hetrace_sanitizer_flags(${HETRACE_SANITIZE})
+    add_compile_options(${sanitizer_compile})
+    add_link_options(${sanitizer_link})
+    # Our dlsym, getenv and sigaction are called before a sanitizer's runtime can check anything.
+    set_source_files_properties(capture/elf.c capture/loader.c capture/modules.c capture/route.c
+        capture/crash_actions.c backends/marker/injection.c session/text.c
+        PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
+endif()
+
+# LLVM's runtime answers to GCC's names too, and takes its return address for the program's. So the
+# wrappers must pass those calls on by a jump, which takes an optimiser and a frame with no checks.
+set_property(SOURCE ${HETRACE_GENERATED}/gomp.c APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
+
 # hetrace_objects(NAME FOLDER...) compiles every source in the folders.
 function(hetrace_objects name)
     list(TRANSFORM ARGN APPEND "/*.[cS]")
@@ -110,6 +125,17 @@ macro(hetrace_optional variable package what)
     endif()
 endmacro()
 
+# GCC's demangler, in a form that can be stopped. Without it, the one in libstdc++ is loaded.
+include(CheckLibraryExists)
+check_library_exists(supc++ __gcclibcxx_demangle_callback "" HETRACE_HAVE_SUPCXX)
+add_library(demangler INTERFACE)
+if(HETRACE_HAVE_SUPCXX)
+    target_compile_definitions(demangler INTERFACE HT_HAVE_SUPCXX)
+    target_link_libraries(demangler INTERFACE supc++)
+    target_link_options(demangler INTERFACE LINKER:--exclude-libs,libsupc++.a)
+endif()
+target_link_libraries(tools PUBLIC demangler)
+
 hetrace_optional(libdw libdw "source lines and native stacks")
 if(libdw_FOUND)
     target_compile_definitions(tools PUBLIC HT_HAVE_LIBDW)
@@ -121,6 +147,9 @@ file(GLOB further CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/parts/*.cmake)
 foreach(part ${further})
     include(${part})
 endforeach()
+
+# These do nothing, and are linked with programs that know of no sanitizer.
+set_target_properties(hetrace-ctl thapi-ctl Thapi PROPERTIES COMPILE_OPTIONS "${plain_options}" LINK_OPTIONS "")
 
 install(TARGETS hetrace libhetrace)
 install(TARGETS ${parts} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetrace)

@@ -17,9 +17,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 add_compile_options(-g)
 
+# AddressSanitizer checks the heap only of a program that is linked with it, so those that use our
+# libraries are. ThreadSanitizer must be in every program that it is to see.
 function(test_program name source)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${ARGN} Threads::Threads ${CMAKE_DL_LIBS})
+    if(HETRACE_SANITIZE AND NOT ARGN MATCHES "-static|-fsanitize" AND
+       (HETRACE_SANITIZE STREQUAL "thread" OR ARGN MATCHES "shared|hetrace-(reader|buffer)"))
+        hetrace_sanitize(${name} ${HETRACE_SANITIZE})
+    endif()
 endfunction()
 
 function(test_library name source)

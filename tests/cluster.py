@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
+import sanitizing
 from harness import BIN, BUILD, ROOT, run, start
 
 # How far each clock is ahead, in seconds, and how many parts in a million it gains.
@@ -97,7 +98,7 @@ class Cluster:
             host, command = message.decode().split(" ", 1)
             shell = subprocess.Popen(
                 [*self.enter(host), "sh", "-c", command],
-                env={"PATH": "/usr/sbin:/usr/bin", "HOME": "/nonexistent"},
+                env={"PATH": "/usr/sbin:/usr/bin", "HOME": "/nonexistent", **sanitizing.OPTIONS},
                 **dict(zip(["stdin", "stdout", "stderr"], streams)),
             )
             for stream in streams:

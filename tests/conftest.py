@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import sanitizing
 from agreement import check_trace
 from harness import BUILD, wait_until
 
@@ -15,8 +16,23 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "unreadable: the test leaves a trace that must not open")
 
 
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[test for test in items if not sanitizing.is_wanted(test)])
+    items[:] = filter(sanitizing.is_wanted, items)
+
+
+@pytest.fixture
+def sanitizer_reports(request, tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("reports")
+    for name, value in sanitizing.variables(request.node, folder).items():
+        monkeypatch.setenv(name, value)
+    yield
+    reports = "".join(file.read_text(errors="replace") for file in folder.iterdir())
+    assert not reports, reports[:6000]
+
+
 @pytest.fixture(autouse=True)
-def workplace(request, tmp_path, monkeypatch):
+def workplace(request, sanitizer_reports, tmp_path, monkeypatch):
     spool = Path(tempfile.mkdtemp(dir="/dev/shm"))
     scratch = Path(tempfile.mkdtemp())
     for name in list(os.environ):

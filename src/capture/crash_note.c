@@ -157,7 +157,8 @@ static bool is_needed(uint64_t word)
                     word - survey.sp < HT_CONTEXT_REACH);
 }
 
-static uint32_t gather_words(void)
+/* It reads the whole stack, the gaps that a sanitizer leaves between variables too. */
+__attribute__((no_sanitize_address)) static uint32_t gather_words(void)
 {
     uintptr_t start = HT_MAX(survey.sp, survey.stack_start) & ~(sizeof *words - 1);
     uintptr_t end = HT_MIN(survey.stack_end, start + MOST_SCANNED);

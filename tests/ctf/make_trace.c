@@ -5,6 +5,7 @@
  *   host node1 [stopped] [trimmed]       these three select, and add what is new;
  *   process 100 [RANK]                   each has a default
  *   thread 101
+ *   sampler 102                          a process that is no part of the program
  *   1000 > opencl:clFinish command_queue=0x10 @0x4011f4 $wait
  *   2000 < result=CL_SUCCESS             the exit of the thread's innermost call
  *   = mpi:MPI_Send count=2 -> result=0   both on one line
@@ -270,6 +271,9 @@ static void take_line(void)
         select_process(number(NULL));
         if (!at_end())
             process->rank = (int32_t)number(NULL);
+    } else if (accept("sampler ")) {
+        select_process(number(NULL));
+        process->number = 0;
     } else if (accept("thread ")) {
         if (!process)
             select_process(100);
