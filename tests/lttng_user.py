@@ -7,6 +7,9 @@ from pathlib import Path
 from harness import BUILD, run, start, wait_until
 
 AS_USER = ["unshare", "--map-user=54321", "--map-group=54321"] * (os.getuid() == 0)
+
+# A user's daemon that starts beside root's connects to it, and once that has gone ends no session.
+HIDDEN_ROOT = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /var/run && exec "$@"', "sh"]
 PLUGINS = BUILD / "lib/babeltrace2/plugins"
 
 

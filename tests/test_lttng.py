@@ -24,7 +24,7 @@ from harness import (
     start,
     wait_until,
 )
-from lttng_user import AS_USER, lttng, sink, users_session
+from lttng_user import AS_USER, HIDDEN_ROOT, lttng, sink, users_session
 
 LIFECYCLE = BIN / "lifecycle"
 RECORD = [HETRACE, "record", "-o", "trace", "--transport", "lttng"]
@@ -172,12 +172,8 @@ def test_a_job_has_one_session_and_one_trace(mpi, inside):
 
 
 def test_runs_that_share_a_daemon_keep_apart_and_leave_nothing(tmp_path):
-    """Run by root, they do share one, which other tests must not see.
-
-    A user's daemon that starts meanwhile would connect to it, and never end a session once it left.
-    """
-    script = "mount -t tmpfs none /var/run && echo && cat"
-    with start("unshare", "--mount", "sh", "-c", script) as machine:
+    """Run by root, they do share one."""
+    with start(*HIDDEN_ROOT, "sh", "-c", "echo; cat") as machine:
         assert machine.stdout.readline() == "\n"
         inside = ["nsenter", "--mount", "--target", machine.pid, "env", "-C", tmp_path]
         launcher = [*inside, HETRACE, "--transport", "lttng", "--"]

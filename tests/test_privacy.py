@@ -24,6 +24,7 @@ from harness import (
     start,
     wait_until,
 )
+from lttng_user import HIDDEN_ROOT
 from test_hosts import RECORD, running
 
 LIFECYCLE = BIN / "lifecycle"
@@ -133,7 +134,7 @@ def test_a_file_that_the_user_has_made_keeps_its_mode():
     ("way", "made"),
     [
         ([HETRACE], "ring-1"),
-        ([HETRACE, "-o", "trace", "--transport", "lttng"], ".lttng"),
+        ([*HIDDEN_ROOT, HETRACE, "-o", "trace", "--transport", "lttng"], ".lttng"),
         (["env", *(f"{name}={value}" for name, value in preloaded().items())], ".rings"),
         ([BUILD / "compat/bin/runTracer.sh", "-o", "trace.rpd"], "trace.rpd"),
         (["env", "THAPI_HOME=.", BUILD / "compat/bin/iprof"], "thapi-traces"),
@@ -141,7 +142,7 @@ def test_a_file_that_the_user_has_made_keeps_its_mode():
     ids=["temporary", "lttng", "no launcher", "rpd", "iprof"],
 )
 def test_each_way_of_recording_is_private_while_it_runs_and_leaves_only_its_result(way, made):
-    dashes = ["--"] * (way[0] == HETRACE or "iprof" in str(way[-1]))
+    dashes = ["--"] * (HETRACE in way or "iprof" in str(way[-1]))
     job = start(*way, *dashes, LIFECYCLE, "wait_for_input", 10)
     job.stdout.readline()
     wait_until(lambda: made in inspect(*Path().iterdir(), *spools(), *scratch()))
