@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test lint bench developer-build clean
+.PHONY: all demo test lint sanitize bench developer-build clean
 
 all:
 	cmake -S . -B $(BUILD)
@@ -26,6 +26,10 @@ test: developer-build
 lint: developer-build
 	scripts/install-deps lint $(BUILD)
 	scripts/lint $(BUILD)
+
+sanitize:
+	scripts/sanitize address
+	scripts/sanitize thread
 
 bench: developer-build
 	scripts/install-deps bench $(BUILD)

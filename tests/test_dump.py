@@ -109,7 +109,8 @@ def test_a_launch_that_never_runs_does_not_block_exit():
 
 
 def test_a_launch_that_is_called_off_fails_as_it_would_have():
-    trace = record(WORK, "called_off", options=BUFFERS)
+    # Freed memory is overwritten, so that the runtime trips over an event that has gone too soon.
+    trace = record(WORK, "called_off", options=BUFFERS, env={"MALLOC_PERTURB_": 165})
     assert trace.stdout == run(WORK, "called_off").stdout
     assert trace.stderr == (
         "hetrace: some buffers were not dumped, as their launch or what it waited for failed\n"

@@ -24,6 +24,7 @@ struct launch {
     uint64_t number, correlation;
     bool refused; /* by the runtime, so that its snapshots are only waited for */
     struct ht_dump_siding siding;
+    cl_event gated; /* the kernel's own, held if it waits for reads on the siding */
     size_t count, settled;
     struct ht_dump_snapshot snapshots[];
 };
@@ -106,7 +107,7 @@ static bool close_siding(const struct ht_dump_siding *siding)
 static bool settle(struct launch *launch)
 {
     for (; launch->settled < launch->count; launch->settled++) {
-        const struct ht_dump_snapshot *snapshot = &launch->snapshots[launch->settled];
+        struct ht_dump_snapshot *snapshot = &launch->snapshots[launch->settled];
         cl_int status = status_of(snapshot->arrival);
 
         if (status > CL_COMPLETE)
@@ -115,8 +116,18 @@ static bool settle(struct launch *launch)
             write_out(launch, snapshot);
         else if (!launch->refused)
             ht_warn("some buffers were not dumped, as their launch or what it waited for failed");
+
+        /*
+         * When a command is called off, PoCL leaves its event listed with the others that it waited
+         * for, here our markers, and uses it as they end. So such events are never released.
+         */
+        if (status < CL_COMPLETE && launch->siding.queue)
+            snapshot->arrival = launch->gated = 0;
         ht_dump_release(snapshot);
     }
+    if (launch->gated)
+        ht_opencl_real.clReleaseEvent(launch->gated);
+    launch->gated = 0;
     return close_siding(&launch->siding);
 }
 
@@ -275,6 +286,8 @@ static cl_int launch_between_reads(struct ht_opencl_command *command,
 
     launch->refused = result != CL_SUCCESS;
     if (!launch->refused) {
+        if (launch->siding.queue && launch->count)
+            ht_opencl_real.clRetainEvent(launch->gated = launched);
         follow(chain, launched);
 
         cl_int error = read_all(launch, chain, request->kernel, arguments, true);
