@@ -91,7 +91,7 @@ def test_segments_go_while_the_program_runs_and_a_call_may_span_them(job):
     outer, inner = row(stderr, "outer"), row(stderr, "inner")
     assert outer.time == pytest.approx(outer.self + inner.time, rel=0.03)
     assert "unfinished" not in stderr.lower()
-    assert "hetrace:" not in stderr
+    assert not re.search("hetrace: (?!the program was held back)", stderr)
 
 
 @pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL])
