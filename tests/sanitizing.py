@@ -42,12 +42,30 @@ LEFT_OUT = {
             "aborts_past_handler",
         ]
     ],
+    "it measures memory, which sanitizers multiply": [
+        "telemetry::cpu_and_memory_cover_ended",
+        "validate_rules::memory_does_not_follow",
+    ],
+    "its program, linked with our code, crashes on purpose": ["sample::a_crashed_thread_unwinds"],
     "it installs the build for others to use": ["install::"],
     "it checks what the libraries need": ["interception::the_library_needs_libc_alone"],
 }
 
-# ThreadSanitizer must be in a program from its start, so it sees only programs of ours.
-CONCURRENT = ["buffer::", "opencl::", "transparency::", "ze::", "hsa::", "gpu::", "scale::"]
+# ThreadSanitizer must be in a program from its start, so it sees only programs of ours. Those that
+# make a child by a bare clone, or whose main ends by pthread_exit, do not finish under it.
+CONCURRENT = [
+    "buffer::sixteen_threads",
+    "buffer::a_forked_child",
+    "buffer::the_service_does_not_hang*fork",
+    "buffer::no_callback_follows",
+    "hsa::threads_with_queues",
+    "opencl::device_work_follows",
+    "opencl::callbacks_into_the_api",
+    "scale::many_streams",
+    "transparency::nothing_that_the_program_does*cancellation",
+    "transparency::nothing_that_the_program_does*exit_with_thread_alive",
+    "ze::*threads",
+]
 
 
 def matches(test, patterns):
