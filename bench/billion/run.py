@@ -76,7 +76,7 @@ def main() -> None:
     args = parser.parse_args()
 
     print("        events  seconds  untraced  peak MiB  untraced  on disk")
-    for events in (args.events // 10, args.events):
+    for events in (args.events // 10, args.events, args.events * 2):
         calls = -(-events // (2 * args.threads))
         loop = (args.build / "bench/set_arg", calls, args.threads)
         alone, traced = watch(*loop), watch(args.build / "bin/hetrace", "--", *loop)
