@@ -48,7 +48,16 @@ LEFT_OUT = {
     ],
     "its program, linked with our code, crashes on purpose": ["sample::a_crashed_thread_unwinds"],
     "it installs the build for others to use": ["install::"],
-    "it checks what the libraries need": ["interception::the_library_needs_libc_alone"],
+    "it checks what the libraries need or export": [
+        "interception::the_library_needs_libc_alone",
+        "frozen::each_installed_library_exports",
+    ],
+    "the runtime aborts on an exception from a C++ library that a C program loads": [
+        "transparency::any_function_may_come_first*hsa",
+    ],
+    "under the runtime, LTTng often stalls in a child that is forked while threads start": [
+        "lttng::exit_handlers_cancellation_and_forks_lose_nothing[[]forks",
+    ],
 }
 
 # ThreadSanitizer must be in a program from its start, so it sees only programs of ours. Those that
