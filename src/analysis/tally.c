@@ -11,7 +11,6 @@ const char *const ht_by_names[] = {"", "rank", "process", "thread", "device", "r
 
 struct reading {
     struct ht_trace *trace;
-    _Atomic size_t next_stream;
     struct ht_tally *parts; /* one for each worker */
 };
 
@@ -70,20 +69,17 @@ void ht_tally_drop_rows(struct ht_tally *tally)
     tally->has_python = false;
 }
 
-static void work(void *context, size_t worker)
+static void read_stream(void *context, size_t index, size_t worker)
 {
-    struct reading *reading = context;
-    struct ht_trace *trace = reading->trace;
+    const struct reading *reading = context;
+    const struct ht_stream *stream = &reading->trace->streams.items[index];
     struct ht_tally *part = &reading->parts[worker];
+    struct ht_bookmark bookmark = {0};
 
-    for (size_t i; (i = reading->next_stream++) < trace->streams.count;) {
-        struct ht_bookmark bookmark = {0};
-
-        if (part->options.subtotals)
-            ht_subtotal_load(part, &trace->streams.items[i], &bookmark);
-        ht_tally_add_stream(part, trace, &trace->streams.items[i], &bookmark);
-        free(bookmark.calls.items);
-    }
+    if (part->options.subtotals)
+        ht_subtotal_load(part, stream, &bookmark);
+    ht_tally_add_stream(part, reading->trace, stream, &bookmark);
+    free(bookmark.calls.items);
 }
 
 bool ht_tally_wants(const struct ht_tally *tally, const char *api)
@@ -178,7 +174,7 @@ void ht_tally_read(struct ht_tally *tally, struct ht_trace *trace,
     *tally = (struct ht_tally){.options = *options};
     for (size_t i = 0; i < count; i++)
         reading.parts[i] = *tally;
-    ht_workers_run(count, work, &reading);
+    ht_workers_run(count, trace->streams.count, read_stream, &reading);
     for (size_t i = 0; i < count; i++)
         absorb(tally, &reading.parts[i]);
     free(reading.parts);

@@ -4,7 +4,9 @@
  * loader's list may be locked, or be what the program has overwritten.
  */
 #include "capture/crash.h"
+
 #include "capture/peek.h"
+#include "capture/readable.h"
 #include "generated/core.h"
 #include "session/sys.h"
 #include "session/text.h"
@@ -13,8 +15,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#define PAGE ((uintptr_t)4096)
-#define LOWEST_MAPPING (16 * PAGE)
+#define LOWEST_MAPPING (16 * HT_PAGE)
 #define MOST_WORDS 4096
 #define MOST_SCANNED ((uintptr_t)32 << 20)
 
@@ -166,7 +167,7 @@ __attribute__((no_sanitize_address)) static uint32_t gather_words(void)
 
     for (uintptr_t at = start; at && at < end && count < MOST_WORDS; at += sizeof *words) {
         if (at - survey.sp >= HT_CONTEXT_REACH ||
-            ((at == start || at % PAGE == 0) && !ht_readable((void *)at, 1)))
+            ((at == start || at % HT_PAGE == 0) && !ht_readable((void *)at, 1)))
             break;
         offsets[count] = (uint32_t)(at - survey.sp);
         words[count] = *(const volatile uint64_t *)at;
@@ -188,7 +189,7 @@ struct module {
 
 static void find_build_id(struct module *module, const Elf64_Phdr *segment)
 {
-    uintptr_t at = module->bias + segment->p_vaddr, end = at + HT_MIN(segment->p_memsz, PAGE);
+    uintptr_t at = module->bias + segment->p_vaddr, end = at + HT_MIN(segment->p_memsz, HT_PAGE);
     uintptr_t round = segment->p_align == 8 ? 7 : 3;
 
     for (Elf64_Nhdr note; at + sizeof note <= end && copy_in(&note, at, sizeof note);) {

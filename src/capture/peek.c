@@ -1,12 +1,12 @@
 /* Measuring and copying what arguments point at. */
 #include "capture/peek.h"
 
-#define PAGE ((uintptr_t)4096)
+#include "capture/readable.h"
 
 /* APIs use small numbers for "none": MPI_STATUS_IGNORE, MPI_UNWEIGHTED. */
 static bool is_absent(const void *data)
 {
-    return (uintptr_t)data < PAGE;
+    return (uintptr_t)data < HT_PAGE;
 }
 
 struct ht_peek ht_peek_any_array(const void *data, int64_t count, uint32_t element, uint32_t max)
@@ -30,7 +30,7 @@ struct ht_peek ht_peek_string(const char *text, int64_t length, uint32_t max)
     if (is_absent(text))
         return HT_PEEK_ABSENT;
     while (size < bound) {
-        size_t rest_of_page = PAGE - (uintptr_t)(text + size) % PAGE;
+        size_t rest_of_page = HT_PAGE - (uintptr_t)(text + size) % HT_PAGE;
 
         if (!ht_readable(text + size, 1))
             return (struct ht_peek){text, size, HT_MARK_UNREADABLE};

@@ -8,7 +8,6 @@
 #include <sys/auxv.h>
 #include <sys/uio.h>
 
-#define PAGE ((uintptr_t)4096)
 #define STACK_REACH ((uintptr_t)8 << 20)
 #define HEAP_REACH ((uintptr_t)4 << 20)
 
@@ -26,12 +25,12 @@ static _Atomic uintptr_t lasting[1024];
 
 static _Atomic uintptr_t *slot_of(uintptr_t page)
 {
-    return &lasting[page / PAGE % HT_COUNT(lasting)];
+    return &lasting[page / HT_PAGE % HT_COUNT(lasting)];
 }
 
 void ht_readable_for_good(const void *pages, size_t size)
 {
-    for (uintptr_t page = (uintptr_t)pages; page < (uintptr_t)pages + size; page += PAGE)
+    for (uintptr_t page = (uintptr_t)pages; page < (uintptr_t)pages + size; page += HT_PAGE)
         atomic_store_explicit(slot_of(page), page, memory_order_relaxed);
 }
 
@@ -50,7 +49,7 @@ static bool is_constant(uintptr_t page)
             base = (uintptr_t)headers - header->p_vaddr;
 
         uintptr_t start = base + header->p_vaddr;
-        if (header->p_type == PT_LOAD && !(header->p_flags & PF_W) && page + PAGE > start &&
+        if (header->p_type == PT_LOAD && !(header->p_flags & PF_W) && page + HT_PAGE > start &&
             page < start + header->p_memsz)
             return true;
     }
@@ -77,8 +76,8 @@ static uintptr_t readable_down_to(uintptr_t high, uintptr_t goal)
 {
     uintptr_t low = high;
 
-    while (low > goal && page_readable((low - 1) & ~(PAGE - 1)))
-        low = (low - 1) & ~(PAGE - 1);
+    while (low > goal && page_readable((low - 1) & ~(HT_PAGE - 1)))
+        low = (low - 1) & ~(HT_PAGE - 1);
     return low;
 }
 
@@ -115,7 +114,7 @@ static bool on_heap(uintptr_t start, size_t size)
         heap_low = top;
 
     uintptr_t low = heap_low;
-    if (start < low && low - start < HEAP_REACH && page_readable(start & ~(PAGE - 1)))
+    if (start < low && low - start < HEAP_REACH && page_readable(start & ~(HT_PAGE - 1)))
         heap_low = low = readable_down_to(low, start);
     return start >= low;
 }
@@ -127,7 +126,7 @@ static bool page_readable_or_lasting(uintptr_t page)
     if (!page_readable(page))
         return false;
     if (is_constant(page))
-        ht_readable_for_good((const void *)page, PAGE);
+        ht_readable_for_good((const void *)page, HT_PAGE);
     return true;
 }
 
@@ -148,7 +147,7 @@ size_t ht_readable_slowly(const void *data, size_t size)
         if (ht_on_stack(data, size))
             return size;
     }
-    while (known < size && page_readable_or_lasting((start + known) & ~(PAGE - 1)))
-        known += PAGE - (start + known) % PAGE;
+    while (known < size && page_readable_or_lasting((start + known) & ~(HT_PAGE - 1)))
+        known += HT_PAGE - (start + known) % HT_PAGE;
     return HT_MIN(known, size);
 }

@@ -27,7 +27,6 @@
 struct pass {
     struct ht_session_page *page;
     struct ht_trace *trace;
-    _Atomic size_t next_stream;
     _Atomic bool failed;
 };
 
@@ -52,26 +51,23 @@ static bool settle(struct pass *pass, const struct ht_stream *stream, size_t fir
     return true;
 }
 
-static void work(void *context, size_t worker)
+static void settle_stream(void *context, size_t index, size_t worker)
 {
     struct pass *pass = context;
+    const struct ht_stream *stream = &pass->trace->streams.items[index];
+    size_t whole = whole_segments(stream), done = 0;
 
     (void)worker;
-    for (size_t i; (i = pass->next_stream++) < pass->trace->streams.count;) {
-        const struct ht_stream *stream = &pass->trace->streams.items[i];
-        size_t whole = whole_segments(stream), done = 0;
-
-        while (done < whole && settle(pass, stream, done, HT_MIN(whole - done, SEGMENTS_AT_ONCE)))
-            done += SEGMENTS_AT_ONCE;
-        if (done < whole)
-            pass->failed = true;
-    }
+    while (done < whole && settle(pass, stream, done, HT_MIN(whole - done, SEGMENTS_AT_ONCE)))
+        done += SEGMENTS_AT_ONCE;
+    if (done < whole)
+        pass->failed = true;
 }
 
 static bool make_pass(const struct ht_session *session)
 {
     int32_t believed = session->page->backlog, found = 0;
-    struct pass pass = {session->page, ht_trace_open_quietly(session->folder), 0, false};
+    struct pass pass = {session->page, ht_trace_open_quietly(session->folder), false};
     size_t busy = 0;
 
     if (!pass.trace)
@@ -83,9 +79,9 @@ static bool make_pass(const struct ht_session *session)
     session->page->backlog += found - believed;
 
     /* Cores are taken from the program only as it gets ahead. */
-    ht_workers_run(ht_workers_for(HT_MIN(busy, (size_t)(found / LEAST_BACKLOG) *
-                                                   (size_t)(found / LEAST_BACKLOG))),
-                   work, &pass);
+    size_t lead = (size_t)(found / LEAST_BACKLOG);
+    ht_workers_run(ht_workers_for(HT_MIN(busy, lead * lead)), pass.trace->streams.count,
+                   settle_stream, &pass);
     ht_trace_close(pass.trace);
     return !pass.failed;
 }

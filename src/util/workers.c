@@ -8,11 +8,11 @@
 
 #define MAX_WORKERS 64U
 
-struct worker {
-    pthread_t thread;
-    void (*work)(void *context, size_t number);
+struct work {
+    ht_task *run;
     void *context;
-    size_t number;
+    size_t tasks;
+    _Atomic size_t next_task, next_worker;
 };
 
 size_t ht_workers_for(size_t tasks)
@@ -24,25 +24,30 @@ size_t ht_workers_for(size_t tasks)
     return HT_MAX(count, 1U);
 }
 
+static void take_tasks(struct work *work, size_t worker)
+{
+    for (size_t task; (task = work->next_task++) < work->tasks;)
+        work->run(work->context, task, worker);
+}
+
 static void *begin(void *pointer)
 {
-    const struct worker *worker = pointer;
+    struct work *work = pointer;
 
-    worker->work(worker->context, worker->number);
+    take_tasks(work, work->next_worker++);
     return NULL;
 }
 
-void ht_workers_run(size_t count, void (*work)(void *context, size_t number), void *context)
+void ht_workers_run(size_t workers, size_t tasks, ht_task *run, void *context)
 {
-    struct worker workers[MAX_WORKERS];
+    struct work work = {run, context, tasks, 0, 1};
+    pthread_t threads[MAX_WORKERS];
     size_t started = 1;
 
-    for (; started < HT_MIN(count, MAX_WORKERS); started++) {
-        workers[started] = (struct worker){.work = work, .context = context, .number = started};
-        if (pthread_create(&workers[started].thread, NULL, begin, &workers[started]) != 0)
-            break;
-    }
-    work(context, 0);
+    while (started < HT_MIN(workers, MAX_WORKERS) &&
+           pthread_create(&threads[started], NULL, begin, &work) == 0)
+        started++;
+    take_tasks(&work, 0);
     while (--started)
-        pthread_join(workers[started].thread, NULL);
+        pthread_join(threads[started], NULL);
 }
