@@ -8,15 +8,26 @@ enum { TYPE = 8, LENGTH = 16, TEXT_KIND = 32, BYTES_DATA = 32, CODE_HEAD = 256 }
 #define MAX_TABLE (16U << 20)
 #define MAX_CODES 65536
 
-/* What tells a code object from a later one at its address. */
-struct key {
-    uint64_t address, name, file, lines, first_line;
+/* What a code object's head says of it: its type, three objects' addresses and a number. */
+struct fields {
+    uint64_t type, name, file, lines, first_line;
 };
 
+/* The pieces of the process's memory that a code object is described from. */
+enum { HEAD, NAME, FILE_NAME, LINES, PIECES };
+
+/*
+ * Python gives a freed code object's address to the next one, and the addresses of its name and
+ * its table of lines too. So the pieces are kept, and are compared each time that they are used.
+ */
 struct code {
     struct ht_routine *routine;
+    struct fields fields;
+    struct iovec pieces[PIECES];
+    size_t total;
+    const uint8_t *lines; /* within `copy` */
     size_t size;
-    uint8_t lines[];
+    uint8_t copy[]; /* the pieces, end to end */
 };
 
 static uint64_t word_at(const uint8_t *head, uint64_t offset)
@@ -43,9 +54,18 @@ static char *put_character(char *to, uint32_t c)
     return to;
 }
 
-/* A string holds one, two or four bytes a character, after a header that is shorter for ASCII. */
+static struct fields fields_of(const struct ht_cpython_layout *at, const uint8_t *head)
+{
+    return (struct fields){word_at(head, TYPE), word_at(head, at->name), word_at(head, at->file),
+                           word_at(head, at->lines), (uint32_t)word_at(head, at->first_line)};
+}
+
+/*
+ * A string holds one, two or four bytes a character, after a header that is shorter for ASCII.
+ * Sets `piece` to the memory that tells it from any other string.
+ */
 static bool read_text(const struct ht_subject *subject, uint64_t object,
-                      char text[4 * MAX_TEXT + 1])
+                      char text[4 * MAX_TEXT + 1], struct iovec *piece)
 {
     uint64_t state = ht_subject_word(subject, object + TEXT_KIND), width = state >> 2 & 7;
     uint64_t length = ht_subject_word(subject, object + LENGTH);
@@ -56,7 +76,8 @@ static bool read_text(const struct ht_subject *subject, uint64_t object,
         return false;
     if (!compact)
         data = ht_subject_word(subject, object + (old ? 72 : 56));
-    for (uint64_t i = 0; i < HT_MIN(length, MAX_TEXT); i++) {
+    length = HT_MIN(length, MAX_TEXT);
+    for (uint64_t i = 0; i < length; i++) {
         uint32_t character = 0;
 
         if (!ht_subject_peek(subject, data + i * width, &character, width))
@@ -64,27 +85,74 @@ static bool read_text(const struct ht_subject *subject, uint64_t object,
         text = put_character(text, character);
     }
     *text = '\0';
+
+    uint64_t start = compact ? object + LENGTH : data;
+    *piece = (struct iovec){(void *)start, data + (length + 1) * width - start};
     return true;
 }
 
-static const struct code *load(struct ht_subject *subject, const struct key *key)
+/* Also gives the object's head. */
+static const struct code *load(struct ht_subject *subject, uint64_t address, uint8_t *head)
 {
-    struct ht_dict *codes = &subject->python->codes;
+    struct ht_cpython *python = subject->python;
     char name[4 * MAX_TEXT + 1], file[4 * MAX_TEXT + 1];
-    uint64_t size = ht_subject_word(subject, key->lines + LENGTH);
+    struct code found = {
+        .pieces[HEAD] = {(void *)address, HT_MIN(python->at.lines + 8, CODE_HEAD)}};
 
-    if (size > MAX_TABLE || !read_text(subject, key->name, name) ||
-        !read_text(subject, key->file, file))
+    if (!ht_subject_peek(subject, address, head, found.pieces[HEAD].iov_len))
         return NULL;
+    found.fields = fields_of(&python->at, head);
+    found.size = ht_subject_word(subject, found.fields.lines + LENGTH);
+    found.pieces[LINES] =
+        (struct iovec){(void *)(found.fields.lines + LENGTH), BYTES_DATA - LENGTH + found.size};
+    if (found.fields.type != python->code_type || found.size > MAX_TABLE ||
+        !read_text(subject, found.fields.name, name, &found.pieces[NAME]) ||
+        !read_text(subject, found.fields.file, file, &found.pieces[FILE_NAME]))
+        return NULL;
+    for (int i = 0; i < PIECES; i++)
+        found.total += found.pieces[i].iov_len;
 
     /* A program may make code without end. */
-    if (codes->values.count == MAX_CODES)
-        ht_dict_free(codes);
+    if (python->codes.values.count == MAX_CODES)
+        ht_dict_free(&python->codes);
+    ht_dict_remove(&python->codes, &address, sizeof address);
 
-    struct code *code = ht_dict_add(codes, key, sizeof *key, sizeof *code + size);
+    struct code *code =
+        ht_dict_add(&python->codes, &address, sizeof address, sizeof *code + found.total);
+    uint8_t *to = code->copy;
+
+    /* From the pages that the names came from, so that the copy is of the same moment. */
+    for (const struct iovec *piece = found.pieces; piece < found.pieces + PIECES; piece++) {
+        if (!ht_subject_peek(subject, (uint64_t)piece->iov_base, to, piece->iov_len)) {
+            ht_dict_remove(&python->codes, &address, sizeof address);
+            return NULL;
+        }
+        to += piece->iov_len;
+    }
+    *code = found;
     code->routine = ht_images_routine(subject->images, name, file, true);
-    code->size = ht_subject_read(subject, key->lines + BYTES_DATA, code->lines, size) ? size : 0;
+    code->lines = to - code->size;
     return code;
+}
+
+/* The description of what lies at the address now, and its head. One system call if it is known. */
+static const struct code *find(struct ht_subject *subject, uint64_t address, uint8_t *head)
+{
+    static uint8_t *now;
+    static size_t room;
+    const struct code *code = ht_dict_find(&subject->python->codes, &address, sizeof address);
+
+    if (code && code->total > room)
+        now = ht_resize(now, room = code->total);
+    if (!code || !ht_subject_gather(subject, code->pieces, PIECES, now, code->total))
+        return load(subject, address, head);
+
+    /* The head has counters too, so only its fields are compared. */
+    size_t skipped = code->pieces[HEAD].iov_len;
+    struct fields fields = fields_of(&subject->python->at, memcpy(head, now, skipped));
+    bool same = memcmp(&fields, &code->fields, sizeof fields) == 0 &&
+                memcmp(now + skipped, code->copy + skipped, code->total - skipped) == 0;
+    return same ? code : load(subject, address, head);
 }
 
 /* In 3.10, pairs of a count of bytes and a change of line. */
@@ -132,10 +200,10 @@ bool ht_cpython_describe(struct ht_subject *subject, uint64_t address, uint64_t 
     const struct ht_cpython *python = subject->python;
     const struct ht_cpython_layout *at = &python->at;
     uint8_t head[CODE_HEAD] = {0};
+    const struct code *code = find(subject, address, head);
     int64_t index = (int32_t)instruction;
 
-    if (!ht_subject_peek(subject, address, head, HT_MIN(at->lines + 8, CODE_HEAD)) ||
-        word_at(head, TYPE) != python->code_type)
+    if (!code)
         return false;
 
     /* A frame that has not begun points just before its first instruction. */
@@ -144,17 +212,11 @@ bool ht_cpython_describe(struct ht_subject *subject, uint64_t address, uint64_t 
     if (index < -1 || (python->minor > 10 && index >= (int64_t)word_at(head, LENGTH)))
         return false;
 
-    struct key key = {address, word_at(head, at->name), word_at(head, at->file),
-                      word_at(head, at->lines), (uint32_t)word_at(head, at->first_line)};
-    const struct code *code = ht_dict_find(&python->codes, &key, sizeof key);
-    if (!code && !(code = load(subject, &key)))
-        return false;
-
-    int64_t line = (int64_t)key.first_line +
+    int64_t line = (int64_t)code->fields.first_line +
                    (python->minor == 10 ? lines_moved_by_pairs : lines_moved)(code, index);
     frame->position = (uint64_t)HT_MAX(line, 0);
 
     /* From 3.13 a made-up frame lies under __init__, with that for its file too. */
-    frame->routine = key.file == key.name ? NULL : code->routine;
+    frame->routine = code->fields.file == code->fields.name ? NULL : code->routine;
     return true;
 }

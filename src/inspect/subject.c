@@ -10,7 +10,6 @@
 #include "session/text.h"
 
 #include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define PAGE 4096U
@@ -25,11 +24,16 @@ static struct page {
 } pages[32];
 static uint64_t turn = 1;
 
+bool ht_subject_gather(const struct ht_subject *subject, const struct iovec *pieces, size_t count,
+                       void *data, size_t size)
+{
+    return process_vm_readv(subject->through, &(struct iovec){data, size}, 1, pieces, count, 0) ==
+           (ssize_t)size;
+}
+
 bool ht_subject_read(const struct ht_subject *subject, uint64_t address, void *data, size_t size)
 {
-    struct iovec ours = {data, size}, theirs = {(void *)address, size};
-
-    return process_vm_readv(subject->through, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    return ht_subject_gather(subject, &(struct iovec){(void *)address, size}, 1, data, size);
 }
 
 bool ht_subject_peek(const struct ht_subject *subject, uint64_t address, void *data, size_t size)

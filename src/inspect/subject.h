@@ -5,6 +5,7 @@
 #include "inspect/image.h"
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 struct ht_region {
     uint64_t start, end, offset, inode;
@@ -58,8 +59,11 @@ void ht_subject_refresh(struct ht_subject *subject);
 /* Reads all of it as it is now, or returns false. */
 bool ht_subject_read(const struct ht_subject *subject, uint64_t address, void *data, size_t size);
 
-/* The same through a few pages that all subjects share, and that are kept until they are dropped.
- */
+/* Reads several pieces, of `size` bytes together, end to end in one system call. */
+bool ht_subject_gather(const struct ht_subject *subject, const struct iovec *pieces, size_t count,
+                       void *data, size_t size);
+
+/* Reads through a few pages that all subjects share, and that are kept until they are dropped. */
 bool ht_subject_peek(const struct ht_subject *subject, uint64_t address, void *data, size_t size);
 void ht_subject_drop_pages(void);
 
