@@ -142,7 +142,7 @@ static const struct code *find(struct ht_subject *subject, uint64_t address, uin
     static size_t room;
     const struct code *code = ht_dict_find(&subject->python->codes, &address, sizeof address);
 
-    if (code && code->total > room)
+    if (code && (!now || code->total > room))
         now = ht_resize(now, room = code->total);
     if (!code || !ht_subject_gather(subject, code->pieces, PIECES, now, code->total))
         return load(subject, address, head);
