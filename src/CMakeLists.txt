@@ -125,11 +125,25 @@ macro(hetrace_optional variable package what)
     endif()
 endmacro()
 
-# GCC's demangler, in a form that can be stopped. Without it, the one in libstdc++ is loaded.
+# GCC's demangler, in a form that can be stopped. libiberty has the one of c++filt, and libsupc++
+# that of the compiler, which before GCC 13 lacks _Float16. With neither, libstdc++ is loaded.
 include(CheckLibraryExists)
+if(NOT HETRACE_HAVE_LIBIBERTY)
+    # It may have been installed since the last look. Shared libraries must be able to link it.
+    unset(HETRACE_HAVE_LIBIBERTY CACHE)
+    set(CMAKE_REQUIRED_LINK_OPTIONS -shared LINKER:-z,defs)
+    check_library_exists(iberty cplus_demangle_v3_callback "" HETRACE_HAVE_LIBIBERTY)
+    unset(CMAKE_REQUIRED_LINK_OPTIONS)
+endif()
 check_library_exists(supc++ __gcclibcxx_demangle_callback "" HETRACE_HAVE_SUPCXX)
 add_library(demangler INTERFACE)
-if(HETRACE_HAVE_SUPCXX)
+if(HETRACE_TESTS AND NOT HETRACE_HAVE_LIBIBERTY)
+    message(FATAL_ERROR "The tests need libiberty, for C++ names as c++filt gives them")
+elseif(HETRACE_HAVE_LIBIBERTY)
+    target_compile_definitions(demangler INTERFACE HT_HAVE_LIBIBERTY)
+    target_link_libraries(demangler INTERFACE iberty)
+    target_link_options(demangler INTERFACE LINKER:--exclude-libs,libiberty.a)
+elseif(HETRACE_HAVE_SUPCXX)
     target_compile_definitions(demangler INTERFACE HT_HAVE_SUPCXX)
     target_link_libraries(demangler INTERFACE supc++)
     target_link_options(demangler INTERFACE LINKER:--exclude-libs,libsupc++.a)

@@ -90,7 +90,8 @@ def test_names_outlast_the_program_and_a_move_of_the_trace():
 def test_a_stripped_program_still_unwinds():
     run("strip", "-o", "bare", SAMPLED)
     sample("./bare", "split", 160)
-    assert weight(folded(), "__libc_start_call_main", "[bare]") > 30
+    inside = {s: n for s, n in folded().items() if "__libc_start_call_main;[bare+0x" in s}
+    assert sum(inside.values()) > 30
 
 
 @pytest.mark.parametrize("inside", [True, False])

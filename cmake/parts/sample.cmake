@@ -8,7 +8,9 @@ if(libdw_FOUND)
 
     file(GLOB sampler CONFIGURE_DEPENDS inspect/sampler/*.c)
     add_executable(hetrace-sampler ${sampler}
-        util/demangle.c util/escape.c util/map.c util/memory.c util/out.c util/report.c)
+        util/debuginfo.c util/demangle.c util/escape.c util/map.c util/memory.c util/out.c
+        util/report.c)
+    target_compile_definitions(hetrace-sampler PRIVATE HT_HAVE_LIBDW)
     target_link_libraries(hetrace-sampler PRIVATE
         inspect capture shared demangler Threads::Threads ${CMAKE_DL_LIBS})
     target_link_options(hetrace-sampler PRIVATE

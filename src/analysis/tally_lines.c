@@ -114,9 +114,12 @@ static void add_rows(struct ht_tally *tally, struct key key, const struct ht_tot
                          key.name,
                          .totals = *totals};
 
-    if (origin && origin->file) {
+    if (origin && (origin->file || origin->binary)) {
+        char *place = ht_origin_place(origin);
+
         row.group.value = origin->line;
-        row.group.file = origin->file;
+        row.group.file = ht_tally_keep(tally, place);
+        free(place);
         row.group.function = origin->function;
     }
     ht_tally_add_row(tally, &row);

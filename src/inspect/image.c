@@ -3,6 +3,7 @@
 
 #include "session/sys.h"
 #include "session/text.h"
+#include "util/debuginfo.h"
 #include "util/demangle.h"
 
 #include <dwarf.h>
@@ -30,25 +31,17 @@ static int open_vdso(void)
     return fd;
 }
 
-/* Opening a device, which drivers have programs map, could have an effect. */
-static int open_regular(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? ht_open(path, O_RDONLY) : -1;
-}
-
 /* The first way needs privilege, and finds deleted files too. Their names find nothing. */
 static int open_mapped(int pid, const char *range, const char *name)
 {
     char path[PATH_MAX];
     int fd = strcmp(name, "[vdso]") == 0
                  ? open_vdso()
-                 : open_regular(ht_path(path, "/proc/%d/map_files/%s", pid, range));
+                 : ht_open_regular(ht_path(path, "/proc/%d/map_files/%s", pid, range));
 
     if (fd < 0 && name[0] == '/')
-        fd = open_regular(ht_path(path, "/proc/%d/root%s", pid, name));
-    return fd < 0 && name[0] == '/' ? open_regular(name) : fd;
+        fd = ht_open_regular(ht_path(path, "/proc/%d/root%s", pid, name));
+    return fd < 0 && name[0] == '/' ? ht_open_regular(name) : fd;
 }
 
 /*
@@ -72,20 +65,16 @@ static void open_frames(struct ht_image *image, int fd)
     image->frames = image->segments ? dwarf_getcfi_elf(image->segments) : NULL;
 }
 
-/* The standard look-up would go on to ask servers on the network. */
-static void load(struct ht_image *image, int fd)
+static void load(struct ht_image *image, int fd, int pid)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
+    char root[PATH_MAX];
     GElf_Addr unused;
 
-    image->dwfl = dwfl_begin(&callbacks);
     open_frames(image, fd);
-    image->module = image->dwfl ? dwfl_report_elf(image->dwfl, "", image->path, fd, 0, true) : NULL;
-    if (!image->module) {
-        close(fd);
+    image->module = ht_debuginfo_open(&image->dwfl, fd,
+                                      pid ? ht_path(root, "/proc/%d/root", pid) : "", image->path);
+    if (!image->module)
         return;
-    }
-    dwfl_report_end(image->dwfl, NULL, NULL);
     image->elf = dwfl_module_getelf(image->module, &unused);
 
     int size = dwfl_module_build_id(image->module, &image->build_id, &unused);
@@ -104,7 +93,7 @@ struct ht_image *ht_images_open(struct ht_images *all, int pid, const char *rang
 
         image->path = ht_map_intern(&all->texts, path, strlen(path));
         if (fd >= 0)
-            load(image, fd);
+            load(image, fd, pid);
     }
     return image;
 }
@@ -118,7 +107,7 @@ static struct ht_routine *intern(struct ht_images *all, struct ht_routine wanted
     if (!routine->name) {
         *routine = wanted;
         routine->is_plumbing =
-            wanted.image && (!wanted.name[0] || ht_list_matches(PLUMBING, wanted.name));
+            wanted.image && (!wanted.has_symbol || ht_list_matches(PLUMBING, wanted.name));
     }
     return routine;
 }
@@ -261,19 +250,16 @@ uint64_t ht_image_function_start(const struct ht_image *image, uint64_t address)
     return symbol ? symbol->start : listed_start(image, address);
 }
 
-/* Without a version, or the suffix of a part or copy that the compiler made. */
-static size_t plain_length(const char *symbol)
+/* Code with no symbol goes by where its function begins, which addr2line can look up. */
+static char *name_by_offset(const struct ht_image *image, uint64_t address)
 {
-    static const char *const suffixes[] = {"@",      ".cold",      ".constprop.", ".isra.",
-                                           ".llvm.", ".lto_priv.", ".part."};
-    size_t length = strlen(symbol);
+    const char *file = ht_base_name(image->path);
+    uint64_t start = listed_start(image, address);
 
-    for (size_t i = 0; i < HT_COUNT(suffixes); i++) {
-        const char *at = strstr(symbol, suffixes[i]);
-
-        length = at ? HT_MIN(length, (size_t)(at - symbol)) : length;
-    }
-    return length;
+    if (file[0] == '[')
+        return ht_format("%s", file);
+    return start ? ht_format("[%s+0x%llx]", file, (unsigned long long)start)
+                 : ht_format("[%s]", file);
 }
 
 struct ht_routine *ht_image_routine(struct ht_images *all, struct ht_image *image, uint64_t address)
@@ -288,10 +274,9 @@ struct ht_routine *ht_image_routine(struct ht_images *all, struct ht_image *imag
     if (ht_starts_with(symbol, WRAPPER) && ht_starts_with(ht_base_name(image->path), "libhetrace"))
         symbol += strlen(WRAPPER);
 
-    const char *name = ht_map_intern(&all->texts, symbol, plain_length(symbol));
-    char *demangled = ht_demangle(name);
-    if (demangled)
-        name = ht_map_intern(&all->texts, demangled, strlen(demangled));
-    free(demangled);
-    return intern(all, (struct ht_routine){.name = name, .file = image->path, .image = image});
+    char *text = found ? ht_function_name(symbol) : name_by_offset(image, address);
+    const char *name = ht_map_intern(&all->texts, text, strlen(text));
+    free(text);
+    return intern(all, (struct ht_routine){
+                           .name = name, .file = image->path, .image = image, .has_symbol = found});
 }

@@ -8,10 +8,10 @@
 
 /* Equal functions are the same object, which lasts as long as its `ht_images`. */
 struct ht_routine {
-    const char *name; /* "" for the code of a file that has no symbol */
+    const char *name; /* such as "[libm.so.6+0x4a30]" for native code that has no symbol */
     const char *file; /* a Python source or a binary; "" for a note such as "[in the kernel]" */
     struct ht_image *image; /* NULL unless it is native */
-    bool is_python;
+    bool is_python, has_symbol;
     bool is_plumbing; /* in an interpreter, it does no more than run Python frames */
     uint32_t number;  /* for whoever stores stacks; 0 until then */
 };

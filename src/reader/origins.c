@@ -7,11 +7,10 @@
 #include "util/escape.h"
 #include "util/report.h"
 
-#include <sys/stat.h>
-
 #ifdef HT_HAVE_LIBDW
+#include "util/debuginfo.h"
+
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 
 static bool is_what_ran(const struct ht_binary *binary, Dwfl_Module *module)
 {
@@ -23,19 +22,13 @@ static bool is_what_ran(const struct ht_binary *binary, Dwfl_Module *module)
                                       memcmp(id, binary->build_id, binary->build_id_size) == 0);
 }
 
-/* The standard look-up would go on to ask servers on the network. */
 static void *open_symbols(const struct ht_binary *binary)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_build_id_find_debuginfo};
-    struct stat status;
+    int fd = ht_open_regular(binary->path);
+    Dwfl *dwfl = NULL;
+    Dwfl_Module *module = fd < 0 ? NULL : ht_debuginfo_open(&dwfl, fd, "", binary->path);
 
-    if (stat(binary->path, &status) < 0 || !S_ISREG(status.st_mode))
-        return NULL;
-
-    Dwfl *dwfl = dwfl_begin(&callbacks);
-    Dwfl_Module *module = dwfl ? dwfl_report_elf(dwfl, "", binary->path, -1, 0, true) : NULL;
-    if (module && dwfl_report_end(dwfl, NULL, NULL) == 0 && is_what_ran(binary, module))
+    if (module && is_what_ran(binary, module))
         return dwfl;
     if (module)
         ht_report("%s has changed since the run, so its source lines are not shown", binary->path);
@@ -82,8 +75,8 @@ static void look_up(struct ht_origin *origin)
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
 
-    if (name && !(origin->function = ht_demangle(name)))
-        origin->function = ht_copy_text(name, strcspn(name, "@"));
+    if (name)
+        origin->function = ht_function_name(name);
     if (file && dwarf_lineno(line, &origin->line) == 0 && origin->line > 0)
         origin->file = whole_path(unit, file);
 }
@@ -160,18 +153,26 @@ const struct ht_origin *ht_origin_resolve(struct ht_origin *origin)
     return origin;
 }
 
+char *ht_origin_place(const struct ht_origin *origin)
+{
+    const char *name = origin->binary ? ht_base_name(origin->binary->path) : "";
+
+    if (origin->file)
+        return ht_format("%s", origin->file);
+    return ht_format("%s%s0x%llx", name, name[0] ? "+" : "", (unsigned long long)origin->address);
+}
+
 void ht_out_origin(struct ht_out *out, struct ht_origin *origin)
 {
-    ht_origin_resolve(origin);
-    if (origin->file) {
+    if (ht_origin_resolve(origin)->file) {
         ht_out_visible(out, origin->file, strlen(origin->file));
-        ht_out_format(out, ":%d", origin->line);
+        if (origin->line)
+            ht_out_format(out, ":%d", origin->line);
     } else {
-        const char *name = origin->binary ? ht_base_name(origin->binary->path) : "";
+        char *place = ht_origin_place(origin);
 
-        ht_out_visible(out, name, strlen(name));
-        ht_out_repeat(out, '+', name[0] != '\0');
-        ht_out_hex(out, origin->address);
+        ht_out_visible(out, place, strlen(place));
+        free(place);
     }
     if (origin->function) {
         ht_out_text(out, " (");

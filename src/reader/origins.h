@@ -40,6 +40,9 @@ void ht_origins_free(struct ht_origins *all);
 /* Reads the binary's symbols and debug information, once. Returns `origin`, which may be NULL. */
 const struct ht_origin *ht_origin_resolve(struct ht_origin *origin);
 
+/* The source file of a resolved origin, or with none "app+0x11f4". The caller frees it. */
+char *ht_origin_place(const struct ht_origin *origin);
+
 /* The best that is known: "solver.c:12 (step)", "app+0x11f4 (step)" or "app+0x11f4". */
 void ht_out_origin(struct ht_out *out, struct ht_origin *origin);
 

@@ -60,8 +60,11 @@ static void add_function(struct ht_samples *samples, const struct ht_record *rec
     function->is_python = ht_record_number(record, "python");
     function->build_id_size = HT_MIN(size, sizeof function->build_id);
     memcpy(function->build_id, id, function->build_id_size);
+
+    /* Format 1 gave no name to code that has no symbol. */
     if (!function->name[0]) {
-        char *name = ht_unnamed_code(function->file);
+        char *name =
+            ht_format(function->file[0] == '[' ? "%s" : "[%s]", ht_base_name(function->file));
 
         function->name = ht_map_intern(&samples->texts, name, strlen(name));
         free(name);
@@ -139,11 +142,6 @@ bool ht_samples_take(struct ht_samples *samples, const struct ht_cursor *cursor,
         add_thread(samples, host, record);
     }
     return false;
-}
-
-char *ht_unnamed_code(const char *file)
-{
-    return ht_format(file[0] == '[' ? "%s" : "[%s]", ht_base_name(file));
 }
 
 const char *ht_source_name(const char *path)

@@ -5,7 +5,7 @@
 #include "reader/fields.h"
 
 struct ht_sampled_function {
-    const char *name; /* "[libm.so.6]" for code with no symbol */
+    const char *name; /* "[libm.so.6+0x4a30]" for code with no symbol */
     const char *file; /* a Python source or a binary; "" for a note such as "[in the kernel]" */
     bool is_python;
     uint8_t build_id[32];
@@ -60,9 +60,6 @@ bool ht_samples_take(struct ht_samples *samples, const struct ht_cursor *cursor,
                      const struct ht_record *record, struct ht_sample *sample);
 
 void ht_samples_free(struct ht_samples *samples);
-
-/* What to call the code of a binary that has no symbol for it. The caller frees it. */
-char *ht_unnamed_code(const char *file);
 
 /* A source file's name without its folders, but for the one that tells which __init__.py it is. */
 const char *ht_source_name(const char *path);

@@ -7,6 +7,8 @@ test_program(sampled_static sampled.c -static)
 target_compile_options(sampled_static PRIVATE -fno-optimize-sibling-calls)
 foreign_program(sampled_fortran ${CMAKE_CURRENT_SOURCE_DIR}/sampled.f90
     gfortran -O2 -g -fno-inline -fno-optimize-sibling-calls)
+foreign_program(fortran_modules ${CMAKE_CURRENT_SOURCE_DIR}/modules.f90
+    gfortran -g -Wl,--no-as-needed -lOpenCL)
 
 test_program(forbid forbid.c)
 test_program(stuck_ranks stuck_ranks.c PkgConfig::openmpi)

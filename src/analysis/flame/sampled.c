@@ -49,7 +49,7 @@ static uint32_t add_frame(struct ht_flame *flame, struct ht_origins *origins, ui
                                             function->build_id, function->build_id_size),
                           stack->position + 1));
 
-    /* Code with no symbol is one frame for each stay in its binary. */
+    /* Code whose functions cannot be told apart is one frame for each stay in its binary. */
     if (function->name[0] == '[' && !(origin && origin->file) &&
         strcmp(flame->nodes.items[parent].name, function->name) == 0)
         return parent;

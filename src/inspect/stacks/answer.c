@@ -2,7 +2,6 @@
 #include "inspect/stacks/snapshot.h"
 #include "inspect/stacks/stacks.h"
 #include "reader/origins.h"
-#include "reader/samples.h"
 
 static void end_record(const char *text, struct ht_out *out)
 {
@@ -15,7 +14,6 @@ static void write_frame(struct ht_origins *origins, const struct ht_frame *frame
     const struct ht_routine *routine = frame->routine;
     const struct ht_image *image = routine->image;
     const char *file = routine->is_python ? routine->file : NULL;
-    char *unnamed = routine->name[0] ? NULL : ht_unnamed_code(routine->file);
     int line = routine->is_python ? (int)frame->position : 0;
 
     /* An origin is the address that a call returns to. */
@@ -29,9 +27,8 @@ static void write_frame(struct ht_origins *origins, const struct ht_frame *frame
         line = file ? origin->line : 0;
     }
     ht_out_format(out, "F%d %d ", routine->is_python, line);
-    end_record(unnamed ? unnamed : routine->name, out);
+    end_record(routine->name, out);
     end_record(file ? file : "", out);
-    free(unnamed);
 }
 
 void ht_stacks_answer(const struct ht_session *session, const char *argument, struct ht_out *out)

@@ -45,7 +45,7 @@ static void answer(const struct ht_session *session, const char *argument, struc
         if (thread->tid != strtol(argument, NULL, 10))
             continue;
         ht_out_text(out, thread->waiting ? "asleep" : "computing");
-        if (depth && thread->frames.items[depth - 1].routine->name[0])
+        if (depth && thread->frames.items[depth - 1].routine->name[0] != '[')
             ht_out_format(out, " in %s", thread->frames.items[depth - 1].routine->name);
         while (depth && !write_if_own(&origins, &thread->frames.items[depth - 1], out))
             depth--;
