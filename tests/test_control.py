@@ -129,7 +129,7 @@ def test_a_size_that_is_none_is_refused(size):
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_ring_keeps_the_newest_events_and_what_gives_them_meaning(killed):
     command = (CONTROL, "long_run", 100000, *["kill"] * killed)
-    trace = record(*command, options=["--ring", "32K"], status=137 if killed else 0)
+    trace = record(*command, options=["--ring", "32K"], status=-9 if killed else 0)
     assert stored(trace) < 2 * (32 << 10) + 8192
     indices = [fields["arg_index"] for fields in trace.fields("clSetKernelArg")]
     assert indices[-500:] == list(range(99500, 100000))

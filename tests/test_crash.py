@@ -49,7 +49,7 @@ def explain(trace="trace", status=1):
 
 
 def crash_of(*command, number=signal.SIGSEGV, **keywords):
-    record(*command, **{"status": 128 + number, **keywords})
+    record(*command, **{"status": -number, **keywords})
     (finding,) = explain()
     assert (finding["rule"], finding["severity"]) == ("crash", "error")
     return finding
@@ -153,7 +153,7 @@ def test_the_core_shows_the_original_fault():
     # Where cores go elsewhere, a debugger stops at each of the two deliveries.
     show = ("-ex", "bt 1", "-ex", "p $_siginfo.si_code", "-ex", "p $_siginfo._sifields._sigfault")
     gdb = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off")
-    record(CRASHES, "segv", 1, status=139, preexec_fn=allow)
+    record(CRASHES, "segv", 1, status=-11, preexec_fn=allow)
     if cores := list(Path().glob("core*")):
         text = run(*gdb, *show, CRASHES, cores[0]).stdout
         cores[0].unlink()
@@ -217,7 +217,7 @@ def test_a_fault_that_is_recovered_from_is_no_crash(status):
 
 
 def test_recovered_faults_do_not_fill_the_trace_or_explain_a_later_death():
-    trace = record(CRASHES, "recovers", 20000, "kill", status=137)
+    trace = record(CRASHES, "recovers", 20000, "kill", status=-9)
     assert sum(file.stat().st_size for file in trace.host.glob("stream*")) < 16384
     assert [finding["rule"] for finding in explain(status=0)] == ["killed"]
 
@@ -240,7 +240,7 @@ def test_address_sanitizer_still_reports():
 
 def test_gfortran_prints_the_same_backtrace():
     alone = run(BIN / "crash_fortran", status=-11).stderr
-    trace = record(BIN / "crash_fortran", status=139)
+    trace = record(BIN / "crash_fortran", status=-11)
     assert trace.stderr.count("\n#") == alone.count("\n#") > 0
     (finding,) = explain()
     assert ("null pointer" in finding["message"], place(finding)) == (True, HERE["fortran"])
@@ -249,8 +249,9 @@ def test_gfortran_prints_the_same_backtrace():
 def test_pythons_faulthandler_prints_the_same():
     command = (sys.executable, "-X", "faulthandler", "-c", "import ctypes; ctypes.string_at(16)")
     alone = run(*command, status=-11).stderr
-    trace = record(*command, status=139)
-    assert trace.stderr.split("(most recent")[1] == alone.split("(most recent")[1]
+    trace = record(*command, status=-11)
+    named = f"hetrace: {sys.executable} was killed by SIGSEGV: Segmentation fault\n"
+    assert trace.stderr.split("(most recent")[1] == alone.split("(most recent")[1] + named
     assert "at address 0x10" in explain()[0]["message"]
 
 
@@ -259,12 +260,12 @@ def test_a_signal_from_outside_names_its_sender():
     with start(HETRACE, "record", "-o", "trace", "--", "sh", "-c", script) as job:
         killer = start("sh", "-c", f"kill -ABRT {int(job.stdout.readline())}")
         killer.communicate()
-        assert job.wait() == 134
+        assert job.wait() == -6
     assert f"was sent SIGABRT by process {killer.pid}" in explain()[0]["message"]
 
 
 def test_a_killed_process_has_its_open_call():
-    record(CRASHES, "killed", status=137)
+    record(CRASHES, "killed", status=-9)
     (finding,) = (finding for finding in explain(status=0) if finding["rule"] == "killed")
     assert (finding["call"], place(finding)) == ("clSetUserEventStatus", HERE["killed"])
 

@@ -98,9 +98,9 @@ def test_a_copy_without_the_dot_files_reads_whole(trace):
 @pytest.mark.unreadable
 def test_a_newer_format_is_refused_by_name(trace):
     metadata = trace.host / "metadata"
-    metadata.write_text(metadata.read_text().replace("hetrace_format = 1", "hetrace_format = 2"))
+    metadata.write_text(metadata.read_text().replace("hetrace_format = 2", "hetrace_format = 3"))
     for command in ("tally", "print", "repair"):
-        assert "trace format 2" in hetrace(command, "trace", status=2).stderr
+        assert "trace format 3" in hetrace(command, "trace", status=2).stderr
 
 
 @pytest.mark.unreadable

@@ -177,7 +177,7 @@ def test_at_a_schedulers_time_limit_the_open_call_shows():
     wait_until(lambda: "clWaitForEvents" in Trace().calls())
     os.killpg(job.pid, signal.SIGTERM)
     assert re.search(r"^clWaitForEvents +1 +1$", job.communicate()[1], re.MULTILINE)
-    assert job.returncode == 128 + signal.SIGTERM and Trace().tally()["complete"]
+    assert job.returncode == -signal.SIGTERM and Trace().tally()["complete"]
 
 
 def test_over_quota_the_program_finishes_and_loss_is_counted():

@@ -87,12 +87,12 @@ def contents(folder):
 @pytest.mark.parametrize("name", ["plain", "compressed", "killed"])
 def test_every_command_refuses_a_newer_trace_by_its_number_and_leaves_it_alone(name):
     metadata = unpack(name).host / "metadata"
-    metadata.write_text(metadata.read_text().replace("hetrace_format = 1", "hetrace_format = 2"))
+    metadata.write_text(metadata.read_text().replace("hetrace_format = 1", "hetrace_format = 3"))
     before = contents(".")
     for line in [*READERS, "repair {}"]:
         done = hetrace(*line.format(name, name).split(), status=2)
-        assert "trace format 2, and this hetrace reads up to 1" in done.stderr, line
-    assert "trace format 2" in run(BIN / "audit", name, status=99).stderr
+        assert "trace format 3, and this hetrace reads up to 2" in done.stderr, line
+    assert "trace format 3" in run(BIN / "audit", name, status=99).stderr
     assert contents(".") == before
 
 
@@ -100,16 +100,16 @@ def test_every_command_refuses_a_newer_trace_by_its_number_and_leaves_it_alone(n
 @pytest.mark.parametrize(
     ("name", "file", "magic"),
     [
-        ("plain", ".session", b"HTS2"),
-        ("killed", ".rings/ring-1", b"HTR2"),
-        ("compressed", "stream-1-0", struct.pack("I", 0xC1FC1F5B)),
+        ("plain", ".session", b"HTS3"),
+        ("killed", ".rings/ring-1", b"HTR3"),
+        ("compressed", "stream-1-0", struct.pack("I", 0xC1FC1F5C)),
     ],
 )
 def test_one_newer_file_is_named_and_left_out_and_repair_does_not_touch_it(name, file, magic):
     trace = unpack(name)
     path = trace.host / file
     path.write_bytes(magic + path.read_bytes()[4:])
-    before, refusal = contents(name), f"{path} has trace format 2"
+    before, refusal = contents(name), f"{path} has trace format 3"
     assert refusal in hetrace("tally", name).stderr and not trace.tally()["complete"]
     assert refusal in hetrace("repair", name, status=2).stderr
     assert contents(name) == before
@@ -228,7 +228,7 @@ def test_the_first_releases_json_fields_are_still_there():
     assert all(has(e, "schema time_ns host pid tid rank api name kind fields") for e in events)
     assert {event["kind"] for event in events} == {"entry", "exit", "device", "instant"}
 
-    record(BIN / "lifecycle", "die", int(signal.SIGSEGV), 1, status=128 + signal.SIGSEGV)
+    record(BIN / "lifecycle", "die", int(signal.SIGSEGV), 1, status=-signal.SIGSEGV)
     for command, name in [("validate", "plain"), ("explain", "trace"), ("advise", "plain")]:
         document = json.loads(hetrace(command, name, "--format", "json", status=None).stdout)
         fields = "rule severity message api call file line rank ranks pid tid time_ns"

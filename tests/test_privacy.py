@@ -91,7 +91,7 @@ def test_all_that_a_run_with_every_option_makes_is_private_and_holds_no_secret()
     wait_until(lambda: {".serving", ".trimmer", "ring-1"} <= inspect("trace", *spools()))
     assert {".switch", ".alive"} <= inspect("trace", *spools())
     job.communicate("\n")
-    assert job.returncode == 128 + signal.SIGSEGV and not spools()
+    assert job.returncode == -signal.SIGSEGV and not spools()
 
     left = {name for name in inspect("trace") if name.startswith(".")}
     assert left == {".job", ".finished", ".session", ".ends", ".watched"}

@@ -193,7 +193,7 @@ def test_a_call_that_is_open_at_a_start_or_a_stop_is_whole_or_absent(python):
 
 def test_a_killed_program_shows_the_calls_that_it_was_in():
     text = "import posix\ndef dies(): posix.kill(posix.getpid(), 9)\ndies()"
-    trace = code(DEBIAN, text, options=[*CALLS, "--only", "dies,posix.kill"], status=137)
+    trace = code(DEBIAN, text, options=[*CALLS, "--only", "dies,posix.kill"], status=-9)
     assert trace.column("unfinished") == {"dies": 1, "posix.kill": 1}
     hetrace("export", "trace", "-o", "x.pstats")
     assert len(counts_in("x.pstats")) == 2

@@ -217,7 +217,7 @@ def test_a_call_ends_where_events_were_lost():
 def test_a_hang_shows_at_its_full_length():
     script = "import ctypes, os, time\nctypes.CDLL(None).hetrace_range_push(b'stuck')\n"
     trace = record(
-        "/usr/bin/python3", "-c", script + "time.sleep(.2); os.kill(os.getpid(), 9)", status=137
+        "/usr/bin/python3", "-c", script + "time.sleep(.2); os.kill(os.getpid(), 9)", status=-9
     )
     ((duration,),) = Timeline(trace, "pftrace").slices("dur")
     assert duration >= 199 * 10**6

@@ -46,7 +46,7 @@ def test_streams_and_exit_status_are_the_programs():
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL, signal.SIGABRT, 0])
 def test_however_the_program_dies_its_status_and_calls_are_kept(number):
     done = hetrace("-o", "trace", "--", LIFECYCLE, "die", int(number), 3000, status=None)
-    assert done.returncode == (128 + number if number else 7)
+    assert done.returncode == (-number if number else 7)
     assert "3,000" in done.stderr
     assert pings(Trace().assert_whole()) == 3000
 

@@ -102,7 +102,7 @@ def test_without_device_times_an_early_free_is_a_warning():
 
 
 def test_a_call_that_crashes_is_still_judged():
-    verdict = twin("opencl", "crash", status=139)
+    verdict = twin("opencl", "crash", status=-11)
     finding = verdict.only("double-release")
     assert place(finding) == place_of("opencl", "crash")
     assert {detail["text"]: (detail["call"], place(detail)) for detail in finding["details"]} == {

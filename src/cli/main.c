@@ -1,5 +1,6 @@
 /* The `hetrace` program: picks the command. */
 #include "cli/help.h"
+#include "launch/signals.h"
 #include "reader/progress.h"
 #include "reader/scratch.h"
 #include "session/spelling.h"
@@ -51,7 +52,7 @@ static int run(const struct ht_command *command, char **argv)
 
     int status = ht_command_run(command, argv);
     ht_progress_end();
-    return status;
+    return ht_signals_exit_status(status);
 }
 
 static int describe(int fd, bool only_version)

@@ -29,7 +29,7 @@ static const char closing[] =
     ".TP\n.B NO_COLOR\nIf it is not empty, there is no colour even on a terminal.\n"
     ".TP\n.B COLUMNS\nThe width that tables are fitted to, in place of the terminal's.\n"
     ".SH EXIT STATUS\n"
-    "After recording it is the program's, or 128 + N for signal N.\n"
+    "After recording it is the program's. If a signal ends the program, it ends hetrace too.\n"
     "It is 124 after \\fB\\-\\-hang\\-timeout\\fR, 125 if hetrace could not start,\n"
     "126 if the program could not be executed, and 127 if it was not found.\n"
     ".PP\n"

@@ -6,9 +6,11 @@
 #include "launch/deputy.h"
 #include "launch/preload.h"
 #include "launch/program.h"
+#include "launch/signals.h"
 #include "reader/progress.h"
 #include "session/deputy.h"
 #include "session/text.h"
+#include "util/signal_name.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -198,6 +200,20 @@ static void conclude(const struct ht_meeting *meeting, bool with_tally)
     }
 }
 
+/* When mpirun ends every rank, it says so itself, and a line from each would bury the cause. */
+static void take_death(const struct ht_job *job, const char *program,
+                       const struct ht_child_end *end)
+{
+    char *rank = job->size > 1 ? ht_format(" (rank %d)", job->rank) : NULL;
+
+    if (!rank || !end->reached_launcher)
+        ht_report("%s%s was killed by %s: %s%s", program, rank ? rank : "",
+                  ht_signal_name(end->signal).text, strsignal(end->signal),
+                  end->dumped_core ? " (core dumped)" : "");
+    ht_signals_note_death(end->signal);
+    free(rank);
+}
+
 static int launch(const struct ht_arguments *arguments, bool with_tally)
 {
     static struct ht_meeting meeting;
@@ -226,8 +242,11 @@ static int launch(const struct ht_arguments *arguments, bool with_tally)
         return HT_EXIT_CANNOT_START;
 
     bool ready = start_companions(&meeting);
-    int status = ready ? ht_child_run(path, arguments->program, &meeting.session) : -ECANCELED;
+    struct ht_child_end end = {0};
+    int status = ready ? ht_child_run(path, arguments->program, &meeting, &end) : -ECANCELED;
     stop_companions(&meeting);
+    if (end.signal && !meeting.status_override)
+        take_death(&meeting.job, arguments->program[0], &end);
 
     bool last = ht_meeting_leave(&meeting);
     if (!meeting.temporary)

@@ -2,21 +2,23 @@
 #ifndef HT_LAUNCH_CHILD_H
 #define HT_LAUNCH_CHILD_H
 
-#include "session/session.h"
+#include "launch/meeting.h"
 
 #include <sys/types.h>
 
-/* Holds back the signals that would end us, from before the trace is made until it is finished. */
-void ht_signals_hold(void);
-
-/* Lets Ctrl-C and the like end us again, once nothing is left to clean up but files. */
-void ht_signals_release(void);
+/* Zero unless a signal ended the program. */
+struct ht_child_end {
+    int signal;
+    bool dumped_core;
+    bool reached_launcher; /* the launcher was sent that signal too */
+};
 
 /*
- * Runs the program to its end while its rings are drained. Returns its exit status, or -errno if
- * it could not be executed.
+ * Runs the program to its end while its rings are drained. Returns its exit status, 128 + N if it
+ * died of signal N, or -errno if it could not be executed.
  */
-int ht_child_run(const char *path, char **argv, const struct ht_session *session);
+int ht_child_run(const char *path, char **argv, const struct ht_meeting *meeting,
+                 struct ht_child_end *end);
 
 /* Forks the helper that writes rings out as they fill. It runs until it is killed. */
 pid_t ht_drainer_start(const struct ht_session *session);

@@ -6,7 +6,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "traces are little-endian");
 
-#define HT_FORMAT_VERSION 1
+#define HT_FORMAT_VERSION 2
 #define HT_PACKET_MAGIC 0xC1FC1FC1U
 #define HT_PACKET_MAX (UINT32_C(64) << 20)
 #define HT_SEGMENT_SIZE (UINT64_C(64) << 20)

@@ -5,6 +5,7 @@
  *   TRACE/HOST/.session   the page, once no launcher is running
  *   TRACE/HOST/.spool     while one is, a link to node-local memory with the page and the rings
  *   TRACE/HOST/.ends      how many events each finished stream has, so that a cut one shows
+ *   TRACE/HOST/.processes how each process began and ended; see process_log.h
  *   TRACE/HOST/.rings/    rings that have no spool to go to
  */
 #ifndef HT_SESSION_SESSION_H
@@ -58,6 +59,8 @@ struct ht_session_page {
     _Atomic uint32_t subtotals; /* segments are tallied and deleted while the program runs */
     _Atomic int32_t backlog;    /* about how many are waiting for that */
     _Atomic uint32_t progress;  /* changes as they are */
+
+    _Atomic uint32_t process_entries; /* slots taken in the process log; 0 in format 1 */
 
     /* Read by every call, so nothing that changes often shares their cache lines. See switch.h. */
     _Alignas(64) _Atomic uint32_t switches[126];

@@ -5,9 +5,6 @@
 #include "analysis/explain/kernels.h"
 #include "analysis/findings.h"
 
-/* In the folder of a host whose processes --hang-timeout has killed. It holds when, in ticks. */
-#define HT_TIMED_OUT_FILE ".timed-out"
-
 struct ht_explanation {
     struct ht_steps steps;
     struct ht_objects objects; /* has seen each step before any explainer does */

@@ -2,7 +2,9 @@
 #include "analysis/explain/hang.h"
 
 #include "launch/requests.h"
+#include "launch/stopped.h"
 #include "session/clock.h"
+#include "session/process_log.h"
 
 #include <unistd.h>
 
@@ -16,8 +18,8 @@ static const struct ht_rule silent_host = {"silent-host", HT_SEVERITY_WARNING,
 
 static void answer(const struct ht_session *session, const char *argument, struct ht_out *out)
 {
-    (void)session;
     (void)argument;
+    ht_log_stopped_processes(session);
     ht_out_text(out, "yes");
 }
 

@@ -1,8 +1,8 @@
 /* Ending this host's part of a job that has hung. */
-#include "analysis/explain/explain.h"
 #include "inspect/procfs.h"
 #include "launch/timeout/watch.h"
 #include "session/clock.h"
+#include "session/process_log.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -1,0 +1,168 @@
+/* Replaying a host's process log. */
+#include "reader/lifetimes.h"
+
+#include "session/process_log.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+/* Those that have had one pid on one host, in turn. */
+typedef HT_VECTOR(struct ht_lifetime *) holders;
+
+struct ht_lifetime *ht_lifetimes_find(const struct ht_lifetimes *lifetimes,
+                                      const struct ht_host *host, int32_t pid, uint64_t time_ns)
+{
+    uint64_t key[] = {(uintptr_t)host, (uint32_t)pid};
+    const holders *list = ht_dict_find(&lifetimes->by_pid, key, sizeof key);
+    size_t count = list ? list->count : 0;
+
+    while (count > 1 && list->items[count - 1]->start_ns > time_ns)
+        count--;
+    return count ? list->items[count - 1] : NULL;
+}
+
+static struct ht_lifetime *find_living(const struct ht_lifetimes *lifetimes,
+                                       const struct ht_host *host, int32_t pid)
+{
+    struct ht_lifetime *found = ht_lifetimes_find(lifetimes, host, pid, UINT64_MAX);
+
+    return found && !found->is_reaped ? found : NULL;
+}
+
+static struct ht_lifetime *begin(struct ht_lifetimes *lifetimes, const struct ht_host *host,
+                                 const struct ht_process_entry *entry)
+{
+    struct ht_lifetime *lifetime = ht_zalloc(sizeof *lifetime);
+    uint64_t key[] = {(uintptr_t)host, (uint32_t)entry->pid};
+
+    *lifetime = (struct ht_lifetime){
+        .index = lifetimes->all.count,
+        .host = host,
+        .pid = entry->pid,
+        .parent_pid = entry->other,
+        .rank = HT_NO_RANK,
+        .parent = find_living(lifetimes, host, entry->other),
+        .is_launched = entry->change == HT_PROCESS_LAUNCHED,
+        .start_ns = ht_host_time(host, entry->ticks),
+    };
+    if (lifetime->parent)
+        HT_PUSH(lifetime->parent->children, lifetime);
+    HT_PUSH(lifetimes->all, lifetime);
+
+    holders *list = ht_dict_add(&lifetimes->by_pid, key, sizeof key, sizeof *list);
+    HT_PUSH(*list, lifetime);
+    return lifetime;
+}
+
+/* Returns false if the process had been sent that signal before. */
+static bool add_signal(struct ht_lifetime *lifetime, struct ht_sent_signal sent)
+{
+    HT_EACH (earlier, lifetime->signals) {
+        if (earlier->number == sent.number)
+            return false;
+    }
+    HT_PUSH(lifetime->signals, sent);
+    return true;
+}
+
+/* The log does not follow process groups, so a group is taken for its leader's descendants. */
+static void signal_group(struct ht_lifetime *leader, struct ht_sent_signal sent)
+{
+    holders left = {0};
+
+    HT_PUSH(left, leader);
+    while (left.count) {
+        struct ht_lifetime *member = left.items[--left.count];
+
+        if (member->is_reaped || !add_signal(member, sent))
+            continue;
+        HT_EACH (child, member->children)
+            HT_PUSH(left, *child);
+    }
+    free(left.items);
+}
+
+static void take_signal(struct ht_lifetimes *lifetimes, const struct ht_host *host,
+                        const struct ht_process_entry *entry)
+{
+    struct ht_lifetime *sender = find_living(lifetimes, host, entry->other);
+    struct ht_sent_signal sent = {entry->value, entry->other, sender,
+                                  ht_host_time(host, entry->ticks)};
+    bool to_group = entry->pid < 0 && entry->pid != INT32_MIN;
+    struct ht_lifetime *target = find_living(lifetimes, host, to_group ? -entry->pid : entry->pid);
+
+    if (!ht_signal_is_logged(sent.number))
+        return;
+    if (target && to_group)
+        signal_group(target, sent);
+    else if (target)
+        add_signal(target, sent);
+}
+
+static void take_entry(struct ht_lifetimes *lifetimes, const struct ht_host *host,
+                       const struct ht_process_entry *entry)
+{
+    struct ht_lifetime *lifetime = find_living(lifetimes, host, entry->pid);
+
+    switch (entry->change) {
+    case HT_PROCESS_LAUNCHED:
+    case HT_PROCESS_FORKED:
+    case HT_PROCESS_EXECUTED:
+        if (!lifetime || entry->change != HT_PROCESS_EXECUTED)
+            lifetime = begin(lifetimes, host, entry);
+        lifetime->rank = HT_MAX(entry->value, HT_NO_RANK);
+        lifetime->name =
+            ht_map_intern(&lifetimes->names, entry->name, strnlen(entry->name, sizeof entry->name));
+        break;
+    case HT_PROCESS_SIGNALLED:
+        take_signal(lifetimes, host, entry);
+        break;
+    case HT_PROCESS_REAPED:
+        /* A static program, or a child of vfork that failed to execute one, has no start. */
+        lifetime = lifetime ? lifetime : begin(lifetimes, host, entry);
+        lifetime->is_reaped = true;
+        lifetime->reaped_ns = ht_host_time(host, entry->ticks);
+        lifetime->status = WIFEXITED(entry->value) ? WEXITSTATUS(entry->value) : 0;
+        lifetime->signal = WIFSIGNALED(entry->value) ? WTERMSIG(entry->value) : 0;
+        break;
+    case HT_PROCESS_STOPPED:
+    case HT_PROCESS_CONTINUED:
+        if (lifetime)
+            lifetime->is_stopped = entry->change == HT_PROCESS_STOPPED;
+        break;
+    default:
+        lifetimes->lost++;
+    }
+}
+
+void ht_lifetimes_read(struct ht_lifetimes *lifetimes, const struct ht_host *host)
+{
+    struct ht_process_entry entries[256];
+    uint64_t count = 0, taken = host->session ? host->session->process_entries : 0;
+    char path[PATH_MAX];
+    int fd = ht_open(ht_process_log_path(path, host->folder), O_RDONLY | O_NONBLOCK);
+
+    for (long size = sizeof entries; fd >= 0 && size == sizeof entries;) {
+        size = ht_read_at(fd, entries, sizeof entries, count * sizeof *entries);
+        for (size_t i = 0; i < (size_t)HT_MAX(size, 0) / sizeof *entries; i++, count++)
+            take_entry(lifetimes, host, &entries[i]);
+    }
+    if (fd >= 0)
+        ht_close(fd);
+    lifetimes->lost += taken - HT_MIN(taken, count);
+}
+
+void ht_lifetimes_free(struct ht_lifetimes *lifetimes)
+{
+    HT_EACH (lifetime, lifetimes->all) {
+        free((*lifetime)->children.items);
+        free((*lifetime)->signals.items);
+        free(*lifetime);
+    }
+    HT_EACH (list, lifetimes->by_pid.values)
+        free(((holders *)*list)->items);
+    free(lifetimes->all.items);
+    ht_dict_free(&lifetimes->by_pid);
+    ht_map_free(&lifetimes->names);
+    *lifetimes = (struct ht_lifetimes){0};
+}
