@@ -22,7 +22,7 @@ OPTIONS = (
 )
 
 # LTTng's library is preloaded too, and AddressSanitizer cannot start behind it.
-PRELOADED = ["lttng::"]
+PRELOADED = ["lttng::", "own_files::force_leaves_nothing*lttng"]
 
 # Why each is left out, and its tests.
 LEFT_OUT = {

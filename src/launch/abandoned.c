@@ -13,7 +13,8 @@
 #define TEMPORARY_LINK "temporary"
 #define KEPT_LINK "kept"
 
-#define SPOOL_NAME_LENGTH (sizeof "hetrace-0123456789abcdef" - 1)
+#define SPOOL_PREFIX "hetrace-"
+#define SPOOL_DIGITS 16
 #define SETTLED_AFTER_SECONDS 60
 /* A trace that seems to be gone may only have been moved, and its last events are in the rings. */
 #define RINGS_WAIT_SECONDS (24 * 3600)
@@ -43,6 +44,13 @@ static bool is_unwanted(const char *spool, const struct stat *status)
            !is_linked_from_its_trace(spool, status);
 }
 
+static bool is_spool_name(const char *name)
+{
+    return ht_starts_with(name, SPOOL_PREFIX) &&
+           strlen(name += strlen(SPOOL_PREFIX)) == SPOOL_DIGITS &&
+           strspn(name, "0123456789abcdef") == SPOOL_DIGITS;
+}
+
 static void remove_if_abandoned(const char *base, const char *name, void *unused)
 {
     struct ht_session_page launched = {.launchers = 1};
@@ -51,10 +59,14 @@ static void remove_if_abandoned(const char *base, const char *name, void *unused
     struct stat status;
 
     (void)unused;
-    if (!ht_starts_with(name, "hetrace-") || strlen(name) != SPOOL_NAME_LENGTH ||
+    if (!is_spool_name(name) ||
         !ht_is_own_folder(ht_path(session.spool, "%s/%s", base, name), &status) ||
         time(NULL) - status.st_mtime < SETTLED_AFTER_SECONDS)
         return;
+    if (!ht_exists(ht_path(link, "%s/" HT_SESSION_FILE, session.spool))) {
+        rmdir(session.spool);
+        return;
+    }
     ht_path(session.folder, "%s", session.spool);
 
     bool temporary =

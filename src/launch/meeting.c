@@ -5,6 +5,7 @@
 #include "launch/drain.h"
 #include "launch/pulse.h"
 #include "session/clock.h"
+#include "session/liveness.h"
 #include "session/text.h"
 #include "util/report.h"
 
@@ -29,7 +30,11 @@ int ht_presence_open(const struct ht_session *session)
     char path[PATH_MAX];
 
     ht_path(path, "%s/" HT_SESSION_FILE, session->spool[0] ? session->spool : session->folder);
-    return ht_open(path, O_RDWR);
+
+    int presence = ht_open(path, O_RDWR);
+    if (presence >= 0 && session->spool[0])
+        ht_spool_mark_in_use(presence);
+    return presence;
 }
 
 bool ht_is_own_folder(const char *folder, struct stat *status)
@@ -61,14 +66,15 @@ static int claim_temporary(struct ht_meeting *meeting, bool starts_remote_ranks)
 
 static int attend(struct ht_meeting *meeting, const struct ht_config *config, bool spooled)
 {
-    char host[HT_HOST_NAME_SIZE], folder[PATH_MAX];
+    char host[HT_HOST_NAME_SIZE], folder[PATH_MAX], page[PATH_MAX];
     struct ht_session *session = &meeting->session;
 
     ht_host_name(host);
     ht_path(folder, "%s/%s", meeting->trace, host);
 
-    int error =
-        ht_exists(folder) ? 0 : ht_session_create(meeting->trace, &meeting->job, config, spooled);
+    int error = ht_exists(ht_path(page, "%s/" HT_SESSION_FILE, folder))
+                    ? 0
+                    : ht_session_create(meeting->trace, &meeting->job, config, spooled);
     for (int attempt = 0; !error; attempt++) {
         if ((error = ht_session_attach(session, folder, meeting->job.id)))
             break;
@@ -114,6 +120,7 @@ bool ht_meeting_join(struct ht_meeting *meeting, const struct ht_meeting_options
 
     meeting->job = ht_job_identify();
     meeting->temporary = !output;
+    meeting->made_folder = output && !ht_exists(output);
 
     int error = output ? ht_job_claim(output, &meeting->job, options->config->force)
                        : claim_temporary(meeting, options->starts_remote_ranks);
@@ -216,6 +223,7 @@ static void close_host(const struct ht_meeting *meeting)
         ht_report("the program left processes running; their later calls are not in the tally");
     } else if (ht_helper_fork(-1, true) == 0) {
         /* A daemon goes on recording. This stays behind to finish its rings. */
+        ht_presence_open(session);
         while (!ht_drain_close(session, true))
             ht_sleep(STRAGGLERS);
         _exit(0);
@@ -263,6 +271,6 @@ void ht_meeting_discard(const struct ht_meeting *meeting)
     ht_remove_tree(meeting->session.spool);
     if (meeting->temporary)
         ht_remove_tree(meeting->trace);
-    else
+    else if (meeting->made_folder)
         rmdir(meeting->trace);
 }

@@ -16,7 +16,8 @@ struct ht_meeting {
     struct ht_job job;
     char trace[PATH_MAX]; /* absolute */
     bool temporary;
-    bool is_deputy; /* see deputy.h: it has no stderr, and the job is not its to end */
+    bool made_folder; /* the folder of -o was not there before */
+    bool is_deputy;   /* see deputy.h: it has no stderr, and the job is not its to end */
     struct ht_session session;
     int status_override; /* a companion may set it, in place of the program's exit status */
     pid_t heir;

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PULSE_FILE ".alive"
 #define DEAD_AFTER (6 * HT_SECOND)
 #define PAUSE (10 * HT_MILLISECOND)
 
@@ -23,14 +22,14 @@ void ht_pulse_beat(const char *folder)
     char path[PATH_MAX];
     uint64_t now = ht_monotonic_ns();
 
-    ht_write_file(ht_path(path, "%s/" PULSE_FILE, folder), &now, sizeof now, 0);
+    ht_write_file(ht_path(path, "%s/" HT_PULSE_FILE, folder), &now, sizeof now, 0);
 }
 
 void ht_pulse_end(const char *folder)
 {
     char path[PATH_MAX];
 
-    ht_unlink(ht_path(path, "%s/" PULSE_FILE, folder));
+    ht_unlink(ht_path(path, "%s/" HT_PULSE_FILE, folder));
 }
 
 bool ht_pulse_is_recent(const char *folder)
@@ -38,7 +37,7 @@ bool ht_pulse_is_recent(const char *folder)
     char path[PATH_MAX];
     struct stat status;
 
-    return stat(ht_path(path, "%s/" PULSE_FILE, folder), &status) == 0 &&
+    return stat(ht_path(path, "%s/" HT_PULSE_FILE, folder), &status) == 0 &&
            time(NULL) - status.st_mtime < RECENT_SECONDS;
 }
 
@@ -46,7 +45,7 @@ bool ht_pulse_is_recent(const char *folder)
 static bool feel(const char *folder, uint64_t *beat)
 {
     char path[PATH_MAX];
-    int fd = ht_open(ht_path(path, "%s/" PULSE_FILE, folder), O_RDONLY);
+    int fd = ht_open(ht_path(path, "%s/" HT_PULSE_FILE, folder), O_RDONLY);
 
     if (fd >= 0) {
         ht_read_at(fd, beat, sizeof *beat, 0);

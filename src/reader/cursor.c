@@ -158,8 +158,11 @@ static bool take_from_segment(struct ht_cursor *cursor)
     bool found = read_packet(cursor, fd, offset);
     if (!found && ht_read_at(fd, &byte, 1, offset) != 0) {
         found = resynchronise(cursor, fd);
-        ht_trace_problem(cursor->trace, "%s is %s at byte %" PRIu64, path,
-                         found ? "damaged" : "cut off or damaged", offset);
+
+        /* In a live run, a file's last packet may be on its way in. */
+        if (found || !stream->host->live)
+            ht_trace_problem(cursor->trace, "%s is %s at byte %" PRIu64, path,
+                             found ? "damaged" : "cut off or damaged", offset);
     }
     cursor->tried = found ? cursor->tried - cursor->packet->content_bits / 8 : 0;
     ht_close(fd);
@@ -260,9 +263,11 @@ void ht_cursor_reject(struct ht_cursor *cursor)
 {
     char path[PATH_MAX];
 
-    ht_trace_problem(cursor->trace, "%s has events that its metadata does not describe",
-                     ht_segment_path(path, cursor->stream->host->folder, cursor->stream->number,
-                                     cursor->place.segment - (cursor->place.offset == 0)));
+    /* A live run may have begun to use another API since its metadata was read. */
+    if (!cursor->stream->host->live)
+        ht_trace_problem(cursor->trace, "%s has events that its metadata does not describe",
+                         ht_segment_path(path, cursor->stream->host->folder, cursor->stream->number,
+                                         cursor->place.segment - (cursor->place.offset == 0)));
     cursor->at = cursor->end;
 }
 

@@ -22,13 +22,16 @@ void ht_trace_problem(struct ht_trace *trace, const char *format, ...)
         ht_report("%s", earlier < PROBLEMS_SHOWN ? text : "further damage is not listed");
 }
 
-bool ht_session_report(const struct ht_session_page *page, const char *folder)
+/* While a run is `live`, device work that has not finished is still to come. */
+static bool report_page(const struct ht_session_page *page, const char *folder, bool live)
 {
+    bool lacks_times = page->device_pending > 0 && !live;
+
     for (size_t i = 0; i < HT_SESSION_WARNINGS; i++) {
         if (page->warnings[i].text[0])
             ht_report("%.*s", (int)sizeof page->warnings[i].text, page->warnings[i].text);
     }
-    if (page->device_pending > 0)
+    if (lacks_times)
         ht_report("%s: no times for %s device operation%s that a process never saw finish", folder,
                   ht_count((uint64_t)page->device_pending).text,
                   page->device_pending > 1 ? "s" : "");
@@ -41,7 +44,12 @@ bool ht_session_report(const struct ht_session_page *page, const char *folder)
     else if (page->lost)
         ht_report("cannot write %s: %s; %s events lost", folder, strerror((int)page->loss_errno),
                   ht_count(page->lost).text);
-    return page->lost || page->truncated || page->device_pending > 0;
+    return page->lost || page->truncated || lacks_times;
+}
+
+bool ht_session_report(const struct ht_session_page *page, const char *folder)
+{
+    return report_page(page, folder, false);
 }
 
 uint64_t ht_trace_conclude(struct ht_trace *trace)
@@ -55,7 +63,7 @@ uint64_t ht_trace_conclude(struct ht_trace *trace)
 
         if (ht_version_find_later(host->folder, problem))
             ht_trace_problem(trace, "%s", problem);
-        if (host->session && ht_session_report(host->session, host->folder))
+        if (host->session && report_page(host->session, host->folder, host->live))
             trace->problems++;
         else if (host->events_discarded)
             ht_trace_problem(trace, "%s: %s events were lost while recording", host->folder,

@@ -1,11 +1,15 @@
 /* Finding a host's streams, from its segments, its rings and the counts of those that ended. */
 #include "reader/streams.h"
 
+#include "session/liveness.h"
 #include "session/ring.h"
 #include "session/text.h"
 
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
+
+#define FRESH_PULSE_SECONDS 3
 
 /* Takes a decimal number as we write them, with no sign or zeros in front. */
 static bool take_number(const char **text, uint64_t most, uint64_t *number)
@@ -38,7 +42,7 @@ struct listing {
     struct ht_host *host;
     size_t first;
     struct ht_map numbers;
-    bool cut_off;
+    bool unfinished; /* a ring's process has not exited */
 };
 
 static struct ht_stream *stream_for(struct listing *listing, uint32_t number)
@@ -74,13 +78,7 @@ static void add_ring(const char *folder, const char *name, void *context)
     if (!ring)
         return;
     ht_path(path, "%s/%s", folder, name);
-    if (!ring->exited && !listing->cut_off) {
-        ht_trace_problem(listing->trace,
-                         "%s was not written out: the run is still going or was cut off. Its "
-                         "events are included; other CTF readers need `hetrace repair` first",
-                         path);
-        listing->cut_off = true;
-    }
+    listing->unfinished |= !ring->exited;
     ht_unmap(ring, HT_RING_SIZE);
 
     struct ht_stream *stream = stream_for(listing, number);
@@ -137,22 +135,49 @@ static void sort_segments(struct ht_stream *stream)
         HT_SORT(stream->segments, compare_segments);
 }
 
+/* Whether a launcher on another host has just changed the heartbeat in this host's folder. */
+static bool runs_elsewhere(const struct ht_host *host)
+{
+    char here[HT_HOST_NAME_SIZE], path[PATH_MAX];
+    struct stat status;
+
+    ht_host_name(here);
+    return strcmp(here, host->preamble.hostname) != 0 &&
+           stat(ht_path(path, "%s/" HT_PULSE_FILE, host->folder), &status) == 0 &&
+           time(NULL) - status.st_mtime <= FRESH_PULSE_SECONDS;
+}
+
 static void add_own_rings(struct listing *listing)
 {
-    const struct ht_host *host = listing->host;
+    struct ht_host *host = listing->host;
     char path[PATH_MAX];
     struct stat link;
 
+    /* Asked before the listing and after it, since a run may end or begin meanwhile. */
+    bool was_live = ht_host_is_live(host->folder);
     ht_list(ht_path(path, "%s/" HT_RINGS_FOLDER, host->folder), add_ring, listing);
 
-    int error = ht_list(ht_path(path, "%s/" HT_SPOOL_LINK, host->folder), add_ring, listing);
-    if (error && lstat(path, &link) == 0)
+    bool has_spool =
+        ht_list(ht_path(path, "%s/" HT_SPOOL_LINK, host->folder), add_ring, listing) == 0;
+    bool lacks_spool = !has_spool && lstat(path, &link) == 0;
+    if (!was_live && !has_spool && !lacks_spool && !listing->unfinished)
+        return;
+    if (was_live || ht_host_is_live(host->folder))
+        host->live = true;
+    else if (runs_elsewhere(host))
+        ht_trace_problem(listing->trace,
+                         "host %s is still running, and could not be asked for its newest events",
+                         host->preamble.hostname);
+    else if (lacks_spool)
         ht_trace_problem(listing->trace,
                          "host %s did not finish: %s leads nowhere, so each thread's last events "
                          "may be missing; run `hetrace repair` on that host if it is up",
                          host->preamble.hostname, path);
-    else if (!error && !listing->cut_off)
-        ht_trace_problem(listing->trace, "%s is still in use, or the run was cut off", path);
+    else
+        ht_trace_problem(listing->trace,
+                         "%s was cut off. What was still in memory is included; other CTF "
+                         "readers need `hetrace repair` first",
+                         host->folder);
 }
 
 uint32_t ht_streams_list(struct ht_trace *trace, struct ht_host *host, const char *fetched)
@@ -161,14 +186,15 @@ uint32_t ht_streams_list(struct ht_trace *trace, struct ht_host *host, const cha
 
     /* Rings first: one that is finished meanwhile has by then become a segment. */
     if (fetched) {
-        listing.cut_off = true;
         ht_list(fetched, add_ring, &listing);
-        if (!trace->running++)
-            ht_trace_problem(trace,
-                             "the job is still running on other hosts, and is read up to now");
+        host->live = true;
+        trace->running++;
     } else {
         add_own_rings(&listing);
     }
+
+    /* A run that goes on is incomplete, but nothing is wrong with it. */
+    trace->problems += host->live;
     add_ends(&listing);
     ht_list(host->folder, add_segment, &listing);
     ht_map_free(&listing.numbers);

@@ -5,6 +5,7 @@
 #include "reader/import.h"
 #include "reader/scratch.h"
 #include "reader/streams.h"
+#include "session/liveness.h"
 #include "session/text.h"
 #include "util/report.h"
 
@@ -127,7 +128,8 @@ static bool load_metadata(struct ht_trace *trace, struct ht_host *host)
         if (number == trace->schemas.count) {
             HT_PUSH(trace->schemas, ht_zalloc(sizeof(struct ht_schema)));
             if (!ht_metadata_parse(text, size, trace->schemas.items[number],
-                                   &(struct ht_preamble){0}, problem))
+                                   &(struct ht_preamble){0}, problem) &&
+                !ht_host_is_live(host->folder))
                 ht_trace_problem(trace, "%s/metadata is cut off or damaged: %s", host->folder,
                                  problem);
             HT_EACH (class, trace->schemas.items[number]->classes)

@@ -18,6 +18,7 @@ struct ht_host {
     uint64_t scale;                    /* nanoseconds a tick, times 2^HT_SCALE_SHIFT */
     uint64_t correlation_base;         /* makes this host's ids unique in the trace */
     struct ht_session_page *session;   /* NULL if the folder has none */
+    bool live;                         /* it was still being recorded when the trace was opened */
     HT_VECTOR(struct ht_shift) shifts; /* in order; a straight line joins each to the next */
 
     /* Added to as cursors close. */

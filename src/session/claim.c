@@ -1,6 +1,7 @@
 /* Claiming a trace folder for one job, among ranks that share nothing but the file system. */
 #include "session/clock.h"
 #include "session/job.h"
+#include "session/removal.h"
 #include "session/session.h"
 #include "session/text.h"
 
@@ -68,19 +69,15 @@ bool ht_job_is_running(const char *trace)
     return has(trace, JOB_FILE) && !has(trace, FINISHED_FILE);
 }
 
+/* A hidden folder is no part of the trace, unless it is a host's that was never put in place. */
 static void remove_host(const char *trace, const char *name, void *unused)
 {
-    char folder[PATH_MAX], link[PATH_MAX], spool[PATH_MAX];
+    char folder[PATH_MAX];
 
     (void)unused;
-    if (!is_host_folder(ht_path(folder, "%s/%s", trace, name)))
-        return;
-    ht_path(link, "%s/" HT_SPOOL_LINK, folder);
-    spool[HT_MAX(HT_SYS(readlinkat, AT_FDCWD, link, spool, PATH_MAX - 1), 0)] = '\0';
-    if (ht_starts_with(ht_base_name(spool), "hetrace-") && has(spool, HT_SESSION_FILE))
-        ht_remove_tree(spool);
-    ht_remove_tree(folder);
-    ht_unlink(ht_path(link, "%s.lttng", folder));
+    if ((name[0] != '.' || ht_starts_with(name, HT_DRAFT_PREFIX)) &&
+        is_host_folder(ht_path(folder, "%s/%s", trace, name)))
+        ht_host_remove(folder);
 }
 
 static void forget_control(const char *trace)

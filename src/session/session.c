@@ -13,6 +13,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#define MOVE_TIMEOUT_NS (30 * HT_SECOND)
+
 _Static_assert(sizeof(struct ht_session_page) <= 8192, "it stays small");
 
 void ht_host_name(char name[HT_HOST_NAME_SIZE])
@@ -80,6 +82,59 @@ int ht_session_create_private(struct ht_session *session)
     return session->page ? 0 : -ENOMEM;
 }
 
+static bool is_occupied(int error)
+{
+    return error == -ENOTEMPTY || error == -EEXIST;
+}
+
+/* Moves a draft's files into `folder`, the page last. */
+static int move_files(const char *draft, const char *folder)
+{
+    static const char *const names[] = {"metadata", HT_SPOOL_LINK, HT_SESSION_FILE};
+    char from[PATH_MAX], to[PATH_MAX];
+    int error = 0;
+
+    if (ht_exists(ht_path(to, "%s/" HT_SESSION_FILE, folder)))
+        return -EALREADY;
+    for (size_t i = 0; i < HT_COUNT(names) && !error; i++) {
+        if (ht_exists(ht_path(to, "%s/%s", folder, names[i])))
+            error = -EEXIST;
+        else if (ht_exists(ht_path(from, "%s/%s", draft, names[i])))
+            error = ht_rename(from, to);
+    }
+    return error;
+}
+
+/*
+ * Makes a draft the host's folder; -EALREADY if another process has. A folder that still holds the
+ * user's files after --force cannot be replaced. The draft then goes inside it, under a name that
+ * only one draft can have at a time, and is unpacked from there.
+ */
+static int put_in_place(const char *draft, const char *folder)
+{
+    uint64_t deadline = ht_monotonic_ns() + MOVE_TIMEOUT_NS;
+    char inside[PATH_MAX];
+    int error = ht_rename(draft, folder);
+
+    if (!is_occupied(error))
+        return error;
+    while (is_occupied(error) && ht_monotonic_ns() < deadline) {
+        if (ht_exists(ht_path(inside, "%s/" HT_SESSION_FILE, folder)))
+            return -EALREADY;
+        if ((error = ht_rename(draft, ht_path(inside, "%s/.moving-in", folder))))
+            ht_sleep(HT_MILLISECOND);
+    }
+    if (error)
+        return error;
+
+    /* Another draft may take the name as soon as this one is empty, so no tree is removed here. */
+    if ((error = move_files(inside, folder)))
+        ht_rename(inside, draft);
+    else
+        HT_SYS(unlinkat, AT_FDCWD, inside, AT_REMOVEDIR);
+    return error;
+}
+
 int ht_session_create(const char *trace, const struct ht_job *job, const struct ht_config *config,
                       bool spooled)
 {
@@ -97,7 +152,7 @@ int ht_session_create(const char *trace, const struct ht_job *job, const struct 
         ht_metadata_preamble(preamble, sizeof preamble, host, page.frequency, &page.origin);
 
     /* Built aside and renamed, so that whoever finds the folder finds it whole. */
-    int error = ht_mkdir(ht_path(draft, "%s/.new-%016" PRIx64, trace, ht_random()));
+    int error = ht_mkdir(ht_path(draft, "%s/" HT_DRAFT_PREFIX "%016" PRIx64, trace, ht_random()));
     if (!error)
         error = write_page(draft, &page);
     if (!error)
@@ -105,12 +160,12 @@ int ht_session_create(const char *trace, const struct ht_job *job, const struct 
     if (!error && spooled)
         add_spool(draft, &page, spool);
     if (!error)
-        error = ht_rename(draft, ht_path(path, "%s/%s", trace, host));
+        error = put_in_place(draft, ht_path(path, "%s/%s", trace, host));
     if (error) {
         ht_remove_tree(draft);
         ht_remove_tree(spool);
     }
-    return error == -ENOTEMPTY || error == -EEXIST ? 0 : error;
+    return error == -EALREADY ? 0 : error;
 }
 
 /* Opens the spool's page while that is in use, else the folder's, and copies it. */

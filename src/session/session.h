@@ -21,10 +21,12 @@
 #define HT_ENDS_FILE ".ends"
 #define HT_SPOOL_LINK ".spool"
 #define HT_RINGS_FOLDER ".rings"
+#define HT_PULSE_FILE ".alive"
 
 /* Beside the hosts' folders. */
 #define HT_SWITCH_FILE ".switch"
 #define HT_REQUESTS_FOLDER ".requests"
+#define HT_DRAFT_PREFIX ".new-"
 
 /* `JOB:TRACE`, which tells a child where its parent's trace is. */
 #define HT_SESSION_VARIABLE "HETRACE_SESSION"
