@@ -104,7 +104,8 @@ target_link_libraries(hetrace PRIVATE tools shared Threads::Threads ${CMAKE_DL_L
 
 # The sampler of --telemetry, which the launcher runs. It writes events as a traced process does.
 file(GLOB sampler CONFIGURE_DEPENDS telemetry/*.c)
-add_executable(hetrace-telemetry ${sampler} util/memory.c util/report.c util/escape.c util/out.c)
+add_executable(hetrace-telemetry ${sampler} inspect/procfs.c inspect/recording.c
+    util/memory.c util/report.c util/escape.c util/out.c)
 target_link_libraries(hetrace-telemetry PRIVATE capture shared Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(hetrace-telemetry PRIVATE
     LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/telemetry/exports.map)

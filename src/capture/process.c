@@ -4,6 +4,7 @@
 #include "capture/exec.h"
 #include "capture/loader.h"
 #include "capture/modules.h"
+#include "capture/own_switch.h"
 #include "capture/rebind.h"
 #include "capture/remote.h"
 #include "capture/stream.h"
@@ -180,6 +181,7 @@ static void in_forked_child(void)
     incarnation->phase = UNSTARTED;
     incarnation->number = 0;
     ht_thread_forget();
+    ht_own_switch_start();
 }
 
 static void at_exit(void *unused)
@@ -251,6 +253,7 @@ static void start(void)
     }
     ht_process.uses_counter = ht_process.session.page->uses_counter;
     ht_process.tracing = ht_process.session.page->switches;
+    ht_own_switch_start();
 
     /* Tied to no module, so it runs after every library's destructors and not among them. */
     __cxa_atexit(at_exit, NULL, NULL);
@@ -320,7 +323,11 @@ void ht_process_pause(bool paused)
     ht_process_start();
     if (!ht_process.session.page)
         return;
+
+    const _Atomic uint32_t *before = ht_process.tracing;
     ht_process.tracing = ht_switch_choose(ht_process.session.page, !paused);
+    if (ht_process.tracing != before)
+        ht_own_switch_publish();
 }
 
 bool ht_process_traces_unit(unsigned unit)

@@ -65,7 +65,33 @@ static void open_frames(struct ht_image *image, int fd)
     image->frames = image->segments ? dwarf_getcfi_elf(image->segments) : NULL;
 }
 
-static void load(struct ht_image *image, int fd, int pid)
+/* The build id, or else the file's head, if the loader and debuggers have no cause to change it. */
+static void choose_mark(struct ht_images *all, struct ht_image *image)
+{
+    size_t size = 0;
+    GElf_Phdr first = {0};
+
+    if (image->build_id_size && image->mark_address) {
+        image->mark = image->build_id;
+        image->mark_size = HT_MIN(image->build_id_size, HT_IMAGE_MARK);
+        return;
+    }
+    for (int i = 0; first.p_type != PT_LOAD; i++) {
+        if (!gelf_getphdr(image->elf, i, &first))
+            return;
+    }
+
+    const char *bytes = elf_rawfile(image->elf, &size);
+    if (!bytes || first.p_offset || first.p_flags != PF_R)
+        return;
+
+    /* A copy, since the file may be written over. */
+    image->mark_size = HT_MIN(HT_MIN(first.p_filesz, size), HT_IMAGE_MARK);
+    image->mark = ht_map_intern(&all->texts, bytes, image->mark_size);
+    image->mark_address = first.p_vaddr;
+}
+
+static void load(struct ht_images *all, struct ht_image *image, int fd, int pid)
 {
     char root[PATH_MAX];
     GElf_Addr unused;
@@ -77,24 +103,32 @@ static void load(struct ht_image *image, int fd, int pid)
         return;
     image->elf = dwfl_module_getelf(image->module, &unused);
 
-    int size = dwfl_module_build_id(image->module, &image->build_id, &unused);
+    int size = dwfl_module_build_id(image->module, &image->build_id, &image->mark_address);
     image->build_id_size = (uint32_t)HT_MAX(size, 0);
+    choose_mark(all, image);
 }
 
 struct ht_image *ht_images_open(struct ht_images *all, int pid, const char *range, uint64_t inode,
                                 const char *path)
 {
-    char *key = ht_format("%llu %s", (unsigned long long)inode, path);
+    int fd = open_mapped(pid, range, path);
+    struct stat file = {0};
+
+    /* A plugin that is built again may get the name and the inode that it had before. */
+    if (path[0] == '/')
+        fstat(fd, &file);
+
+    char *key = ht_format("%llu %lld.%ld %s", (unsigned long long)inode,
+                          (long long)file.st_mtim.tv_sec, file.st_mtim.tv_nsec, path);
     struct ht_image *image = ht_dict_add(&all->images, key, strlen(key), sizeof *image);
+    bool is_new = !image->path;
 
     free(key);
-    if (!image->path) {
-        int fd = open_mapped(pid, range, path);
-
-        image->path = ht_map_intern(&all->texts, path, strlen(path));
-        if (fd >= 0)
-            load(image, fd, pid);
-    }
+    image->path = ht_map_intern(&all->texts, path, strlen(path));
+    if (fd >= 0 && is_new)
+        load(all, image, fd, pid);
+    else if (fd >= 0)
+        close(fd);
     return image;
 }
 

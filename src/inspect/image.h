@@ -21,6 +21,8 @@ struct ht_image_symbol {
     const char *name;
 };
 
+#define HT_IMAGE_MARK 4096U
+
 /* Addresses here are the file's own. */
 struct ht_image {
     const char *path;
@@ -29,6 +31,11 @@ struct ht_image {
     Dwfl *dwfl;
     Dwfl_Module *module; /* NULL if the file cannot be read */
     Elf *elf;
+
+    /* Bytes that tell this file from others once it is loaded, and where they then lie; or none. */
+    const void *mark;
+    uint64_t mark_address;
+    size_t mark_size;
 
     /* The call frame information, if the file has an index of it, and what that is read from. */
     Dwarf_CFI *frames;

@@ -4,6 +4,7 @@
 #include "session/sys.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 char *ht_proc_read(pid_t pid, const char *name, size_t *size)
@@ -40,6 +41,35 @@ bool ht_proc_has_memory(pid_t pid)
 
     return ht_read_file(ht_path(path, "/proc/%d/statm", pid), text, sizeof text) > 0 &&
            text[0] != '0';
+}
+
+bool ht_proc_stat(pid_t pid, uint64_t fields[HT_STAT_FIELDS])
+{
+    char path[PATH_MAX], text[1024];
+
+    ht_read_file(ht_path(path, "/proc/%d/stat", pid), text, sizeof text);
+
+    /* The second field is the program's name, which may hold anything. */
+    const char *at = strrchr(text, ')');
+    for (int i = 3; at && i < HT_STAT_FIELDS; i++) {
+        at = strchr(at + 1, ' ');
+        fields[i] = at ? strtoull(at, NULL, 10) : 0;
+    }
+    return at;
+}
+
+/* The line NSpid has the id in each namespace, from that of /proc to the innermost. */
+struct ht_own_id ht_proc_own_id(pid_t id)
+{
+    char path[PATH_MAX], *status = ht_proc_read(id, "status", NULL);
+    char *at = strstr(status, "\nNSpid:");
+    struct stat namespace = {0};
+
+    stat(ht_path(path, "/proc/%d/ns/pid", id), &namespace);
+    for (at = at ? strchr(at, '\t') : NULL; at && *at == '\t';)
+        id = (pid_t)strtol(at, &at, 10);
+    free(status);
+    return (struct ht_own_id){namespace.st_ino, id};
 }
 
 static void add_thread(const char *folder, const char *name, void *threads)

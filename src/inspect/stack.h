@@ -6,6 +6,7 @@
 
 /*
  * Replaces `frames`, outermost first. A context with no registers gives the Python frames alone.
+ * `tid` is the id that the thread itself knows; see ht_proc_own_id.
  * `python_state` starts as 0, and is kept for the thread from one call to the next.
  *
  * For a thread that has crashed, give its registers and the copy of its stack; if its process is

@@ -123,7 +123,7 @@ static int compare_with_region(const void *key, const void *item)
     return (address >= region->end) - (address < region->start);
 }
 
-const struct ht_region *ht_subject_region(struct ht_subject *subject, uint64_t address)
+static struct ht_region *find_region(struct ht_subject *subject, uint64_t address)
 {
     struct ht_region *region = NULL;
     char range[PATH_MAX];
@@ -140,6 +140,37 @@ const struct ht_region *ht_subject_region(struct ht_subject *subject, uint64_t a
                                        region->path[0] ? region->path : "[generated code]");
         region->bias = ht_image_bias(region->image, region->start, region->offset);
     }
+    return region;
+}
+
+/* Whether another file has been loaded where the region's was. One that is only unloaded has not.
+ */
+static bool is_replaced(const struct ht_subject *subject, const struct ht_region *region)
+{
+    const struct ht_image *image = region->image;
+    char now[HT_IMAGE_MARK];
+
+    return image->mark_size &&
+           ht_subject_read(subject, region->bias + image->mark_address, now, image->mark_size) &&
+           memcmp(now, image->mark, image->mark_size) != 0;
+}
+
+/* A plugin takes the place of an unloaded one with no sign to us, so each stack checks again. */
+const struct ht_region *ht_subject_region(struct ht_subject *subject, uint64_t address)
+{
+    struct ht_region *region = find_region(subject, address);
+
+    if (!region || !subject->pid || region->checked >= turn)
+        return region;
+    region->checked = turn;
+    if (!is_replaced(subject, region))
+        return region;
+    read_regions(subject, 0);
+    region = find_region(subject, address);
+
+    /* If it still differs, the file is not what was loaded, and reading the map again is no use. */
+    if (region && is_replaced(subject, region))
+        region->checked = UINT64_MAX;
     return region;
 }
 
@@ -198,6 +229,7 @@ int ht_subject_open(struct ht_subject *subject, struct ht_images *images, pid_t 
 
     ssize_t length = readlink(ht_path(path, "/proc/%d/exe", tid), name, sizeof name);
     subject->executable = ht_copy_text(name, (size_t)HT_MAX(length, 0));
+    subject->own_pid = ht_proc_own_id(pid).id;
     subject->rank = rank_of(tid);
     return 0;
 }

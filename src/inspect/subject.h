@@ -12,11 +12,13 @@ struct ht_region {
     char *path;
     struct ht_image *image; /* NULL until it is first needed */
     uint64_t bias;
+    uint64_t checked; /* when its image was last seen to be there; see ht_subject_drop_pages */
 };
 
 struct ht_subject {
     pid_t pid;
     pid_t through; /* a live thread: the main one has no memory or files after pthread_exit */
+    pid_t own_pid; /* in its own PID namespace */
     int rank;
     char *executable;
     struct ht_images *images;

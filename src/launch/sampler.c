@@ -62,6 +62,14 @@ static _Noreturn void become_sampler(const struct sampler *sampler,
     _exit(0);
 }
 
+/* In a PID namespace that has mounted no /proc of its own, each pid there is someone else's. */
+static bool proc_is_ours(void)
+{
+    char text[16] = "";
+
+    return readlink("/proc/self", text, sizeof text - 1) > 0 && strtol(text, NULL, 10) == getpid();
+}
+
 static void start(struct sampler *sampler, const struct ht_session *session, pid_t program)
 {
     char folder[PATH_MAX];
@@ -69,6 +77,10 @@ static void start(struct sampler *sampler, const struct ht_session *session, pid
 
     if (!ht_library_folder(folder))
         return;
+    if (!proc_is_ours()) {
+        warn(sampler, session, "could not start", "/proc is not that of this PID namespace");
+        return;
+    }
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
         warn(sampler, session, "could not start", strerror(errno));
         return;

@@ -107,7 +107,10 @@ add_thread(struct ht_samples *samples, const struct ht_host *host, const struct 
         text_of(samples, record, "name"),
         text_of(samples, record, "executable"),
         ht_record_number(record, "period_ns"),
+        (int32_t)ht_record_number(record, "own_tid"),
     };
+    if (thread->own_tid == thread->tid)
+        thread->own_tid = 0;
     return thread;
 }
 

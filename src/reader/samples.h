@@ -26,6 +26,7 @@ struct ht_sampled_thread {
     int32_t pid, tid, rank;
     const char *name, *executable;
     uint64_t period_ns;
+    int32_t own_tid; /* in a PID namespace of its own, the id that its calls carry; else 0 */
 };
 
 struct ht_sample {

@@ -29,6 +29,13 @@ const _Atomic uint32_t *ht_switch_choose(struct ht_session_page *page, bool on)
     return contrary(page, page->switch_generation);
 }
 
+char *ht_switch_choices_path(char path[PATH_MAX], const struct ht_session *session,
+                             uint64_t namespace)
+{
+    return ht_path(path, "%s/.choices-%llu", session->spool[0] ? session->spool : session->folder,
+                   (unsigned long long)namespace);
+}
+
 int ht_switch_remember(const char *trace, bool on)
 {
     char path[PATH_MAX];

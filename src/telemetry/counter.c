@@ -9,6 +9,13 @@ static const char *const names[] = {
     [HT_COUNTER_BUSY] = "busy_percent",
 };
 
+static __thread bool enabled;
+
+void ht_counters_enable(bool on)
+{
+    enabled = on;
+}
+
 /* A stream opened before the first event draws no process number, so it is not the program's. */
 static bool open_stream(void)
 {
@@ -22,7 +29,7 @@ static bool open_stream(void)
 
 void ht_counter_record(const char *source, enum ht_counter counter, uint64_t value)
 {
-    if (*ht_process.tracing & 1 && open_stream())
+    if (enabled && open_stream())
         ht_core_emit_counter(source, names[counter], value);
 }
 

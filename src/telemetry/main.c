@@ -41,9 +41,10 @@ static void *work(void *argument)
     struct worker *worker = argument;
 
     if (worker->source->open()) {
-        do
+        do {
+            ht_counters_enable(ht_programs_are_recording());
             worker->source->sample();
-        while (!is_told_to_stop(INTERVAL_MS));
+        } while (!is_told_to_stop(INTERVAL_MS));
     }
     worker->done = true;
     return NULL;

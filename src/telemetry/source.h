@@ -22,6 +22,9 @@ extern const struct ht_source ht_programs_source, ht_nvml_source, ht_amdgpu_sour
 /* Puts a program on the host's list, which is open as `list`, for whichever sampler is at work. */
 int ht_programs_enlist(int list, pid_t program, int rank);
 
+/* Whether any process of those programs is recording. Any thread may ask. */
+bool ht_programs_are_recording(void);
+
 enum ht_counter {
     HT_COUNTER_CPU_TIME,
     HT_COUNTER_CPU_USE,
@@ -31,6 +34,9 @@ enum ht_counter {
     HT_COUNTER_MEMORY_CLOCK,
     HT_COUNTER_BUSY,
 };
+
+/* Whether the counters that this thread records from now on are kept. */
+void ht_counters_enable(bool on);
 
 void ht_counter_record(const char *source, enum ht_counter counter, uint64_t value);
 

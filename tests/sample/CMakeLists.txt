@@ -14,6 +14,16 @@ test_program(forbid forbid.c)
 test_program(stuck_ranks stuck_ranks.c PkgConfig::openmpi)
 test_program(two_launchers two_launchers.c OpenCL::OpenCL)
 
+# Two plugins of one shape, so that the second is loaded where the first was.
+test_program(reloader reloader.c)
+foreach(name first second)
+    foreach(id sha1 none)
+        test_library(reloaded_${name}_${id} reloaded.c OpenCL::OpenCL)
+        target_compile_definitions(reloaded_${name}_${id} PRIVATE WORK=${name} IS_${name})
+        target_link_options(reloaded_${name}_${id} PRIVATE LINKER:--build-id=${id})
+    endforeach()
+endforeach()
+
 # The unwinder, as a report of a crash would use it.
 test_program(unwind_dead unwind_dead.c inspect tools shared)
 target_compile_options(unwind_dead PRIVATE -fno-optimize-sibling-calls)

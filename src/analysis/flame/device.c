@@ -33,7 +33,7 @@ struct builder {
     struct ht_flame *flame, paths;
     struct ht_flame_stacks stacks;
     struct ht_dict samples;  /* by stream */
-    struct ht_dict tracks;   /* by host and tid */
+    struct ht_dict tracks;   /* see track_of */
     struct ht_dict launches; /* a pointer, by correlation id */
     bool has_samples;
 };
@@ -111,11 +111,16 @@ static void place_all(struct builder *builder, struct track *track, const struct
     track->unplaced.count = 0;
 }
 
-static struct track *track_of(struct builder *builder, const struct ht_host *host, int32_t tid)
+/* Each rank may have a PID namespace of its own, in which its threads have the same ids. */
+static struct track *track_of(struct builder *builder, const struct ht_host *host, int32_t tid,
+                              int32_t rank, bool in_namespace)
 {
-    uintptr_t key[] = {(uintptr_t)host, (uint32_t)tid};
+    uintptr_t key[] = {(uintptr_t)host, (uint32_t)tid, (uint32_t)HT_MAX(rank, 0)};
+    struct track *track = ht_dict_find(&builder->tracks, key, sizeof key);
 
-    return ht_dict_add(&builder->tracks, key, sizeof key, sizeof(struct track));
+    return track ? track
+                 : ht_dict_add(&builder->tracks, key, sizeof key - (in_namespace ? 0 : sizeof *key),
+                               sizeof *track);
 }
 
 static void take_sample(struct builder *builder, const struct ht_step *step)
@@ -127,7 +132,10 @@ static void take_sample(struct builder *builder, const struct ht_step *step)
     /* A note alone, such as "[not sampled]", says nothing of where the thread was. */
     if (ht_samples_take(samples, step->cursor, step->record, &sample) &&
         (sample.stack->caller || sample.stack->function->file[0])) {
-        struct track *track = track_of(builder, sample.thread->host, sample.thread->tid);
+        const struct ht_sampled_thread *thread = sample.thread;
+        struct track *track =
+            track_of(builder, thread->host, thread->own_tid ? thread->own_tid : thread->tid,
+                     thread->rank, thread->own_tid);
 
         place_all(builder, track, &sample);
         track->last = sample;
@@ -201,7 +209,8 @@ static void take_launch(struct builder *builder, const struct ht_step *step)
         return;
     }
 
-    struct track *track = track_of(builder, step->thread->process->host, step->thread->tid);
+    const struct ht_traced_process *process = step->thread->process;
+    struct track *track = track_of(builder, process->host, step->thread->tid, process->rank, false);
     if (track->unplaced.count &&
         step->time_ns - track->unplaced.items[0]->time_ns > SAMPLE_PATIENCE)
         place_all(builder, track, &(struct ht_sample){0});

@@ -22,7 +22,7 @@ struct ht_py_thread {
         const struct ht_py_function *function;
         const void *code;
         int offset;
-        uint32_t line;
+        uint32_t line, codes_learned;
     } lines[HT_PY_LINES];
     const struct ht_py_function *sites[HT_SITE_UNSELECTED];
 };

@@ -21,6 +21,7 @@ struct known_method {
 };
 
 intptr_t ht_py_code_slot;
+_Atomic uint32_t ht_py_codes_learned;
 
 static struct ht_table functions, methods;
 static const struct known_method *recent[1 << RECENT_BITS];
@@ -104,6 +105,7 @@ static const struct ht_py_function *learn_code(void *code)
         .profile_name = attribute(code, "co_name"),
     });
 
+    ht_py_codes_learned++;
     ht_py.Py_DecRef(line);
     ht_py.PyUnstable_Code_SetExtra(code, ht_py_code_slot, (void *)function);
     return function;

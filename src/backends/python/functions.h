@@ -16,6 +16,9 @@ struct ht_py_function {
 /* The place that the interpreter keeps for us in each code object. */
 extern intptr_t ht_py_code_slot;
 
+/* How many code objects have been met. Each may have taken the address of an earlier one. */
+extern _Atomic uint32_t ht_py_codes_learned;
+
 /* NULL if the code has not run since we came. */
 static inline const struct ht_py_function *ht_py_known(void *code)
 {

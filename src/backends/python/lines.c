@@ -53,14 +53,16 @@ static int offset_of(struct place place)
 static uint32_t line_of(struct place place)
 {
     int offset = offset_of(place);
+    uint32_t learned = ht_py_codes_learned;
     struct ht_py_line *known =
         &ht_py_self->lines[((unsigned)offset / CODE_UNIT + place.function->site) % HT_PY_LINES];
 
-    if (known->function != place.function || known->code != place.code || known->offset != offset) {
+    if (known->function != place.function || known->code != place.code || known->offset != offset ||
+        known->codes_learned != learned) {
         int line = ht_py.PyCode_Addr2Line(place.code, offset);
 
         *known = (struct ht_py_line){place.function, place.code, offset,
-                                     line > 0 ? (uint32_t)line : place.function->line};
+                                     line > 0 ? (uint32_t)line : place.function->line, learned};
     }
     return known->line;
 }

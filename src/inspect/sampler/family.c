@@ -8,6 +8,7 @@
 
 struct member {
     struct ht_subject subject;
+    uint64_t started; /* when the process did; 0 until it is first opened */
     bool is_open, is_sampled;
     bool has_executed; /* so its main thread's CPU time so far is an earlier program's */
     struct ht_dict threads;
@@ -28,7 +29,9 @@ static void close_member(struct member *member)
         ht_watched_close(*thread);
     ht_dict_free(&member->threads);
     ht_subject_close(&member->subject);
-    *member = (struct member){.subject.pid = member->subject.pid, .has_executed = member->is_open};
+    *member = (struct member){.subject.pid = member->subject.pid,
+                              .started = member->started,
+                              .has_executed = member->is_open};
 }
 
 /* Returns false if it has ended. */
@@ -36,8 +39,15 @@ static bool open_member(struct member *member)
 {
     static bool warned;
     pid_t pid = member->subject.pid;
+    uint64_t fields[HT_STAT_FIELDS];
 
     close_member(member);
+
+    /* A later process with its pid may be a stranger. If it is the program's, a search finds it. */
+    if (!ht_proc_stat(pid, fields) ||
+        (member->started && member->started != fields[HT_STAT_STARTED]))
+        return false;
+    member->started = fields[HT_STAT_STARTED];
 
     int error = ht_subject_open(&member->subject, &ht_sampling.images, pid);
     member->is_open = !error;

@@ -4,7 +4,7 @@
 
 #include "capture/process.h"
 #include "inspect/probe.h"
-#include "inspect/procfs.h"
+#include "inspect/recording.h"
 
 struct ht_sampler_state {
     uint64_t period_ns;
@@ -18,6 +18,8 @@ extern struct ht_sampler_state ht_sampling;
 struct ht_watched {
     struct ht_subject *subject;
     pid_t tid;
+    struct ht_own_id process; /* the ids that the program knows, and its calls carry */
+    pid_t own_tid;
     int statistics, syscall; /* its open files in /proc */
     struct ht_probe probe;
     bool refused; /* the probe could not be opened */
@@ -58,10 +60,5 @@ void ht_store_sample(struct ht_watched *thread, uint32_t stack, uint32_t count,
 
 /* If the table of stacks has grown too large, empties it and returns true. */
 bool ht_store_trim(void);
-
-static inline bool ht_sampling_is_on(void)
-{
-    return *ht_process.tracing & 1;
-}
 
 #endif

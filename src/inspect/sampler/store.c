@@ -69,7 +69,8 @@ static void describe(struct ht_watched *thread, uint64_t now)
         thread->number = ++threads;
     memcpy(thread->name, name, sizeof name);
     ht_sampling_emit_sampled_thread(thread->number, subject->pid, thread->tid, subject->rank, name,
-                                    subject->executable, (uint32_t)ht_sampling.period_ns);
+                                    subject->executable, (uint32_t)ht_sampling.period_ns,
+                                    thread->own_tid);
 }
 
 void ht_store_sample(struct ht_watched *thread, uint32_t stack, uint32_t count,

@@ -35,9 +35,13 @@ static bool read_statistics(const struct ht_watched *thread, uint64_t *cpu_ns, u
 
 void ht_watched_open(struct ht_watched *thread, struct ht_subject *subject, pid_t tid, bool is_new)
 {
+    struct ht_own_id own = ht_proc_own_id(tid);
+
     /* A random start, so that threads of less than a period count for what they are on average. */
     *thread = (struct ht_watched){.subject = subject,
                                   .tid = tid,
+                                  .process = {own.namespace, subject->own_pid},
+                                  .own_tid = own.id,
                                   .statistics = ht_proc_open(subject->pid, tid, "schedstat"),
                                   .syscall = ht_proc_open(subject->pid, tid, "syscall"),
                                   .owed_ns = (int64_t)(ht_random() % ht_sampling.period_ns)};
@@ -67,7 +71,28 @@ static void open_probe(struct ht_watched *thread)
 
 static void take_stack(struct ht_watched *thread, const struct ht_context *context)
 {
-    ht_stack_take(thread->subject, thread->tid, context, &thread->python_state, &frames);
+    ht_stack_take(thread->subject, thread->own_tid, context, &thread->python_state, &frames);
+}
+
+static uint64_t recording_for(const struct ht_watched *thread)
+{
+    return ht_recording_for(&ht_process.session, thread->process);
+}
+
+/* How many of the last periods, the present one included, the process has been recording for. */
+static uint32_t periods_recorded(const struct ht_watched *thread, uint64_t most)
+{
+    uint64_t period = ht_sampling.period_ns;
+
+    return (uint32_t)HT_MIN((recording_for(thread) + period - 1) / period, most);
+}
+
+/* Python's frames are read later than the sample, so the process must have recorded ever since. */
+static bool is_wanted(const struct ht_watched *thread, const struct ht_probe_sample *sample)
+{
+    uint64_t age = ht_monotonic_ns() - sample->monotonic_ns;
+
+    return recording_for(thread) > age;
 }
 
 static void store_waiting(struct ht_watched *thread)
@@ -85,16 +110,19 @@ int ht_watched_collect(struct ht_watched *thread)
     int cpu = -1;
 
     while (ht_probe_next(&thread->probe, thread->subject, &sample)) {
-        if (!ht_sampling_is_on())
-            continue;
-        take_stack(thread, &sample.context);
+        bool wanted = is_wanted(thread, &sample);
+
+        if (wanted)
+            take_stack(thread, &sample.context);
 
         /* It is in no code that we know of, as just after exec. */
-        if (frames.count == 1 && !frames.items[0].routine->file[0])
+        if (wanted && frames.count == 1 && !frames.items[0].routine->file[0])
             continue;
 
         /* The probe's clock runs ahead of the scheduler's when a hypervisor takes the core. */
         thread->owed_ns = HT_MAX(thread->owed_ns - period, -16 * period);
+        if (!wanted || !is_wanted(thread, &sample))
+            continue;
 
         /* The wait came first, and a reader that looks for the nearest sample needs them in order.
          */
@@ -110,14 +138,19 @@ static void make_up(struct ht_watched *thread, int64_t slack_ns, const char *why
 {
     int64_t period = (int64_t)ht_sampling.period_ns, count = (thread->owed_ns - slack_ns) / period;
 
-    if (count <= 0 || !ht_sampling_is_on())
+    if (count <= 0)
         return;
     thread->owed_ns -= count * period;
+    if (!periods_recorded(thread, 1))
+        return;
     frames.count = 0;
     if (with_python)
         take_stack(thread, &(struct ht_context){0});
     ht_stack_note(&ht_sampling.images, why, &frames);
-    ht_store_sample(thread, ht_store_stack(&frames), (uint32_t)count, ht_monotonic_ns(), false);
+
+    uint32_t recorded = periods_recorded(thread, (uint64_t)count);
+    if (recorded)
+        ht_store_sample(thread, ht_store_stack(&frames), recorded, ht_monotonic_ns(), false);
 }
 
 static void count_waiting(struct ht_watched *thread, uint32_t stack, uint32_t periods)
@@ -139,6 +172,10 @@ static void note_waiting(struct ht_watched *thread, const struct ht_context *con
                          uint32_t periods, uint64_t used_ns)
 {
     take_stack(thread, context);
+    if (!periods_recorded(thread, 1)) {
+        count_waiting(thread, 0, 0);
+        return;
+    }
 
     uint32_t stack = ht_store_stack(&frames);
     bool was_late = is_late(periods);
@@ -179,11 +216,13 @@ bool ht_watched_tick(struct ht_watched *thread, uint32_t periods)
     bool has_run = used || turns != thread->turns || !turns;
     thread->cpu_ns = cpu_ns;
     thread->turns = turns;
-    if (!periods || !ht_sampling_is_on()) {
+
+    /* While recording is stopped the probe stays open, since it may start at any moment. */
+    periods = periods_recorded(thread, periods);
+    if (!periods)
         count_waiting(thread, 0, 0);
-        ht_probe_close(&thread->probe);
+    if (!has_run && !periods)
         return true;
-    }
     if (!has_run && thread->waiting_stack) {
         count_waiting(thread, thread->waiting_stack, periods);
         return true;
@@ -192,11 +231,10 @@ bool ht_watched_tick(struct ht_watched *thread, uint32_t periods)
     ht_watched_collect(thread);
 
     bool waiting = ht_context_of_waiting(&context, thread->subject, thread->syscall);
-    if (waiting) {
-        note_waiting(thread, &context, periods, used);
-    } else {
+    if (!waiting)
         note_running(thread, periods);
-    }
+    else if (periods)
+        note_waiting(thread, &context, periods, used);
     if (!thread->probe.page && !thread->refused && (!waiting || cpu_ns >= WORTH_A_PROBE))
         open_probe(thread);
     return true;

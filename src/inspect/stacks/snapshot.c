@@ -98,12 +98,12 @@ static void keep(struct ht_snapshot *snapshot, struct chase *chase,
 {
     struct ht_subject *subject = chase->subject;
     struct ht_thread_stack thread = {
-        subject->pid, chase->tid, subject->rank,
+        subject->pid, ht_proc_own_id(chase->tid).id, subject->rank,
         ht_map_intern(&snapshot->images.texts, subject->executable, strlen(subject->executable)),
         .waiting = waiting};
     uint64_t python_state = 0;
 
-    ht_stack_take(subject, chase->tid, context, &python_state, &thread.frames);
+    ht_stack_take(subject, thread.tid, context, &python_state, &thread.frames);
     HT_PUSH(snapshot->threads, thread);
     if (subject->python && subject->python->problem)
         note_problem(snapshot, "stacks lack Python frames", subject->python->problem);

@@ -6,7 +6,8 @@
 #include "session/session.h"
 
 struct ht_thread_stack {
-    pid_t pid, tid;
+    pid_t pid;
+    pid_t tid; /* as the thread knows it, and its calls carry it */
     int rank;
     const char *executable;
     bool waiting;

@@ -37,12 +37,16 @@ static void answer(const struct ht_session *session, const char *argument, struc
 {
     struct ht_origins origins = {0};
     struct ht_snapshot snapshot;
+    long tid = strtol(argument, NULL, 10), namesakes = 0;
 
+    /* Threads in different PID namespaces may have one id, and then no answer is sure. */
     ht_snapshot_take(&snapshot, session);
+    HT_EACH (thread, snapshot.threads)
+        namesakes += thread->tid == tid;
     HT_EACH (thread, snapshot.threads) {
         size_t depth = thread->frames.count;
 
-        if (thread->tid != strtol(argument, NULL, 10))
+        if (thread->tid != tid || namesakes > 1)
             continue;
         ht_out_text(out, thread->waiting ? "asleep" : "computing");
         if (depth && thread->frames.items[depth - 1].routine->name[0] != '[')

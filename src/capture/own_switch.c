@@ -1,0 +1,37 @@
+/* This process's entry in the file of choices; see session/switch.h. */
+#include "capture/own_switch.h"
+
+#include "capture/process.h"
+#include "session/clock.h"
+#include "session/switch.h"
+
+#include <sys/stat.h>
+
+/* Empty unless a sampler is watching. It is not on the stack, which may be a small one. */
+static char path[PATH_MAX];
+
+void ht_own_switch_start(void)
+{
+    const struct ht_session *session = &ht_process.session;
+    struct stat namespace = {0};
+
+    if (!session->page || !session->folder[0] ||
+        !(ht_process.config.sample_hz || ht_process.config.telemetry))
+        return;
+    HT_SYS(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0);
+    ht_switch_choices_path(path, session, namespace.st_ino);
+    if (session->page->was_stopped)
+        ht_own_switch_publish();
+}
+
+void ht_own_switch_publish(void)
+{
+    /* If another thread changes the switch meanwhile, its write may have come before this one. */
+    for (const _Atomic uint32_t *word = NULL; path[0] && word != ht_process.tracing;) {
+        word = ht_process.tracing;
+
+        struct ht_switch_choice choice = {(uint64_t)(word - ht_process.session.page->switches),
+                                          ht_monotonic_ns()};
+        ht_write_file(path, &choice, sizeof choice, (uint64_t)HT_SYS(getpid, 0) * sizeof choice);
+    }
+}

@@ -1,0 +1,12 @@
+/* Telling the samplers, which watch from outside, that this process has started or stopped itself.
+ */
+#ifndef HT_CAPTURE_OWN_SWITCH_H
+#define HT_CAPTURE_OWN_SWITCH_H
+
+/* Call it in each new program and forked child, which may have the pid of an earlier process. */
+void ht_own_switch_start(void);
+
+/* Call it after ht_process.tracing has changed. Keeps errno. */
+void ht_own_switch_publish(void);
+
+#endif
