@@ -17,32 +17,48 @@ struct ht_diff_row {
 
 struct ht_diff_options {
     bool has_limit;
-    double limit; /* in percent of a row's total time */
-    uint64_t top; /* rows shown of each section, or 0 for all */
+    bool rows_only; /* the limit does not apply to the elapsed time */
+    double limit;   /* in percent of a time before */
+    uint64_t top;   /* rows shown of each section, or 0 for all */
 };
 
-/* It points into the tallies, which must outlive it. */
+struct ht_diff_section {
+    size_t count;
+    struct ht_totals before, after; /* of all its rows */
+    const char *api;                /* NULL if its rows have several */
+    ht_numbers shown; /* the largest changes, and every row that is over the limit; in order */
+};
+
+/*
+ * It points into the tallies, which must outlive it. A row has its number in `after`; the rows of
+ * `before` are numbered on from there, for those that are gone.
+ */
 struct ht_diff {
     struct ht_diff_options options;
-    const struct ht_tally *before, *after;
-    HT_VECTOR(struct ht_diff_row) rows; /* by section, then size of change */
-    uint64_t over_limit;
+    struct ht_tally *before, *after;
+    uint32_t *earlier; /* for each row of `after`, the same one in `before`, or HT_NO_ROW */
+    struct ht_diff_section sections[HT_SECTIONS];
+    uint64_t over_limit; /* how many rows are */
+    bool elapsed_over_limit;
 };
 
-/* The caller frees `rows.items`. */
-void ht_diff_compute(struct ht_diff *diff, const struct ht_tally *before,
-                     const struct ht_tally *after, const struct ht_diff_options *options);
+/* The tallies are by nothing, and made with `ignore_python_places`. */
+void ht_diff_compute(struct ht_diff *diff, struct ht_tally *before, struct ht_tally *after,
+                     const struct ht_diff_options *options);
+void ht_diff_free(struct ht_diff *diff);
+
+struct ht_diff_row ht_diff_row(const struct ht_diff *diff, uint32_t number);
 
 void ht_diff_write_table(const struct ht_diff *diff, struct ht_out *out);
 void ht_diff_write_json(const struct ht_diff *diff, struct ht_out *out);
 
-/* Says on stderr which rows are over the limit. */
+/* Says on stderr what is over the limit. */
 void ht_diff_report(const struct ht_diff *diff);
 
-/* What a section is compared by: bytes for memory traffic, and otherwise total time. */
+/* What a section is compared by: its bytes, or else total time. */
 static inline uint64_t ht_diff_measure(enum ht_section section, const struct ht_totals *totals)
 {
-    return section == HT_SECTION_MEMORY ? totals->bytes : totals->total;
+    return ht_section_counts_bytes(section) ? totals->bytes : totals->total;
 }
 
 #endif

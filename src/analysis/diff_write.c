@@ -9,24 +9,9 @@
 
 #define MOST_REPORTED 10
 
-static const char *const titles[] = {"Host calls", "Device work", "Memory traffic",
-                                     "Sampled while running", "Sampled while waiting"};
-_Static_assert(HT_COUNT(titles) == HT_SECTION_WAITING + 1, "each section has a title");
-
-static size_t section_length(const struct ht_diff *diff, size_t first)
+static bool has_rows(const struct ht_diff *diff)
 {
-    size_t end = first + 1;
-
-    while (end < diff->rows.count &&
-           diff->rows.items[end].section == diff->rows.items[first].section)
-        end++;
-    return end - first;
-}
-
-/* --top never hides the reason for a failure. */
-static bool is_shown(const struct ht_diff *diff, const struct ht_diff_row *row, size_t place)
-{
-    return !diff->options.top || place < diff->options.top || row->over_limit;
+    return diff->before->tables.count || diff->after->tables.count;
 }
 
 static double percent(uint64_t before, uint64_t after)
@@ -58,7 +43,7 @@ static void add_counts(struct ht_text_table *table, uint64_t before, uint64_t af
 
 static void add_cells(struct ht_text_table *table, const struct ht_diff_row *row, bool with_api)
 {
-    bool memory = row->section == HT_SECTION_MEMORY;
+    bool memory = ht_section_counts_bytes(row->section);
     struct ht_amount (*show)(uint64_t) = memory ? ht_size : ht_duration;
     uint64_t before = ht_diff_measure(row->section, &row->before);
     uint64_t after = ht_diff_measure(row->section, &row->after);
@@ -81,28 +66,24 @@ static void add_cells(struct ht_text_table *table, const struct ht_diff_row *row
     ht_table_add(table, row->over_limit ? "over" : "");
 }
 
-static void add_to_sum(struct ht_diff_row *sum, const struct ht_diff_row *row)
+/* Nested calls overlap, so a sum of rows shows their self time, as in the tally. */
+static void add_sum(struct ht_text_table *table, struct ht_diff_row sum, const char *name)
 {
-    ht_totals_add(&sum->before, &row->before);
-    ht_totals_add(&sum->after, &row->after);
-
-    /* Nested calls overlap, so a sum of rows shows their self time, as in the tally. */
-    sum->before.total = sum->before.self;
-    sum->after.total = sum->after.self;
+    sum.name = name;
+    sum.before.total = sum.before.self;
+    sum.after.total = sum.after.self;
+    add_cells(table, &sum, false);
 }
 
-static void write_section(const struct ht_diff *diff, const struct ht_diff_row *rows, size_t count,
-                          struct ht_out *out)
+static void write_section(const struct ht_diff *diff, enum ht_section which, struct ht_out *out)
 {
-    struct ht_diff_row all = {rows->section, "", .name = "Total"}, rest = all;
-    bool several_apis = false;
+    const struct ht_diff_section *section = &diff->sections[which];
+    struct ht_diff_row all = {which, "", .before = section->before, .after = section->after};
+    struct ht_diff_row rest = all;
     char title[96], label[48];
-    size_t hidden = 0;
 
-    for (size_t i = 0; i < count; i++)
-        several_apis |= strcmp(rows[i].api, rows->api) != 0;
-    snprintf(title, sizeof title, several_apis ? "%s" : "%s (%.16s)", titles[rows->section],
-             rows->api);
+    snprintf(title, sizeof title, section->api ? "%s (%.16s)" : "%s", ht_section_titles[which],
+             section->api);
 
     const struct ht_column columns[] = {
         {title, true, 0},     {"API", true, 4},      {"Before", false, 0}, {"After", false, 0},
@@ -110,21 +91,18 @@ static void write_section(const struct ht_diff *diff, const struct ht_diff_row *
         {"Open", false, 1},   {"Limit", true, 0},
     };
     struct ht_text_table table = {.columns = columns, .column_count = HT_COUNT(columns)};
-    for (size_t i = 0; i < count; i++) {
-        add_to_sum(&all, &rows[i]);
-        if (is_shown(diff, &rows[i], i)) {
-            add_cells(&table, &rows[i], several_apis);
-        } else {
-            add_to_sum(&rest, &rows[i]);
-            hidden++;
-        }
+    HT_EACH (number, section->shown) {
+        struct ht_diff_row row = ht_diff_row(diff, *number);
+
+        add_cells(&table, &row, !section->api);
+        ht_totals_subtract(&rest.before, &row.before);
+        ht_totals_subtract(&rest.after, &row.after);
     }
-    snprintf(label, sizeof label, "(%s more)", ht_count(hidden).text);
-    rest.name = label;
-    if (hidden)
-        add_cells(&table, &rest, false);
-    if (count > 1)
-        add_cells(&table, &all, false);
+    snprintf(label, sizeof label, "(%s more)", ht_count(section->count - section->shown.count).text);
+    if (section->shown.count < section->count)
+        add_sum(&table, rest, label);
+    if (section->count > 1)
+        add_sum(&table, all, "Total");
     ht_out_char(out, '\n');
     ht_table_print(&table, out);
 }
@@ -141,11 +119,11 @@ void ht_diff_write_table(const struct ht_diff *diff, struct ht_out *out)
 {
     write_heading("Before:", diff->before, out);
     write_heading("After: ", diff->after, out);
-    if (!diff->rows.count)
+    if (!has_rows(diff))
         ht_out_text(out, "No calls to show.\n");
-    for (size_t first = 0, count; first < diff->rows.count; first += count) {
-        count = section_length(diff, first);
-        write_section(diff, &diff->rows.items[first], count, out);
+    for (enum ht_section section = 0; section < HT_SECTIONS; section++) {
+        if (diff->sections[section].count)
+            write_section(diff, section, out);
     }
 }
 
@@ -185,6 +163,8 @@ static void write_row(const struct ht_diff_row *row, struct ht_out *out)
         ht_out_text(out, ", \"file\": ");
         ht_out_json(out, row->file, strlen(row->file));
     }
+    if (row->section == HT_SECTION_SENT)
+        ht_out_text(out, ", \"sent\": true");
     write_side("before", &row->before, out);
     write_side("after", &row->after, out);
     write_change("change_ns", row->before.total, row->after.total, out);
@@ -208,28 +188,33 @@ void ht_diff_write_json(const struct ht_diff *diff, struct ht_out *out)
     else
         ht_out_text(out, "  \"fail_above\": null,\n");
     ht_out_format(out, "  \"over_limit\": %" PRIu64 ",\n  \"rows\": [", diff->over_limit);
-    for (size_t first = 0, count; first < diff->rows.count; first += count) {
-        count = section_length(diff, first);
-        for (size_t i = first; i < first + count; i++) {
-            if (is_shown(diff, &diff->rows.items[i], i - first)) {
-                ht_out_text(out, i ? ",\n    " : "\n    ");
-                write_row(&diff->rows.items[i], out);
-            }
+
+    size_t written = 0;
+    for (size_t i = 0; i < HT_SECTIONS; i++) {
+        HT_EACH (number, diff->sections[i].shown) {
+            struct ht_diff_row row = ht_diff_row(diff, *number);
+
+            ht_out_text(out, written++ ? ",\n    " : "\n    ");
+            write_row(&row, out);
         }
     }
-    ht_out_text(out, diff->rows.count ? "\n  ]\n}\n" : "]\n}\n");
+    ht_out_text(out, written ? "\n  ]\n}\n" : "]\n}\n");
 }
 
 void ht_diff_report(const struct ht_diff *diff)
 {
     uint64_t reported = 0;
 
-    HT_EACH (row, diff->rows) {
-        if (row->over_limit && reported++ < MOST_REPORTED)
-            ht_report("over the limit of %.15g%%: %.200s (%s, %s) went from %s to %s",
-                      diff->options.limit, row->name, row->api, ht_section_names[row->section],
-                      row->before.calls ? ht_duration(row->before.total).text : "no calls",
-                      ht_duration(row->after.total).text);
+    for (size_t i = 0; diff->over_limit && i < HT_SECTIONS; i++) {
+        HT_EACH (number, diff->sections[i].shown) {
+            struct ht_diff_row row = ht_diff_row(diff, *number);
+
+            if (row.over_limit && reported++ < MOST_REPORTED)
+                ht_report("over the limit of %.15g%%: %.200s (%s, %s) went from %s to %s",
+                          diff->options.limit, row.name, row.api, ht_section_names[row.section],
+                          row.before.calls ? ht_duration(row.before.total).text : "no calls",
+                          ht_duration(row.after.total).text);
+        }
     }
     if (reported > MOST_REPORTED)
         ht_report("over the limit: %s more", ht_count(reported - MOST_REPORTED).text);

@@ -2,16 +2,13 @@
 #ifndef HT_ANALYSIS_TALLY_H
 #define HT_ANALYSIS_TALLY_H
 
-#include "reader/trace.h"
+#include "analysis/tally_rows.h"
 #include "util/out.h"
+#include "util/top.h"
 
-enum ht_section {
-    HT_SECTION_HOST,
-    HT_SECTION_DEVICE,
-    HT_SECTION_MEMORY,
-    HT_SECTION_RUNNING,
-    HT_SECTION_WAITING
-};
+/* How many rows a table for people has, unless --top says otherwise. */
+#define HT_SCREENFUL 30U
+
 enum ht_by {
     HT_BY_NOTHING,
     HT_BY_RANK,
@@ -22,26 +19,7 @@ enum ht_by {
     HT_BY_LINE
 };
 
-extern const char *const ht_section_names[5];
 extern const char *const ht_by_names[7];
-
-struct ht_totals {
-    uint64_t calls;
-    uint64_t returned; /* the calls that have a time */
-    uint64_t failed;
-    uint64_t total, self, min, max;
-    uint64_t bytes;
-};
-
-/* The part of the run that a row is for. All zero unless the tally is by something. */
-struct ht_group {
-    const struct ht_host *host; /* NULL for a rank */
-    uint32_t process;           /* tells a reused pid apart */
-    int32_t pid;
-    int64_t value;               /* the rank, pid, tid, device or line; -1 where there is none */
-    const char *range;           /* in place of a value */
-    const char *file, *function; /* of a line; the second may be NULL */
-};
 
 /* A row's total time in each rank of the job, where a rank that has no such row counts as 0. */
 struct ht_spread {
@@ -49,15 +27,11 @@ struct ht_spread {
     int32_t min_rank, max_rank; /* the lowest, among equals */
 };
 
-struct ht_row {
+/* The rows of one group and section. Their numbers are in the tally's `by_table`, from `first`. */
+struct ht_tally_table {
     enum ht_section section;
-    struct ht_group group;
-    const char *api, *name;
-    /* Where a Python function begins: "" and 0 for a built-in one. NULL in every other row. */
-    const char *file;
-    uint32_t line;
-    struct ht_totals totals; /* in nanoseconds */
-    struct ht_spread spread; /* if the tally has one */
+    const struct ht_group *group;
+    uint32_t first, count;
 };
 
 /* What one line of Python had other APIs do. */
@@ -72,6 +46,9 @@ struct ht_tally_options {
     const char *apis; /* a list, or NULL for all */
     uint64_t top;     /* rows kept of each section and group, or 0 for all */
     bool subtotals;   /* the trace may have them */
+
+    /* A Python function is known by its name and its file's alone, as it may move between runs. */
+    bool ignore_python_places;
 };
 
 /* It points into its trace, which must outlive it. */
@@ -80,12 +57,16 @@ struct ht_tally {
     uint64_t hosts, processes, threads, ranks, events, lost_events;
     uint64_t dropped_events; /* by --ring, which is no loss */
     bool complete;
-    bool has_spread;                      /* it is by nothing, and there are several ranks */
-    bool has_python;                      /* some row is a Python function's */
-    bool has_python_lines;                /* some call says which line of Python made it */
-    HT_VECTOR(struct ht_row) rows;        /* by group, then section, then size */
+    bool has_python;       /* some row is a Python function's */
+    bool has_python_lines; /* some call says which line of Python made it */
+    bool has_sent;         /* some row counts bytes sent */
+    struct ht_rows rows;
+    HT_VECTOR(struct ht_tally_table) tables; /* by group, then section */
+    uint32_t *by_table;
+    struct ht_spread *spreads; /* of each row, if the tally is by nothing and has several ranks */
     HT_VECTOR(struct ht_line_cost) lines; /* by size; none unless the tally is by nothing */
-    struct ht_map row_keys, strings, seen_processes, seen_threads, seen_ranks;
+    struct ht_map strings, seen_processes, seen_threads, seen_ranks;
+    struct ht_tally_reading *reading; /* if it is one worker's part of a tally */
 };
 
 void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
@@ -98,31 +79,43 @@ void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace);
 
 void ht_tally_free(struct ht_tally *tally);
 
-void ht_totals_add(struct ht_totals *sum, const struct ht_totals *more);
+/* Python's functions are ranked by self time: by total, the outermost would fill their table. */
+enum ht_which_rows { HT_ALL_ROWS, HT_PYTHON_ROWS, HT_OTHER_ROWS };
 
-/* For the files that compute and print it. */
-size_t ht_tally_add_row(struct ht_tally *tally, const struct ht_row *row); /* gives its index */
-const char *ht_tally_keep(struct ht_tally *tally, const char *text);       /* NULL stays NULL */
-bool ht_tally_wants(const struct ht_tally *tally, const char *api);
-void ht_tally_drop_rows(struct ht_tally *tally);
+struct ht_selection {
+    size_t count;
+    struct ht_totals sum;
+    const char *api;    /* NULL if the rows have several */
+    ht_numbers largest; /* in order. The caller frees its items */
+};
 
-/* Reads the trace once more, in the order of time, for rows by line or else for `lines`. */
-void ht_tally_add_lines(struct ht_tally *tally, struct ht_trace *trace);
+/* Some of a table's rows, and the `limit` largest of those; or all of them, if that is 0. */
+struct ht_selection ht_tally_select(const struct ht_tally *tally,
+                                    const struct ht_tally_table *table, enum ht_which_rows which,
+                                    size_t limit);
 
-/* Turns rows by rank, in order, into rows for the whole run, with their spread. */
-void ht_tally_fold_ranks(struct ht_tally *tally);
+/* The sum of a selection's rows after the `shown` largest. */
+struct ht_totals ht_selection_rest(const struct ht_tally *tally,
+                                   const struct ht_selection *selection, size_t shown);
 
 void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out);
 void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out);
 void ht_tally_write_csv(const struct ht_tally *tally, struct ht_out *out);
 
-/* How many rows from `first` on are of the same group and section. */
-size_t ht_tally_run_length(const struct ht_tally *tally, size_t first);
+/* The rest is for the files that compute it. */
+const char *ht_tally_keep(struct ht_tally *tally, const char *text); /* NULL stays NULL */
+bool ht_tally_wants(const struct ht_tally *tally, const char *api);
 
-/* How many of such a run are shown. */
-static inline size_t ht_tally_shown(const struct ht_tally *tally, size_t run)
-{
-    return tally->options.top ? HT_MIN(run, tally->options.top) : run;
-}
+/* A worker's part that has grown large gives its rows to the whole, so that none is held twice. */
+void ht_tally_pass_on(struct ht_tally *part);
+
+/* Reads the trace once more, in the order of time, for rows by line or else for `lines`. */
+void ht_tally_add_lines(struct ht_tally *tally, struct ht_trace *trace);
+
+/* Sets `tables` and `by_table` from the rows. */
+void ht_tally_make_tables(struct ht_tally *tally);
+
+/* Turns rows by rank into rows for the whole run, with their spread. */
+void ht_tally_fold_ranks(struct ht_tally *tally);
 
 #endif

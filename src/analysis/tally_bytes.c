@@ -86,13 +86,14 @@ void ht_tally_pack(struct ht_out *out, const struct ht_tally *tally, struct ht_h
     pack_keys(out, &tally->seen_processes, &numbers);
     pack_keys(out, &tally->seen_threads, &numbers);
     pack_keys(out, &tally->seen_ranks, NULL);
-    ht_pack_number(out, tally->rows.count);
-    HT_EACH (row, tally->rows) {
-        const struct ht_group *group = &row->group;
-        const char *texts[] = {row->api,     row->name,   row->file,
+    ht_pack_number(out, ht_rows_count(&tally->rows));
+    for (uint32_t number = 0; number < ht_rows_count(&tally->rows); number++) {
+        struct ht_row row = ht_rows_get(&tally->rows, number);
+        const struct ht_group *group = &row.group;
+        const char *texts[] = {row.api,     row.name,   row.file,
                                group->range, group->file, group->function};
 
-        ht_out_bytes(out, row, offsetof(struct ht_row, spread));
+        ht_out_bytes(out, &row, sizeof row);
         pack_host(out, &numbers, (const void *)&group->host);
         for (size_t i = 0; i < HT_COUNT(texts); i++)
             ht_pack_text(out, texts[i]);
@@ -114,10 +115,10 @@ void ht_tally_unpack(const char **at, struct ht_tally *tally, struct ht_host *co
         const char **texts[] = {&row.api,      &row.name,    &row.file,
                                 &group->range, &group->file, &group->function};
 
-        ht_unpack_bytes(at, &row, offsetof(struct ht_row, spread));
+        ht_unpack_bytes(at, &row, sizeof row);
         group->host = unpack_host(at, hosts, host_count);
         for (size_t i = 0; i < HT_COUNT(texts); i++)
             *texts[i] = ht_unpack_text(at);
-        ht_tally_add_row(tally, &row);
+        ht_rows_add(&tally->rows, &row);
     }
 }

@@ -18,8 +18,12 @@ static bool begin_field(struct writer *writer, const char *key)
     if (writer->started)
         ht_out_text(writer->out, writer->form == JSON ? ", " : ",");
     writer->started = true;
+    if (writer->form == JSON)
+        ht_out_char(writer->out, '"');
     if (writer->form != CSV)
-        ht_out_format(writer->out, writer->form == JSON ? "\"%s\": " : "%s", key);
+        ht_out_text(writer->out, key);
+    if (writer->form == JSON)
+        ht_out_text(writer->out, "\": ");
     return writer->form != CSV_HEADING;
 }
 
@@ -62,7 +66,7 @@ static void spread_fields(struct writer *writer, const struct ht_spread *spread)
 }
 
 static void write_row(struct ht_out *out, enum form form, const struct ht_tally *tally,
-                      const struct ht_row *row)
+                      const struct ht_row *row, uint32_t number)
 {
     struct writer writer = {out, form, false};
     enum ht_by by = tally->options.by;
@@ -81,8 +85,8 @@ static void write_row(struct ht_out *out, enum form form, const struct ht_tally 
     number_field(&writer, "unfinished", row->totals.calls - row->totals.returned);
     if (tally->has_python)
         place_fields(&writer, row->file, row->line);
-    if (tally->has_spread)
-        spread_fields(&writer, &row->spread);
+    if (tally->spreads)
+        spread_fields(&writer, form == CSV_HEADING ? &(struct ht_spread){0} : &tally->spreads[number]);
     if (by == HT_BY_LINE) {
         place_fields(&writer, group->file, group->value);
         text_field(&writer, "function", group->function);
@@ -94,25 +98,33 @@ static void write_row(struct ht_out *out, enum form form, const struct ht_tally 
         number_field(&writer, "process", (uint64_t)group->pid);
     if (by == HT_BY_PROCESS || by == HT_BY_THREAD || by == HT_BY_DEVICE)
         text_field(&writer, "host", group->host ? group->host->preamble.hostname : NULL);
+    if (tally->has_sent && begin_field(&writer, "sent"))
+        ht_out_text(out, row->section == HT_SECTION_SENT ? "true" : "false");
 }
 
 static void write_rows(const struct ht_tally *tally, struct ht_out *out, enum form form)
 {
-    for (size_t first = 0, run; first < tally->rows.count; first += run) {
-        run = ht_tally_run_length(tally, first);
-        for (size_t i = first; i < first + ht_tally_shown(tally, run); i++) {
+    size_t written = 0;
+
+    HT_EACH (table, tally->tables) {
+        ht_numbers numbers = ht_tally_select(tally, table, HT_ALL_ROWS, tally->options.top).largest;
+
+        HT_EACH (number, numbers) {
+            struct ht_row row = ht_rows_get(&tally->rows, *number);
+
             if (form == JSON)
-                ht_out_text(out, i ? ",\n    {" : "\n    {");
-            write_row(out, form, tally, &tally->rows.items[i]);
+                ht_out_text(out, written++ ? ",\n    {" : "\n    {");
+            write_row(out, form, tally, &row, *number);
             ht_out_char(out, form == JSON ? '}' : '\n');
         }
+        free(numbers.items);
     }
 }
 
 static void write_lines(const struct ht_tally *tally, struct ht_out *out)
 {
     ht_out_text(out, ",\n  \"python_lines\": [");
-    for (size_t i = 0; i < ht_tally_shown(tally, tally->lines.count); i++) {
+    for (size_t i = 0; i < tally->lines.count && (!tally->options.top || i < tally->options.top); i++) {
         const struct ht_line_cost *cost = &tally->lines.items[i];
         struct writer writer = {out, JSON, false};
 
@@ -147,7 +159,7 @@ void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
         write_count(out, "dropped_events", tally->dropped_events);
     ht_out_format(out, "  \"complete\": %s,\n  \"rows\": [", tally->complete ? "true" : "false");
     write_rows(tally, out, JSON);
-    ht_out_text(out, tally->rows.count ? "\n  ]" : "]");
+    ht_out_text(out, tally->tables.count ? "\n  ]" : "]");
     if (tally->lines.count)
         write_lines(tally, out);
     ht_out_text(out, "\n}\n");
@@ -155,7 +167,7 @@ void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
 
 void ht_tally_write_csv(const struct ht_tally *tally, struct ht_out *out)
 {
-    write_row(out, CSV_HEADING, tally, &(struct ht_row){0});
+    write_row(out, CSV_HEADING, tally, &(struct ht_row){0}, 0);
     ht_out_char(out, '\n');
     write_rows(tally, out, CSV);
 }

@@ -122,10 +122,10 @@ static void add_rows(struct ht_tally *tally, struct key key, const struct ht_tot
         free(place);
         row.group.function = origin->function;
     }
-    ht_tally_add_row(tally, &row);
+    ht_rows_add(&tally->rows, &row);
     row.section = HT_SECTION_MEMORY;
     if (key.class->exit && key.class->exit->bytes)
-        ht_tally_add_row(tally, &row);
+        ht_rows_add(&tally->rows, &row);
 }
 
 static void add_cost(struct ht_tally *tally, struct ht_map *places, struct key key,
@@ -166,7 +166,7 @@ void ht_tally_add_lines(struct ht_tally *tally, struct ht_trace *trace)
         take(&pass, step);
 
     if (!pass.python_only)
-        ht_tally_drop_rows(tally);
+        ht_rows_free(&tally->rows);
     for (size_t i = 0; i < pass.totals.values.count; i++) {
         struct key key = *(const struct key *)pass.totals.map.keys.items[i].bytes;
 

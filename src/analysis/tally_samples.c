@@ -76,7 +76,7 @@ static void add_pile(struct ht_tally *tally, const struct pile *pile)
 
         /* Recursion counts once. */
         if (ht_map_add(&seen, name, strlen(name)) == known)
-            ht_tally_add_row(tally, &row);
+            ht_rows_add(&tally->rows, &row);
         free(name);
     }
     ht_map_free(&seen);
@@ -151,33 +151,34 @@ static void add_cells(struct ht_text_table *table, const char *name, const struc
     ht_table_add(table, totals->calls ? ht_count(totals->calls).text : "");
 }
 
-void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_row *rows, size_t count,
+void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_tally_table *source,
                             struct ht_out *out)
 {
-    const char *title =
-        rows->section == HT_SECTION_WAITING ? "Sampled while waiting" : "Sampled while running";
-    const struct ht_column columns[] = {{title, true, 0},
+    const struct ht_column columns[] = {{ht_section_titles[source->section], true, 0},
                                         {"Self", false, 0},
                                         {"Share", false, 1},
                                         {"With callees", false, 2},
                                         {"Samples", false, 3}};
     struct ht_text_table table = {.columns = columns, .column_count = HT_COUNT(columns)};
-    size_t shown = HT_MIN(count, tally->options.top ? tally->options.top : ROWS_UNLESS_ASKED);
-    struct ht_totals all = {0}, rest = {0};
+    struct ht_selection rows = ht_tally_select(
+        tally, source, HT_ALL_ROWS, tally->options.top ? tally->options.top : ROWS_UNLESS_ASKED);
+    size_t shown = rows.largest.count;
+    uint64_t whole = rows.sum.self;
     char more[48];
 
-    while (!tally->options.top && shown > 1 && !rows[shown - 1].totals.self)
+    while (!tally->options.top && shown > 1 &&
+           !ht_rows_totals(&tally->rows, rows.largest.items[shown - 1]).self)
         shown--;
-    for (size_t i = 0; i < count; i++) {
-        all.self += rows[i].totals.self;
-        rest.self += i < shown ? 0 : rows[i].totals.self;
+    for (size_t i = 0; i < shown; i++) {
+        struct ht_row row = ht_rows_get(&tally->rows, rows.largest.items[i]);
+
+        add_cells(&table, row.name, &row.totals, whole);
     }
-    for (size_t i = 0; i < shown; i++)
-        add_cells(&table, rows[i].name, &rows[i].totals, all.self);
-    sprintf(more, "(%s more)", ht_count(count - shown).text);
-    if (shown < count)
-        add_cells(&table, more, &rest, all.self);
-    add_cells(&table, "Total", &all, all.self);
+    sprintf(more, "(%s more)", ht_count(rows.count - shown).text);
+    if (shown < rows.count)
+        add_cells(&table, more, &(struct ht_totals){.self = ht_selection_rest(tally, &rows, shown).self}, whole);
+    add_cells(&table, "Total", &(struct ht_totals){.self = whole}, whole);
+    free(rows.largest.items);
     ht_out_char(out, '\n');
     ht_table_print(&table, out);
 }

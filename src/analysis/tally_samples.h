@@ -8,8 +8,8 @@
 /* Takes all the events of a sampler's stream, from the packet that the cursor has just opened. */
 void ht_tally_add_sampler(struct ht_tally *tally, struct ht_cursor *cursor);
 
-/* A table of `count` rows of one such section, which are in the order of their self time. */
-void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_row *rows, size_t count,
+/* Prints the table of one such section. */
+void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_tally_table *source,
                             struct ht_out *out);
 
 #endif

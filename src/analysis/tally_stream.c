@@ -7,6 +7,9 @@
 
 #define NO_COUNTER UINT32_MAX
 
+/* Counters of names are handed over once there are this many, so that they stay in the cache. */
+#define MOST_NAMES 8192U
+
 /* A row of the current thread. A call's times are in ticks until it is handed over. */
 struct counter {
     struct ht_totals totals;
@@ -15,6 +18,7 @@ struct counter {
     int64_t device;
     const char *range;
     const struct ht_python_function *function;
+    bool is_open; /* set only while names are handed over */
 };
 
 struct frame {
@@ -33,7 +37,8 @@ struct walk {
     HT_VECTOR(struct counter) counters;
     uint32_t *by_class; /* one more than the counter of each event id, or 0 */
     struct ht_map names;
-    HT_VECTOR(uint32_t) by_name;
+    ht_numbers by_name;
+    ht_numbers unused; /* counters that have been handed over, and have no class */
     HT_VECTOR(char) key;
     struct ht_python python;
     ht_python_sites sites;
@@ -43,8 +48,16 @@ struct walk {
 static uint32_t add_counter(struct walk *walk, const struct ht_event_class *class, const char *name,
                             int64_t device)
 {
-    HT_PUSH(walk->counters, (struct counter){{.min = UINT64_MAX}, class, name, .device = device});
-    return (uint32_t)walk->counters.count - 1;
+    struct counter fresh = {{.min = UINT64_MAX}, class, name, .device = device};
+
+    if (!walk->unused.count) {
+        HT_PUSH(walk->unused, (uint32_t)walk->counters.count);
+        HT_PUSH(walk->counters, fresh);
+    }
+
+    uint32_t counter = walk->unused.items[--walk->unused.count];
+    walk->counters.items[counter] = fresh;
+    return counter;
 }
 
 /* Adds a text field and a NUL to the key. Returns where it starts. */
@@ -79,7 +92,7 @@ static uint32_t named_counter(struct walk *walk, const struct ht_record *record,
         const char *kept = walk->names.keys.items[number].bytes;
 
         HT_PUSH(walk->by_name, add_counter(walk, class, kept + sizeof prefix, device));
-        walk->counters.items[walk->counters.count - 1].range = kept[range] ? kept + range : NULL;
+        walk->counters.items[walk->by_name.items[number]].range = kept[range] ? kept + range : NULL;
     }
     return walk->by_name.items[number];
 }
@@ -258,6 +271,7 @@ static void hand_over(struct walk *walk, const struct counter *counter)
     if (counter->function) {
         row.file = counter->function->origin.file ? counter->function->origin.file : "";
         row.line = (uint32_t)counter->function->origin.line;
+        walk->tally->has_python = true;
     }
     if (counter->class->kind != HT_EVENT_DEVICE)
         row.section = HT_SECTION_HOST;
@@ -267,11 +281,45 @@ static void hand_over(struct walk *walk, const struct counter *counter)
         row.totals.min = ht_host_duration(host, row.totals.min);
         row.totals.max = ht_host_duration(host, row.totals.max);
     }
-    ht_tally_add_row(walk->tally, &row);
+    ht_rows_add(&walk->tally->rows, &row);
     if (row.section == HT_SECTION_HOST && counter->class->exit && counter->class->exit->bytes) {
         row.section = HT_SECTION_MEMORY;
-        ht_tally_add_row(walk->tally, &row);
+        ht_rows_add(&walk->tally->rows, &row);
     }
+}
+
+/* The counter of a call that is still open starts again from nothing, under the same name. */
+static void hand_over_names(struct walk *walk)
+{
+    struct ht_map names = {0};
+
+    HT_EACH (frame, walk->frames) {
+        if (frame->counter != NO_COUNTER)
+            walk->counters.items[frame->counter].is_open = true;
+    }
+    for (size_t i = 0; i < walk->by_name.count; i++) {
+        const struct ht_map_key *key = &walk->names.keys.items[i];
+        struct counter *counter = &walk->counters.items[walk->by_name.items[i]];
+
+        hand_over(walk, counter);
+        if (counter->is_open) {
+            size_t number = ht_map_add(&names, key->bytes, key->size);
+            const char *kept = names.keys.items[number].bytes;
+
+            counter->totals = (struct ht_totals){.min = UINT64_MAX};
+            counter->name = kept + (counter->name - key->bytes);
+            counter->range = counter->range ? kept + (counter->range - key->bytes) : NULL;
+            counter->is_open = false;
+            walk->by_name.items[number] = walk->by_name.items[i];
+        } else {
+            counter->class = NULL;
+            HT_PUSH(walk->unused, walk->by_name.items[i]);
+        }
+    }
+    walk->by_name.count = names.keys.count;
+    ht_map_free(&walk->names);
+    walk->names = names;
+    ht_tally_pass_on(walk->tally);
 }
 
 static void end_thread(struct walk *walk)
@@ -287,9 +335,13 @@ static void end_thread(struct walk *walk)
     if (walk->thread.process && rank >= 0)
         ht_map_add(&walk->tally->seen_ranks, &rank, sizeof rank);
     HT_EACH (counter, walk->counters) {
-        hand_over(walk, counter);
-        walk->by_class[counter->class->id] = 0;
+        if (counter->class) {
+            hand_over(walk, counter);
+            walk->by_class[counter->class->id] = 0;
+        }
     }
+    ht_tally_pass_on(walk->tally);
+    walk->unused.count = 0;
     walk->took_part = false;
     walk->counters.count = walk->frames.count = walk->by_name.count = walk->by_function.count = 0;
     ht_map_free(&walk->names);
@@ -408,6 +460,8 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
             walk.frames.count = 0;
         walk.thread = *walk.cursor.packet;
         add_packet(&walk);
+        if (walk.by_name.count >= MOST_NAMES + 2 * walk.frames.count)
+            hand_over_names(&walk);
     }
     pause_at(&walk, bookmark);
     end_thread(&walk);
@@ -416,6 +470,7 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
     free(walk.counters.items);
     free(walk.by_class);
     free(walk.by_name.items);
+    free(walk.unused.items);
     free(walk.key.items);
     free(walk.sites.items);
     free(walk.by_function.items);

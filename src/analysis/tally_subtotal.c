@@ -8,6 +8,9 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+/* A subtotal is written whole each time. With more rows, it would outgrow what it replaces. */
+#define MOST_ROWS 65536U
+
 static char *subtotal_path(char path[PATH_MAX], const struct ht_stream *stream)
 {
     return ht_path(path, "%s/.subtotal-%" PRIu32, stream->host->folder, stream->number);
@@ -92,7 +95,7 @@ bool ht_subtotal_extend(const struct ht_trace *trace, const struct ht_stream *st
     ht_subtotal_load(&tally, stream, &bookmark);
     ht_tally_add_stream(&tally, &own, stream, &bookmark);
 
-    bool saved = !own.problems && !tally.has_python && !tally.has_python_lines &&
+    bool saved = !own.problems && ht_rows_count(&tally.rows) <= MOST_ROWS && !tally.has_python && !tally.has_python_lines &&
                  !ht_trace_has_samples(&own) && save(&tally, stream, &bookmark);
     free(bookmark.calls.items);
     ht_tally_free(&tally);

@@ -35,7 +35,8 @@ void ht_subtotal_load(struct ht_tally *tally, const struct ht_stream *stream,
 
 /*
  * Brings the subtotal up to the end of `stream`, which lists only whole segments. Returns false,
- * having changed nothing, if they hold something that the last reading must see for itself.
+ * having changed nothing, if they hold something that the last reading must see for itself,
+ * or so many names that a subtotal would save no room.
  */
 bool ht_subtotal_extend(const struct ht_trace *trace, const struct ht_stream *stream);
 

@@ -12,8 +12,6 @@
 /* Of Python's functions and lines, which run to thousands, unless --top says otherwise. */
 #define PYTHON_ROWS 20U
 
-static const char *const titles[] = {"Host calls", "Device work", "Memory traffic"};
-
 static void add_if(struct ht_text_table *table, bool shown, struct ht_amount amount)
 {
     ht_table_add(table, shown ? amount.text : "");
@@ -26,12 +24,6 @@ static struct ht_amount share(uint64_t part, uint64_t whole)
     sprintf(amount.text, "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0.0);
     return amount;
 }
-
-struct run {
-    const struct ht_row *rows;
-    struct ht_totals sum;
-    bool several_apis, has_spread;
-};
 
 /* The last parts of a path, enough to tell one package's __init__.py from another's. */
 static const char *short_path(const char *path)
@@ -61,21 +53,22 @@ static void add_extreme(struct ht_text_table *table, bool shown, uint64_t ns, in
     ht_table_add(table, shown ? text : "");
 }
 
-static void add_cells(struct ht_text_table *table, const struct run *run, const struct ht_row *row,
-                      bool is_sum)
+/* `spread` may be NULL. */
+static void add_cells(struct ht_text_table *table, const struct ht_selection *rows, const struct ht_row *row,
+                      const struct ht_spread *spread, bool is_sum)
 {
     const struct ht_totals *t = &row->totals;
-    bool memory = row->section == HT_SECTION_MEMORY;
+    bool memory = ht_section_counts_bytes(row->section);
     bool timed = !memory && t->returned;
     uint64_t returned = HT_MAX(t->returned, 1U);
 
     add_place(table, row->name, row->file, row->line);
-    ht_table_add(table, run->several_apis ? row->api : "");
+    ht_table_add(table, rows->api ? "" : row->api);
     add_if(table, timed, ht_duration(is_sum ? t->self : t->total));
-    add_if(table, timed && run->sum.self != run->sum.total, ht_duration(t->self));
+    add_if(table, timed && rows->sum.self != rows->sum.total, ht_duration(t->self));
     add_if(table, memory, ht_size(t->bytes));
     add_if(table, timed || memory,
-           memory ? share(t->bytes, run->sum.bytes) : share(t->self, run->sum.self));
+           memory ? share(t->bytes, rows->sum.bytes) : share(t->self, rows->sum.self));
     add_if(table, true, ht_count(t->calls));
     /* Recursion can bring the mean of a time that is counted once below the least. */
     add_if(table, t->returned && !is_sum && (!row->file || t->total / returned >= t->min),
@@ -83,41 +76,42 @@ static void add_cells(struct ht_text_table *table, const struct run *run, const 
     add_if(table, timed && !is_sum, ht_duration(t->min));
     add_if(table, timed && !is_sum, ht_duration(t->max));
 
-    bool spread = run->has_spread && timed && !is_sum && row->spread.max;
-    add_extreme(table, spread, row->spread.min, row->spread.min_rank);
-    add_if(table, spread, ht_duration(row->spread.mean));
-    add_extreme(table, spread, row->spread.max, row->spread.max_rank);
+    struct ht_spread ranks = spread && timed ? *spread : (struct ht_spread){0};
+    add_extreme(table, ranks.max, ranks.min, ranks.min_rank);
+    add_if(table, ranks.max, ht_duration(ranks.mean));
+    add_extreme(table, ranks.max, ranks.max, ranks.max_rank);
     add_if(table, row->section == HT_SECTION_DEVICE && t->bytes, ht_size(t->bytes));
     add_if(table, !memory && t->failed, ht_count(t->failed));
     add_if(table, !memory && t->calls > t->returned, ht_count(t->calls - t->returned));
 }
 
 /* Nested calls overlap, so a sum of rows shows their self time. */
-static void add_sum(struct ht_text_table *table, const struct run *run, const char *name,
-                    size_t from, size_t to)
+static void add_sum(struct ht_text_table *table, const struct ht_selection *rows,
+                    enum ht_section section, const char *name, struct ht_totals totals)
 {
-    struct ht_row sum = {.section = run->rows->section, .api = "", .name = name};
-
-    for (size_t i = from; i < to; i++)
-        ht_totals_add(&sum.totals, &run->rows[i].totals);
-    add_cells(table, run, &sum, true);
+    add_cells(table, rows, &(struct ht_row){section, .api = "", .name = name, .totals = totals}, NULL, true);
 }
 
-static void write_rows(const struct ht_tally *tally, const struct ht_row *rows, size_t count,
-                       size_t shown, struct ht_out *out)
+static size_t limit_of(const struct ht_tally *tally, bool is_python)
 {
-    struct run run = {.rows = rows, .has_spread = tally->has_spread};
+    return tally->options.top ? tally->options.top : is_python ? PYTHON_ROWS : HT_SCREENFUL;
+}
+
+static void write_rows(const struct ht_tally *tally, const struct ht_tally_table *source,
+                       enum ht_which_rows which, struct ht_out *out)
+{
+    bool is_python = which == HT_PYTHON_ROWS;
+    struct ht_selection rows = ht_tally_select(tally, source, which, limit_of(tally, is_python));
+    size_t shown = rows.largest.count;
     char title[96], rest[48];
 
-    for (size_t i = 0; i < count; i++) {
-        ht_totals_add(&run.sum, &rows[i].totals);
-        run.several_apis |= rows[i].api != rows->api;
-    }
-    snprintf(title, sizeof title, run.several_apis ? "%s" : "%s (%.16s)", titles[rows->section],
-             rows->api);
+    if (!shown)
+        return;
+    snprintf(title, sizeof title, rows.api ? "%s (%.16s)" : "%s", ht_section_titles[source->section],
+             rows.api);
 
     const struct ht_column columns[] = {
-        {rows->file ? "Python functions" : title, true, 0},
+        {is_python ? "Python functions" : title, true, 0},
         {"API", true, 6},
         {"Time", false, 0},
         {"Self", false, 5},
@@ -135,50 +129,19 @@ static void write_rows(const struct ht_tally *tally, const struct ht_row *rows, 
         {"Open", false, 1},
     };
     struct ht_text_table table = {.columns = columns, .column_count = HT_COUNT(columns)};
-    for (size_t i = 0; i < shown; i++)
-        add_cells(&table, &run, &rows[i], false);
-    sprintf(rest, "(%s more)", ht_count(count - shown).text);
-    if (shown < count)
-        add_sum(&table, &run, rest, shown, count);
-    if (count > 1)
-        add_sum(&table, &run, "Total", 0, count);
+    HT_EACH (number, rows.largest) {
+        struct ht_row row = ht_rows_get(&tally->rows, *number);
+
+        add_cells(&table, &rows, &row, tally->spreads ? &tally->spreads[*number] : NULL, false);
+    }
+    sprintf(rest, "(%s more)", ht_count(rows.count - shown).text);
+    if (shown < rows.count)
+        add_sum(&table, &rows, source->section, rest, ht_selection_rest(tally, &rows, shown));
+    if (rows.count > 1)
+        add_sum(&table, &rows, source->section, "Total", rows.sum);
     ht_out_char(out, '\n');
     ht_table_print(&table, out);
-}
-
-static size_t python_shown(const struct ht_tally *tally, size_t count)
-{
-    return tally->options.top ? ht_tally_shown(tally, count) : HT_MIN(count, PYTHON_ROWS);
-}
-
-static int compare_self_times(const void *left, const void *right)
-{
-    const struct ht_row *a = left, *b = right;
-    int order = HT_ORDER(b->totals.self, a->totals.self);
-
-    return order ? order : strcmp(a->name, b->name);
-}
-
-/* Python's functions get a table of their own, by self time: by total, the outermost would fill it.
- */
-static void write_run(const struct ht_tally *tally, const struct ht_row *rows, size_t count,
-                      struct ht_out *out)
-{
-    HT_VECTOR(struct ht_row) python = {0}, others = {0};
-
-    for (size_t i = 0; i < count; i++) {
-        if (rows[i].file)
-            HT_PUSH(python, rows[i]);
-        else
-            HT_PUSH(others, rows[i]);
-    }
-    HT_SORT(python, compare_self_times);
-    if (python.count)
-        write_rows(tally, python.items, python.count, python_shown(tally, python.count), out);
-    if (others.count)
-        write_rows(tally, others.items, others.count, ht_tally_shown(tally, others.count), out);
-    free(python.items);
-    free(others.items);
+    free(rows.largest.items);
 }
 
 static void add_line(struct ht_text_table *table, const struct ht_line_cost *cost,
@@ -199,7 +162,7 @@ static void write_lines(const struct ht_tally *tally, struct ht_out *out)
         {"Operations", false, 2},  {"API time", false, 0},    {"API calls", false, 1},
     };
     struct ht_text_table table = {.columns = columns, .column_count = HT_COUNT(columns)};
-    size_t shown = python_shown(tally, tally->lines.count);
+    size_t shown = HT_MIN(limit_of(tally, true), tally->lines.count);
     char name[48];
     struct ht_line_cost rest = {.function = name};
     uint64_t device_ns = 0;
@@ -263,21 +226,24 @@ void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out)
     if (tally->lost_events)
         ht_out_format(out, ", %s lost", ht_count(tally->lost_events).text);
     ht_out_text(out, tally->complete ? "\n" : " (incomplete)\n");
-    if (!tally->rows.count)
+    if (!tally->tables.count)
         ht_out_text(out, "No calls to show.\n");
     if (!tally->events && tally->complete)
         ht_out_text(out,
                     "'hetrace doctor' lists what is traced; --sample 100 profiles other code.\n");
 
-    for (size_t i = 0, run; i < tally->rows.count; i += run) {
-        const struct ht_row *row = &tally->rows.items[i];
-
-        run = ht_tally_run_length(tally, i);
+    HT_EACH (table, tally->tables) {
         if (tally->options.by != HT_BY_NOTHING &&
-            (i == 0 || memcmp(&row->group, &row[-1].group, sizeof row->group) != 0))
-            write_group(tally->options.by, &row->group, out);
-        (row->section >= HT_SECTION_RUNNING ? ht_tally_write_samples : write_run)(tally, row, run,
-                                                                                  out);
+            (table == tally->tables.items ||
+             memcmp(table->group, table[-1].group, sizeof *table->group) != 0))
+            write_group(tally->options.by, table->group, out);
+        if (table->section >= HT_SECTION_RUNNING) {
+            ht_tally_write_samples(tally, table, out);
+            continue;
+        }
+        if (tally->has_python)
+            write_rows(tally, table, HT_PYTHON_ROWS, out);
+        write_rows(tally, table, HT_OTHER_ROWS, out);
     }
     if (tally->lines.count)
         write_lines(tally, out);

@@ -15,7 +15,7 @@ static const struct ht_option options[] = {
     [FAIL_ABOVE] = {"fail-above", "PERCENT",
                     "Exit with 1 if a row's time grew by more, and by 10 ms", 0, false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
-    [TOP] = {"top", "N", "Only the N largest changes of each section", 0, false},
+    [TOP] = {"top", "N", "Only the N largest changes of each section. A table has 30 unless told", 0, false},
 };
 
 static const char *const formats[] = {"table", "json"};
@@ -35,6 +35,15 @@ static bool parse_limit(const char *text, struct ht_diff_options *wanted)
            HT_FAIL("--fail-above cannot be '%s'; use a percentage such as 10 or 2.5%%", text);
 }
 
+static bool has_api(const struct ht_tally *tally, const char *name, size_t length)
+{
+    for (uint32_t kind = 0; kind < tally->rows.kinds.keys.count; kind++) {
+        if (ht_item_is(name, length, ht_rows_kind(&tally->rows, kind)->api))
+            return true;
+    }
+    return false;
+}
+
 /* A gate on a misspelt API would pass for ever. */
 static bool check_apis(const struct ht_diff *diff, const char *list)
 {
@@ -42,11 +51,8 @@ static bool check_apis(const struct ht_diff *diff, const char *list)
     size_t length;
 
     while (list && ht_next_item(&list, &item, &length)) {
-        bool found = ht_item_is(item, length, "all");
-
-        HT_EACH (row, diff->rows)
-            found = found || ht_item_is(item, length, row->api);
-        if (!found)
+        if (!ht_item_is(item, length, "all") && !has_api(diff->before, item, length) &&
+            !has_api(diff->after, item, length))
             return HT_FAIL("--api: neither run has calls of '%.*s'", (int)length, item);
     }
     return true;
@@ -61,7 +67,7 @@ static int compare(struct ht_trace *traces[2], const struct ht_diff_options *wan
     int status = HT_EXIT_USAGE;
 
     for (size_t i = 0; i < 2; i++)
-        ht_tally_compute(&tallies[i], traces[i], &(struct ht_tally_options){.apis = apis});
+        ht_tally_compute(&tallies[i], traces[i], &(struct ht_tally_options){.apis = apis, .ignore_python_places = true});
     ht_diff_compute(&diff, &tallies[0], &tallies[1], wanted);
     if (check_apis(&diff, apis)) {
         ht_out_open(&out, STDOUT_FILENO);
@@ -70,7 +76,7 @@ static int compare(struct ht_trace *traces[2], const struct ht_diff_options *wan
             status = diff.over_limit != 0;
         ht_diff_report(&diff);
     }
-    free(diff.rows.items);
+    ht_diff_free(&diff);
     for (size_t i = 0; i < 2; i++)
         ht_tally_free(&tallies[i]);
     return status;
@@ -89,6 +95,8 @@ static int run(const struct ht_arguments *arguments)
     else if (format >= 0 && parse_limit(values[FAIL_ABOVE], &wanted) &&
              ht_option_count("top", values[TOP], &wanted.top))
         traces[0] = ht_trace_open_unaligned(arguments->trace);
+    if (!wanted.top && format == 0)
+        wanted.top = HT_SCREENFUL;
     if (traces[0])
         traces[1] = ht_trace_open_unaligned(arguments->second);
     if (traces[1])

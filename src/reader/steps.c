@@ -102,16 +102,23 @@ static const char *name_of(struct ht_steps *steps, const struct ht_record *recor
         return record->class->name;
 
     const char *text = (const char *)ht_record_sequence(record, record->class->named_by, &length);
-    const char **name = ht_dict_add(&steps->names, text, length, sizeof *name);
-    if (!*name) {
-        *name = ht_map_intern(&steps->texts, text, length);
+    size_t known = steps->names.keys.count, number = ht_map_add(&steps->names, text, length);
+    if (number == known) {
+        const char *name = steps->names.keys.items[number].bytes;
+        char *demangled = ht_demangle(name);
 
-        char *demangled = ht_demangle(*name);
-        if (demangled)
-            *name = ht_map_intern(&steps->texts, demangled, strlen(demangled));
+        /* Equal names must have one address, however each was spelt. */
+        HT_PUSH(steps->shown_names, (uint32_t)number);
+        if (demangled) {
+            size_t shown = ht_map_add(&steps->names, demangled, strlen(demangled));
+
+            if (shown == steps->shown_names.count)
+                HT_PUSH(steps->shown_names, (uint32_t)shown);
+            steps->shown_names.items[number] = (uint32_t)shown;
+        }
         free(demangled);
     }
-    return *name;
+    return steps->names.keys.items[steps->shown_names.items[number]].bytes;
 }
 
 static void add_python(struct ht_open_call *call, const struct ht_stream_state *state, size_t site,
@@ -359,7 +366,8 @@ void ht_steps_close(struct ht_steps *steps)
     ht_python_free(&steps->python);
     ht_map_free(&steps->process_keys);
     ht_map_free(&steps->texts);
-    ht_dict_free(&steps->names);
+    ht_map_free(&steps->names);
+    free(steps->shown_names.items);
 }
 
 const char *ht_process_lacks(const struct ht_traced_process *process,

@@ -102,8 +102,8 @@ struct ht_steps {
 
     struct ht_merge merge;
     struct ht_stream_state *states;
-    struct ht_map process_keys, texts;
-    struct ht_dict names;
+    struct ht_map process_keys, texts, names;
+    HT_VECTOR(uint32_t) shown_names; /* for each of `names`, itself or its demangled form */
     struct ht_step step;
     HT_VECTOR(struct ht_open_call) dropped;
 };

@@ -7,16 +7,19 @@
 #define HT_MAP_MISSING SIZE_MAX
 
 struct ht_map_key {
-    char *bytes; /* owned by the map, with a NUL after them, and never moved */
-    size_t size;
-    uint64_t hash;
+    char *bytes; /* owned by the map, aligned to 8, with a NUL after them, and never moved */
+    uint32_t size, hash;
 };
 
-/* Zero is an empty map. Values live in a vector beside it, under the same numbers. */
+/*
+ * Zero is an empty map. Values live in a vector beside it, under the same numbers, which fit in 32
+ * bits. A key takes some 26 bytes besides its own, so that millions of names can be held.
+ */
 struct ht_map {
     HT_VECTOR(struct ht_map_key) keys;
-    size_t *slots;
+    uint32_t *slots;
     size_t slot_count;
+    struct ht_map_block *block; /* the newest of those that hold the keys' bytes */
 };
 
 size_t ht_map_find(const struct ht_map *map, const void *key, size_t size);

@@ -7,12 +7,16 @@
 #include <stdio.h>
 #include <string.h>
 
+void ht_out_of_memory(void)
+{
+    ht_report("out of memory");
+    exit(HT_EXIT_USAGE);
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        ht_report("out of memory");
-        exit(HT_EXIT_USAGE);
-    }
+    if (!memory)
+        ht_out_of_memory();
     return memory;
 }
 

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+_Noreturn void ht_out_of_memory(void);
 void *ht_zalloc(size_t size);
 void *ht_resize(void *memory, size_t size);
 char *ht_copy_text(const char *text, size_t length);

@@ -13,6 +13,7 @@
 #define GAP 2U
 #define MAX_COLUMNS 16
 #define ROOMY_NAME 36U /* columns are dropped before names are cut shorter than this */
+#define MOST_BYTES_A_COLUMN 16U
 #define LEAST_NAME 12U
 #define WIDEST_NAME 120U /* with no terminal to fit; JSON and CSV have whole names */
 
@@ -50,9 +51,11 @@ static size_t measure(const char *text, size_t room, size_t *size)
         uint32_t character = '?';
         size_t bytes = ht_utf8_decode(text + *size, length - *size, &character);
 
-        if (width + character_width(character) > room)
+        /* Characters with no width count a little, so that a name of them alone is still cut. */
+        size_t wider = HT_MAX(width + character_width(character), *size / MOST_BYTES_A_COLUMN);
+        if (wider > room)
             break;
-        width += character_width(character);
+        width = wider;
         *size += HT_MAX(bytes, 1U);
     }
     return width;
@@ -71,7 +74,7 @@ static size_t terminal_width(int fd)
     long given = columns ? strtol(columns, NULL, 10) : 0;
     struct winsize window;
 
-    if (given > 0)
+    if (given > 0 && fd != HT_OUT_MEMORY)
         return (size_t)given;
     return ioctl(fd, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : SIZE_MAX;
 }

@@ -5,7 +5,6 @@
 #define MOST_ROWS 500
 #define TABLE_BYTES 160000
 #define PLAIN_ROWS 15
-#define PLAIN_NAME 60
 
 static void write_totals(struct ht_page *page, const struct ht_totals *totals)
 {
@@ -27,16 +26,17 @@ static void write_place(struct ht_page *page, const char *file, uint64_t line)
     }
 }
 
-static void write_row(struct ht_page *page, const struct ht_tally *tally, const struct ht_row *row)
+static void write_row(struct ht_page *page, const struct ht_tally *tally, uint32_t number)
 {
-    const struct ht_spread *spread = &row->spread;
+    const struct ht_spread *spread = tally->spreads ? &tally->spreads[number] : NULL;
+    struct ht_row row = ht_rows_get(&tally->rows, number);
 
     ht_page_begin(page, NULL, '{');
-    ht_page_text(page, "name", row->name, HT_PAGE_NAME);
-    ht_page_text(page, "api", row->api, HT_PAGE_LABEL);
-    write_place(page, row->file, row->line);
-    write_totals(page, &row->totals);
-    if (tally->has_spread && spread->max && row->section != HT_SECTION_MEMORY) {
+    ht_page_text(page, "name", row.name, HT_PAGE_NAME);
+    ht_page_text(page, "api", row.api, HT_PAGE_LABEL);
+    write_place(page, row.file, row.line);
+    write_totals(page, &row.totals);
+    if (spread && spread->max && !ht_section_counts_bytes(row.section)) {
         ht_page_begin(page, "spread", '[');
         ht_page_number(page, NULL, spread->min);
         ht_page_number(page, NULL, spread->mean);
@@ -48,41 +48,29 @@ static void write_row(struct ht_page *page, const struct ht_tally *tally, const 
     ht_page_end(page, '}');
 }
 
-static int compare_self_times(const void *left, const void *right)
+static void write_table(struct ht_page *page, const struct ht_tally *tally, const char *key,
+                        enum ht_section section, enum ht_which_rows which)
 {
-    const struct ht_row *a = *(struct ht_row *const *)left, *b = *(struct ht_row *const *)right;
-    int order = HT_ORDER(b->totals.self, a->totals.self);
-
-    return order ? order : HT_ORDER(a, b);
-}
-
-/* Python's functions go by self time: by total, the outermost would fill their table. */
-static void write_table(struct ht_page *page, const struct ht_tally *tally, enum ht_section section,
-                        bool python)
-{
-    HT_VECTOR(const struct ht_row *) rows = {0};
     size_t end = ht_page_size(&page->data) + TABLE_BYTES, shown = 0;
-    struct ht_totals rest = {0};
+    struct ht_selection rows = {0};
 
-    HT_EACH (row, tally->rows) {
-        if (row->section == section && (row->file != NULL) == python)
-            HT_PUSH(rows, row);
+    HT_EACH (table, tally->tables) {
+        if (table->section == section)
+            rows = ht_tally_select(tally, table, which, MOST_ROWS);
     }
-    if (python)
-        HT_SORT(rows, compare_self_times);
-    ht_page_begin(page, python ? "python" : ht_section_names[section], '{');
+    ht_page_begin(page, key, '{');
     ht_page_begin(page, "rows", '[');
-    for (; shown < rows.count && shown < MOST_ROWS && ht_page_size(&page->data) < end; shown++)
-        write_row(page, tally, rows.items[shown]);
+    for (; shown < rows.largest.count && ht_page_size(&page->data) < end; shown++)
+        write_row(page, tally, rows.largest.items[shown]);
     ht_page_end(page, ']');
-    for (size_t i = shown; i < rows.count; i++)
-        ht_totals_add(&rest, &rows.items[i]->totals);
+
+    struct ht_totals rest = ht_selection_rest(tally, &rows, shown);
     ht_page_number(page, "more", rows.count - shown);
     ht_page_begin(page, "rest", '{');
     write_totals(page, &rest);
     ht_page_end(page, '}');
     ht_page_end(page, '}');
-    free(rows.items);
+    free(rows.largest.items);
 }
 
 static void write_cost(struct ht_page *page, const char *key, const struct ht_line_cost *cost)
@@ -116,35 +104,6 @@ static void write_lines(struct ht_page *page, const struct ht_tally *tally)
     ht_page_end(page, '}');
 }
 
-static void shorten(struct ht_page *page, struct ht_tally *tally, const char **text)
-{
-    if (*text && strnlen(*text, PLAIN_NAME + 1) > PLAIN_NAME) {
-        char *shorter = ht_page_cut(page, *text, PLAIN_NAME);
-
-        *text = ht_tally_keep(tally, shorter);
-        free(shorter);
-    }
-}
-
-/* It spoils the tally's names, so it comes last. */
-static void write_plain(struct ht_page *page, struct ht_tally *tally)
-{
-    uint64_t texts_cut = page->texts_cut;
-
-    HT_EACH (row, tally->rows) {
-        shorten(page, tally, &row->name);
-        shorten(page, tally, &row->file);
-        shorten(page, tally, &row->api);
-    }
-    HT_EACH (cost, tally->lines) {
-        shorten(page, tally, &cost->function);
-        shorten(page, tally, &cost->file);
-    }
-    page->texts_cut = texts_cut;
-    tally->options.top = PLAIN_ROWS;
-    ht_tally_write_table(tally, &page->plain);
-}
-
 void ht_page_add_tally(struct ht_page *page)
 {
     struct ht_tally tally;
@@ -159,11 +118,13 @@ void ht_page_add_tally(struct ht_page *page)
     ht_page_number(page, "dropped_events", tally.dropped_events);
     ht_page_number(page, "complete", tally.complete);
     ht_page_begin(page, "tallies", '{');
-    for (size_t section = 0; section < HT_COUNT(ht_section_names); section++)
-        write_table(page, &tally, (enum ht_section)section, false);
-    write_table(page, &tally, HT_SECTION_HOST, true);
+    for (enum ht_section section = 0; section < HT_SECTIONS; section++)
+        write_table(page, &tally, section == HT_SECTION_SENT ? "sent" : ht_section_names[section],
+                    section, HT_OTHER_ROWS);
+    write_table(page, &tally, "python", HT_SECTION_HOST, HT_PYTHON_ROWS);
     write_lines(page, &tally);
     ht_page_end(page, '}');
-    write_plain(page, &tally);
+    tally.options.top = PLAIN_ROWS;
+    ht_tally_write_table(&tally, &page->plain);
     ht_tally_free(&tally);
 }

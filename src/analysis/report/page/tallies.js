@@ -37,6 +37,13 @@ function timeColumns(rows, whole, unit) {
 
 const callColumns = (rows, whole) => timeColumns(rows, whole, 'Calls');
 
+const byteColumns = (rows, whole) => [
+  {title: 'Bytes', value: row => row.bytes, show: size, sums: true},
+  shareColumn('bytes', whole),
+  {title: 'Calls', value: row => row.calls, show: count, sums: true},
+  {title: 'Average', value: ifReturned(row => row.bytes / row.returned), show: size},
+];
+
 const sampleColumns = (rows, whole) => [
   {title: 'Self', value: row => row.self, show: duration, sums: true},
   shareColumn('self', whole),
@@ -53,12 +60,8 @@ const TALLIES = [
     {title: 'Rate', show: rate => `${size(rate)}/s`,
      value: row => (row.bytes && row.total ? 1e9 * row.bytes / row.total : undefined)},
   ]],
-  ['memory', 'Memory traffic', 'Bytes', (rows, whole) => [
-    {title: 'Bytes', value: row => row.bytes, show: size, sums: true},
-    shareColumn('bytes', whole),
-    {title: 'Calls', value: row => row.calls, show: count, sums: true},
-    {title: 'Average', value: ifReturned(row => row.bytes / row.returned), show: size},
-  ]],
+  ['memory', 'Memory traffic', 'Bytes', byteColumns],
+  ['sent', 'Bytes sent', 'Bytes', byteColumns],
   ['python', 'Python functions', 'Share', callColumns],
   ['lines', 'Python lines', 'Device time', () => [
     {title: 'Device time', value: row => row.total, show: duration, sums: true},
@@ -86,7 +89,7 @@ function tallyPane([key, title, sortedBy, columnsOf]) {
   return [[title, h(
     'div', {id: `tally-${key}`}, sortableTable(columns, rows, sortedBy, footer),
     more && aside(`These are the largest ${count(rows.length)} of ${count(rows.length + more)} ` +
-                  'rows; ', code('hetrace tally'), ' has them all.'))]];
+                  'rows; ', code('hetrace tally --format csv'), ' has them all.'))]];
 }
 
 function tallySection() {
