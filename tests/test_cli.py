@@ -63,10 +63,13 @@ def test_a_mistake_gets_one_line_and_the_contracts_status(arguments, status, cau
 def test_a_program_with_no_calls_gives_an_empty_tally():
     assert "No calls" in hetrace("-o", "deep/er/trace", "--", "true").stderr
     counts = dict.fromkeys(["processes", "threads", "events", "lost_events"], 0)
-    assert Trace("deep/er/trace").tally() == {
+    tally = Trace("deep/er/trace").tally()
+    assert tally.pop("elapsed_ns") > 0
+    assert tally == {
         "schema": 1,
         "hosts": 1,
         **counts,
+        "exit": {"status": 0, "signal": None},
         "complete": True,
         "rows": [],
     }

@@ -96,12 +96,14 @@ static void add_row(struct ht_diff *diff, struct candidates *all, uint32_t numbe
 }
 
 /* --top never hides the reason for a failure. */
-static ht_numbers choose_shown(struct ht_diff *diff, struct candidates *candidates)
+static ht_numbers choose_shown(struct ht_diff *diff, struct candidates *candidates, size_t count)
 {
     ht_top_finish(&candidates->largest);
     ht_top_finish(&candidates->over_limit);
 
     ht_numbers shown = candidates->largest.kept;
+    if (!diff->options.top && diff->options.for_table && count > HT_LONGEST_TABLE)
+        shown.count = HT_SCREENFUL;
     HT_EACH (number, candidates->over_limit.kept) {
         if (compare_rows(number, &shown.items[shown.count - 1], diff) > 0)
             HT_PUSH(shown, *number);
@@ -116,11 +118,12 @@ void ht_diff_compute(struct ht_diff *diff, struct ht_tally *before, struct ht_ta
     uint32_t before_count = ht_rows_count(&before->rows), after_count = ht_rows_count(&after->rows);
     bool *is_paired = ht_zalloc(before_count);
     struct candidates candidates[HT_SECTIONS];
+    size_t limit = !options->top && options->for_table ? HT_LONGEST_TABLE : options->top;
 
     *diff = (struct ht_diff){*options, before, after,
                              .earlier = ht_zalloc(after_count * sizeof *diff->earlier)};
     for (size_t i = 0; i < HT_SECTIONS; i++)
-        candidates[i] = (struct candidates){{options->top, compare_rows, .context = diff},
+        candidates[i] = (struct candidates){{limit, compare_rows, .context = diff},
                                             {0, compare_rows, .context = diff}};
     for (uint32_t number = 0; number < after_count; number++) {
         struct ht_row row = ht_rows_get(&after->rows, number);
@@ -135,8 +138,11 @@ void ht_diff_compute(struct ht_diff *diff, struct ht_tally *before, struct ht_ta
             add_row(diff, candidates, after_count + number);
     }
     for (size_t i = 0; i < HT_SECTIONS; i++)
-        diff->sections[i].shown = choose_shown(diff, &candidates[i]);
+        diff->sections[i].shown = choose_shown(diff, &candidates[i], diff->sections[i].count);
     free(is_paired);
+    diff->elapsed_over_limit =
+        options->has_limit && !options->rows_only &&
+        has_grown(before->run.elapsed_ns, after->run.elapsed_ns, options->limit);
 }
 
 void ht_diff_free(struct ht_diff *diff)

@@ -20,6 +20,7 @@ struct ht_diff_options {
     bool rows_only; /* the limit does not apply to the elapsed time */
     double limit;   /* in percent of a time before */
     uint64_t top;   /* rows shown of each section, or 0 for all */
+    bool for_table; /* with no `top`, a long section is cut to a screenful */
 };
 
 struct ht_diff_section {

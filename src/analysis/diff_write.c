@@ -111,14 +111,28 @@ static void write_heading(const char *which, const struct ht_tally *tally, struc
 {
     ht_out_format(out, "%s %s process%s, ", which, ht_count(tally->processes).text,
                   tally->processes == 1 ? "" : "es");
-    ht_out_format(out, "%s event%s%s\n", ht_count(tally->events).text,
+    ht_out_format(out, "%s event%s%s", ht_count(tally->events).text,
                   tally->events == 1 ? "" : "s", tally->complete ? "" : " (incomplete)");
+    ht_tally_write_run(tally, out);
+}
+
+static void write_elapsed_change(const struct ht_diff *diff, struct ht_out *out)
+{
+    uint64_t before = diff->before->run.elapsed_ns, after = diff->after->run.elapsed_ns;
+
+    if (before && before != after)
+        ht_out_format(out, "; time %+.1f%%", percent(before, after));
+    if (diff->elapsed_over_limit)
+        ht_out_text(out, ", over the limit");
 }
 
 void ht_diff_write_table(const struct ht_diff *diff, struct ht_out *out)
 {
     write_heading("Before:", diff->before, out);
+    ht_out_char(out, '\n');
     write_heading("After: ", diff->after, out);
+    write_elapsed_change(diff, out);
+    ht_out_char(out, '\n');
     if (!has_rows(diff))
         ht_out_text(out, "No calls to show.\n");
     for (enum ht_section section = 0; section < HT_SECTIONS; section++) {
@@ -132,9 +146,11 @@ static void write_run(const char *key, const struct ht_tally *tally, struct ht_o
     ht_out_format(out,
                   "  \"%s\": {\"hosts\": %" PRIu64 ", \"processes\": %" PRIu64
                   ", \"threads\": %" PRIu64 ", \"events\": %" PRIu64 ", \"lost_events\": %" PRIu64
-                  ", \"complete\": %s},\n",
+                  ", \"complete\": %s, ",
                   key, tally->hosts, tally->processes, tally->threads, tally->events,
                   tally->lost_events, tally->complete ? "true" : "false");
+    ht_tally_write_run_json(tally, ", ", out);
+    ht_out_text(out, "},\n");
 }
 
 static void write_side(const char *key, const struct ht_totals *totals, struct ht_out *out)
@@ -187,6 +203,7 @@ void ht_diff_write_json(const struct ht_diff *diff, struct ht_out *out)
         ht_out_format(out, "  \"fail_above\": %.15g,\n", diff->options.limit);
     else
         ht_out_text(out, "  \"fail_above\": null,\n");
+    ht_out_format(out, "  \"elapsed_over_limit\": %s,\n", diff->elapsed_over_limit ? "true" : "false");
     ht_out_format(out, "  \"over_limit\": %" PRIu64 ",\n  \"rows\": [", diff->over_limit);
 
     size_t written = 0;
@@ -205,6 +222,10 @@ void ht_diff_report(const struct ht_diff *diff)
 {
     uint64_t reported = 0;
 
+    if (diff->elapsed_over_limit)
+        ht_report("over the limit of %.15g%%: the elapsed time went from %s to %s",
+                  diff->options.limit, ht_duration(diff->before->run.elapsed_ns).text,
+                  ht_duration(diff->after->run.elapsed_ns).text);
     for (size_t i = 0; diff->over_limit && i < HT_SECTIONS; i++) {
         HT_EACH (number, diff->sections[i].shown) {
             struct ht_diff_row row = ht_diff_row(diff, *number);

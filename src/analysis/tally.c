@@ -91,6 +91,7 @@ static void absorb(struct ht_tally *tally, struct ht_tally *part)
     add_keys(&tally->seen_ranks, &part->seen_ranks);
     tally->has_python_lines |= part->has_python_lines;
     tally->events += part->events;
+    tally->span_ns = HT_MAX(tally->span_ns, part->span_ns);
     ht_tally_free(part);
 }
 
@@ -116,6 +117,20 @@ void ht_tally_compute(struct ht_tally *tally, struct ht_trace *trace,
     ht_tally_finish(tally, trace);
 }
 
+/* A program may go on long after its last event, which only its session's end shows. */
+static uint64_t longest_session(const struct ht_trace *trace)
+{
+    uint64_t longest = 0;
+
+    HT_EACH (each, trace->hosts) {
+        const struct ht_host *host = *each;
+
+        if (host->session)
+            longest = HT_MAX(longest, ht_host_age(host, host->session->end.ticks));
+    }
+    return longest;
+}
+
 void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace)
 {
     const struct ht_tally_options *options = &tally->options;
@@ -128,6 +143,9 @@ void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace)
     HT_EACH (host, trace->hosts)
         tally->dropped_events += (*host)->events_dropped;
     tally->complete = trace->problems == 0;
+    tally->run = ht_run_read(trace);
+    if (!tally->run.elapsed_ns)
+        tally->run.elapsed_ns = HT_MAX(tally->span_ns, longest_session(trace));
 
     if (options->by == HT_BY_LINE || (options->by == HT_BY_NOTHING && tally->has_python_lines))
         ht_tally_add_lines(tally, trace);

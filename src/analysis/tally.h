@@ -3,10 +3,12 @@
 #define HT_ANALYSIS_TALLY_H
 
 #include "analysis/tally_rows.h"
+#include "reader/run.h"
 #include "util/out.h"
 #include "util/top.h"
 
-/* How many rows a table for people has, unless --top says otherwise. */
+/* Without --top, a table for people has all of a program's usual calls, or else a screenful. */
+#define HT_LONGEST_TABLE 100U
 #define HT_SCREENFUL 30U
 
 enum ht_by {
@@ -56,6 +58,8 @@ struct ht_tally {
     struct ht_tally_options options;
     uint64_t hosts, processes, threads, ranks, events, lost_events;
     uint64_t dropped_events; /* by --ring, which is no loss */
+    struct ht_run run;       /* its `elapsed_ns` is `span_ns` if the trace does not hold one */
+    uint64_t span_ns;        /* from the start of a host's recording to its last event, at most */
     bool complete;
     bool has_python;       /* some row is a Python function's */
     bool has_python_lines; /* some call says which line of Python made it */
@@ -98,11 +102,20 @@ struct ht_selection ht_tally_select(const struct ht_tally *tally,
 struct ht_totals ht_selection_rest(const struct ht_tally *tally,
                                    const struct ht_selection *selection, size_t shown);
 
+/* The elapsed time and the exit: as the end of a heading, and as two members of a JSON object. */
+void ht_tally_write_run(const struct ht_tally *tally, struct ht_out *out);
+void ht_tally_write_run_json(const struct ht_tally *tally, const char *separator, struct ht_out *out);
+
 void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out);
 void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out);
 void ht_tally_write_csv(const struct ht_tally *tally, struct ht_out *out);
 
 /* The rest is for the files that compute it. */
+static inline uint64_t ht_host_age(const struct ht_host *host, uint64_t ticks)
+{
+    return ht_host_duration(host, ticks - HT_MIN(ticks, host->preamble.origin.ticks));
+}
+
 const char *ht_tally_keep(struct ht_tally *tally, const char *text); /* NULL stays NULL */
 bool ht_tally_wants(const struct ht_tally *tally, const char *api);
 

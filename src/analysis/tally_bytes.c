@@ -81,6 +81,7 @@ void ht_tally_pack(struct ht_out *out, const struct ht_tally *tally, struct ht_h
 
     for (size_t i = 0; i < host_count; i++)
         ht_map_add(&numbers, (const void *)&hosts[i], sizeof(void *));
+    ht_pack_number(out, tally->span_ns);
     ht_pack_number(out, tally->events);
     ht_pack_number(out, tally->has_python_lines);
     pack_keys(out, &tally->seen_processes, &numbers);
@@ -104,6 +105,9 @@ void ht_tally_pack(struct ht_out *out, const struct ht_tally *tally, struct ht_h
 void ht_tally_unpack(const char **at, struct ht_tally *tally, struct ht_host *const *hosts,
                      size_t host_count)
 {
+    uint64_t span_ns = ht_unpack_number(at);
+
+    tally->span_ns = HT_MAX(tally->span_ns, span_ns);
     tally->events += ht_unpack_number(at);
     tally->has_python_lines |= ht_unpack_number(at) != 0;
     unpack_keys(at, &tally->seen_processes, hosts, host_count);

@@ -145,6 +145,19 @@ static void write_count(struct ht_out *out, const char *key, uint64_t count)
     ht_out_format(out, "  \"%s\": %" PRIu64 ",\n", key, count);
 }
 
+void ht_tally_write_run_json(const struct ht_tally *tally, const char *separator, struct ht_out *out)
+{
+    const struct ht_run *run = &tally->run;
+
+    ht_out_format(out, "\"elapsed_ns\": %" PRIu64 "%s\"exit\": ", run->elapsed_ns, separator);
+    if (!run->has_exit)
+        ht_out_text(out, "null");
+    else if (run->signal)
+        ht_out_format(out, "{\"status\": null, \"signal\": %d}", run->signal);
+    else
+        ht_out_format(out, "{\"status\": %d, \"signal\": null}", run->status);
+}
+
 void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
 {
     ht_out_text(out, "{\n  \"schema\": 1,\n");
@@ -157,7 +170,9 @@ void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out)
     write_count(out, "lost_events", tally->lost_events);
     if (tally->dropped_events)
         write_count(out, "dropped_events", tally->dropped_events);
-    ht_out_format(out, "  \"complete\": %s,\n  \"rows\": [", tally->complete ? "true" : "false");
+    ht_out_text(out, "  ");
+    ht_tally_write_run_json(tally, ",\n  ", out);
+    ht_out_format(out, ",\n  \"complete\": %s,\n  \"rows\": [", tally->complete ? "true" : "false");
     write_rows(tally, out, JSON);
     ht_out_text(out, tally->tables.count ? "\n  ]" : "]");
     if (tally->lines.count)

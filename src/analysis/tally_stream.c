@@ -463,6 +463,7 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
         if (walk.by_name.count >= MOST_NAMES + 2 * walk.frames.count)
             hand_over_names(&walk);
     }
+    tally->span_ns = HT_MAX(tally->span_ns, ht_host_age(stream->host, walk.cursor.ticks));
     pause_at(&walk, bookmark);
     end_thread(&walk);
     ht_cursor_close(&walk.cursor);

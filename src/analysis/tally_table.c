@@ -4,6 +4,7 @@
 #include "reader/origins.h"
 #include "session/text.h"
 #include "util/escape.h"
+#include "util/signal_name.h"
 #include "util/table.h"
 
 #include <inttypes.h>
@@ -11,6 +12,9 @@
 
 /* Of Python's functions and lines, which run to thousands, unless --top says otherwise. */
 #define PYTHON_ROWS 20U
+
+/* The columns that a heading needs, if it is not to be broken in two. */
+#define ONE_LINE_HEADING 100U
 
 static void add_if(struct ht_text_table *table, bool shown, struct ht_amount amount)
 {
@@ -94,7 +98,7 @@ static void add_sum(struct ht_text_table *table, const struct ht_selection *rows
 
 static size_t limit_of(const struct ht_tally *tally, bool is_python)
 {
-    return tally->options.top ? tally->options.top : is_python ? PYTHON_ROWS : HT_SCREENFUL;
+    return tally->options.top ? tally->options.top : is_python ? PYTHON_ROWS : HT_LONGEST_TABLE;
 }
 
 static void write_rows(const struct ht_tally *tally, const struct ht_tally_table *source,
@@ -102,9 +106,12 @@ static void write_rows(const struct ht_tally *tally, const struct ht_tally_table
 {
     bool is_python = which == HT_PYTHON_ROWS;
     struct ht_selection rows = ht_tally_select(tally, source, which, limit_of(tally, is_python));
-    size_t shown = rows.largest.count;
     char title[96], rest[48];
 
+    if (!tally->options.top && rows.count > HT_LONGEST_TABLE)
+        rows.largest.count = HT_MIN(rows.largest.count, HT_SCREENFUL);
+
+    size_t shown = rows.largest.count;
     if (!shown)
         return;
     snprintf(title, sizeof title, rows.api ? "%s (%.16s)" : "%s", ht_section_titles[source->section],
@@ -217,6 +224,17 @@ static void write_count(struct ht_out *out, uint64_t count, const char *one, con
     ht_out_format(out, "%s %s", ht_count(count).text, count == 1 ? one : many);
 }
 
+void ht_tally_write_run(const struct ht_tally *tally, struct ht_out *out)
+{
+    const struct ht_run *run = &tally->run;
+
+    ht_out_format(out, "%s%s elapsed", ht_table_room(out->fd) < ONE_LINE_HEADING ? "\n" : "; ", ht_duration(run->elapsed_ns).text);
+    if (run->has_exit && run->signal)
+        ht_out_format(out, ", killed by %s", ht_signal_name(run->signal).text);
+    else if (run->has_exit)
+        ht_out_format(out, ", exit status %d", run->status);
+}
+
 void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out)
 {
     write_count(out, tally->hosts, "host, ", "hosts, ");
@@ -225,7 +243,9 @@ void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out)
     write_count(out, tally->events, "event", "events");
     if (tally->lost_events)
         ht_out_format(out, ", %s lost", ht_count(tally->lost_events).text);
-    ht_out_text(out, tally->complete ? "\n" : " (incomplete)\n");
+    ht_out_text(out, tally->complete ? "" : " (incomplete)");
+    ht_tally_write_run(tally, out);
+    ht_out_char(out, '\n');
     if (!tally->tables.count)
         ht_out_text(out, "No calls to show.\n");
     if (!tally->events && tally->complete)

@@ -13,9 +13,9 @@ enum { FORMAT, FAIL_ABOVE, API, TOP };
 static const struct ht_option options[] = {
     [FORMAT] = {"format", "table|json", "The default is table", 0, false},
     [FAIL_ABOVE] = {"fail-above", "PERCENT",
-                    "Exit with 1 if a row's time grew by more, and by 10 ms", 0, false},
+                    "Exit with 1 if the run's or a row's time grew by more, and by 10 ms", 0, false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
-    [TOP] = {"top", "N", "Only the N largest changes of each section. A table has 30 unless told", 0, false},
+    [TOP] = {"top", "N", "Only the N largest changes of each section", 0, false},
 };
 
 static const char *const formats[] = {"table", "json"};
@@ -73,7 +73,7 @@ static int compare(struct ht_trace *traces[2], const struct ht_diff_options *wan
         ht_out_open(&out, STDOUT_FILENO);
         (json ? ht_diff_write_json : ht_diff_write_table)(&diff, &out);
         if (ht_out_finish(&out))
-            status = diff.over_limit != 0;
+            status = diff.over_limit || diff.elapsed_over_limit;
         ht_diff_report(&diff);
     }
     ht_diff_free(&diff);
@@ -82,10 +82,23 @@ static int compare(struct ht_trace *traces[2], const struct ht_diff_options *wan
     return status;
 }
 
+/* A gate on some APIs is not on the whole run, whose start-up varies most. */
+static bool narrows_apis(const char *list)
+{
+    const char *item;
+    size_t length;
+
+    while (list && ht_next_item(&list, &item, &length)) {
+        if (ht_item_is(item, length, "all"))
+            return false;
+    }
+    return list != NULL;
+}
+
 static int run(const struct ht_arguments *arguments)
 {
     char *const *values = arguments->values;
-    struct ht_diff_options wanted = {0};
+    struct ht_diff_options wanted = {.rows_only = narrows_apis(values[API])};
     struct ht_trace *traces[2] = {NULL, NULL};
     int format = ht_option_choice("format", values[FORMAT], formats, HT_COUNT(formats), 0);
     int status = HT_EXIT_USAGE;
@@ -95,8 +108,7 @@ static int run(const struct ht_arguments *arguments)
     else if (format >= 0 && parse_limit(values[FAIL_ABOVE], &wanted) &&
              ht_option_count("top", values[TOP], &wanted.top))
         traces[0] = ht_trace_open_unaligned(arguments->trace);
-    if (!wanted.top && format == 0)
-        wanted.top = HT_SCREENFUL;
+    wanted.for_table = format == 0;
     if (traces[0])
         traces[1] = ht_trace_open_unaligned(arguments->second);
     if (traces[1])

@@ -15,7 +15,7 @@ static const struct ht_option options[] = {
     [BY] = {"by", "rank|process|thread|device|range|line",
             "One tally for each of these. range: a marker range; line: a source line", 0, false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
-    [TOP] = {"top", "N", "Only the N largest rows of each section. A table has 30 unless told", 0, false},
+    [TOP] = {"top", "N", "Only the N largest rows of each section", 0, false},
 };
 
 static const char *const formats[] = {"table", "json", "csv"};

@@ -182,7 +182,7 @@ static void add_own_rings(struct listing *listing)
 
 uint32_t ht_streams_list(struct ht_trace *trace, struct ht_host *host, const char *fetched)
 {
-    struct listing listing = {trace, host, trace->streams.count, .cut_off = false};
+    struct listing listing = {trace, host, .first = trace->streams.count};
 
     /* Rings first: one that is finished meanwhile has by then become a segment. */
     if (fetched) {

@@ -68,7 +68,7 @@ static size_t width_of(const char *text)
     return measure(text, SIZE_MAX, &size);
 }
 
-static size_t terminal_width(int fd)
+size_t ht_table_room(int fd)
 {
     const char *columns = getenv("COLUMNS");
     long given = columns ? strtol(columns, NULL, 10) : 0;
@@ -136,7 +136,7 @@ void ht_table_print(struct ht_text_table *table, struct ht_out *out)
         if (widths[c] || c == 0)
             widths[c] = HT_MAX(widths[c], strlen(titles[c]));
     }
-    fit(table, widths, terminal_width(out->fd));
+    fit(table, widths, ht_table_room(out->fd));
     ht_out_style(out, HT_BOLD);
     print_row(table, titles, widths, out);
     ht_out_style(out, HT_PLAIN);

@@ -24,6 +24,9 @@ void ht_table_add(struct ht_text_table *table, const char *text);
 /* Prints, and frees the cells. A column whose cells are all empty is left out. */
 void ht_table_print(struct ht_text_table *table, struct ht_out *out);
 
+/* The columns of the terminal, or SIZE_MAX if there is none to fit. */
+size_t ht_table_room(int fd);
+
 struct ht_amount {
     char text[32];
 };

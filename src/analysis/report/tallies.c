@@ -1,6 +1,7 @@
 /* The tally's counts and its largest rows. What is left out of a table is added up in one more. */
 #include "analysis/report/page.h"
 #include "analysis/tally.h"
+#include "util/signal_name.h"
 
 #define MOST_ROWS 500
 #define TABLE_BYTES 160000
@@ -117,6 +118,11 @@ void ht_page_add_tally(struct ht_page *page)
     ht_page_number(page, "lost_events", tally.lost_events);
     ht_page_number(page, "dropped_events", tally.dropped_events);
     ht_page_number(page, "complete", tally.complete);
+    ht_page_number(page, "elapsed_ns", tally.run.elapsed_ns);
+    if (tally.run.has_exit && tally.run.signal)
+        ht_page_text(page, "signal", ht_signal_name(tally.run.signal).text, HT_PAGE_LABEL);
+    else if (tally.run.has_exit)
+        ht_page_number(page, "status", (uint64_t)tally.run.status);
     ht_page_begin(page, "tallies", '{');
     for (enum ht_section section = 0; section < HT_SECTIONS; section++)
         write_table(page, &tally, section == HT_SECTION_SENT ? "sent" : ht_section_names[section],

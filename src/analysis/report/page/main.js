@@ -69,7 +69,9 @@ function header() {
     [...new Set(list.map(name))].join(', ') + (more ? ` and ${count(more)} more` : '');
   const started = new Date(data.start_ms).toISOString().slice(0, 19).replace('T', ' ');
   const facts = [
-    ['Run time', duration(data.duration_ns)],
+    ['Run time', duration(data.elapsed_ns)],
+    ...('status' in data ? [['Exit status', String(data.status)]] : []),
+    ...('signal' in data ? [['Killed by', data.signal]] : []),
     ...[['Hosts', data.hosts], ['Ranks', data.ranks], ['Processes', data.processes],
         ['Threads', data.threads]].filter(([, n]) => n > 1).map(([what, n]) => [what, count(n)]),
     ['Events', count(data.events)],
