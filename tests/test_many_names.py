@@ -13,7 +13,7 @@ NAMES = 30_000
 
 
 def make_ranges(output="trace", ranks=1, stretch=1):
-    """Returns each name's calls and total time. Some names recur far apart, and one encloses all."""
+    """Returns each name's calls and total time. Some recur far apart, and one encloses all."""
     calls, times, lines = Counter(), Counter(), []
     for rank in range(ranks):
         chance, now = random.Random(rank), 0

@@ -98,7 +98,8 @@ static void write_section(const struct ht_diff *diff, enum ht_section which, str
         ht_totals_subtract(&rest.before, &row.before);
         ht_totals_subtract(&rest.after, &row.after);
     }
-    snprintf(label, sizeof label, "(%s more)", ht_count(section->count - section->shown.count).text);
+    snprintf(label, sizeof label, "(%s more)",
+             ht_count(section->count - section->shown.count).text);
     if (section->shown.count < section->count)
         add_sum(&table, rest, label);
     if (section->count > 1)
@@ -111,8 +112,8 @@ static void write_heading(const char *which, const struct ht_tally *tally, struc
 {
     ht_out_format(out, "%s %s process%s, ", which, ht_count(tally->processes).text,
                   tally->processes == 1 ? "" : "es");
-    ht_out_format(out, "%s event%s%s", ht_count(tally->events).text,
-                  tally->events == 1 ? "" : "s", tally->complete ? "" : " (incomplete)");
+    ht_out_format(out, "%s event%s%s", ht_count(tally->events).text, tally->events == 1 ? "" : "s",
+                  tally->complete ? "" : " (incomplete)");
     ht_tally_write_run(tally, out);
 }
 
@@ -203,7 +204,8 @@ void ht_diff_write_json(const struct ht_diff *diff, struct ht_out *out)
         ht_out_format(out, "  \"fail_above\": %.15g,\n", diff->options.limit);
     else
         ht_out_text(out, "  \"fail_above\": null,\n");
-    ht_out_format(out, "  \"elapsed_over_limit\": %s,\n", diff->elapsed_over_limit ? "true" : "false");
+    ht_out_format(out, "  \"elapsed_over_limit\": %s,\n",
+                  diff->elapsed_over_limit ? "true" : "false");
     ht_out_format(out, "  \"over_limit\": %" PRIu64 ",\n  \"rows\": [", diff->over_limit);
 
     size_t written = 0;

@@ -99,7 +99,8 @@ void ht_tally_read(struct ht_tally *tally, struct ht_trace *trace,
                    const struct ht_tally_options *options)
 {
     size_t count = ht_workers_for(trace->streams.count);
-    struct ht_tally_reading reading = {trace, ht_zalloc(count * sizeof *tally), tally, PTHREAD_MUTEX_INITIALIZER};
+    struct ht_tally_reading reading = {trace, ht_zalloc(count * sizeof *tally), tally,
+                                       PTHREAD_MUTEX_INITIALIZER};
 
     *tally = (struct ht_tally){.options = *options};
     for (size_t i = 0; i < count; i++)

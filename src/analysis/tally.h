@@ -104,7 +104,8 @@ struct ht_totals ht_selection_rest(const struct ht_tally *tally,
 
 /* The elapsed time and the exit: as the end of a heading, and as two members of a JSON object. */
 void ht_tally_write_run(const struct ht_tally *tally, struct ht_out *out);
-void ht_tally_write_run_json(const struct ht_tally *tally, const char *separator, struct ht_out *out);
+void ht_tally_write_run_json(const struct ht_tally *tally, const char *separator,
+                             struct ht_out *out);
 
 void ht_tally_write_table(const struct ht_tally *tally, struct ht_out *out);
 void ht_tally_write_json(const struct ht_tally *tally, struct ht_out *out);

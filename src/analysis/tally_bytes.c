@@ -91,7 +91,7 @@ void ht_tally_pack(struct ht_out *out, const struct ht_tally *tally, struct ht_h
     for (uint32_t number = 0; number < ht_rows_count(&tally->rows); number++) {
         struct ht_row row = ht_rows_get(&tally->rows, number);
         const struct ht_group *group = &row.group;
-        const char *texts[] = {row.api,     row.name,   row.file,
+        const char *texts[] = {row.api,      row.name,    row.file,
                                group->range, group->file, group->function};
 
         ht_out_bytes(out, &row, sizeof row);

@@ -86,7 +86,8 @@ static void write_row(struct ht_out *out, enum form form, const struct ht_tally 
     if (tally->has_python)
         place_fields(&writer, row->file, row->line);
     if (tally->spreads)
-        spread_fields(&writer, form == CSV_HEADING ? &(struct ht_spread){0} : &tally->spreads[number]);
+        spread_fields(&writer,
+                      form == CSV_HEADING ? &(struct ht_spread){0} : &tally->spreads[number]);
     if (by == HT_BY_LINE) {
         place_fields(&writer, group->file, group->value);
         text_field(&writer, "function", group->function);
@@ -124,7 +125,8 @@ static void write_rows(const struct ht_tally *tally, struct ht_out *out, enum fo
 static void write_lines(const struct ht_tally *tally, struct ht_out *out)
 {
     ht_out_text(out, ",\n  \"python_lines\": [");
-    for (size_t i = 0; i < tally->lines.count && (!tally->options.top || i < tally->options.top); i++) {
+    for (size_t i = 0; i < tally->lines.count && (!tally->options.top || i < tally->options.top);
+         i++) {
         const struct ht_line_cost *cost = &tally->lines.items[i];
         struct writer writer = {out, JSON, false};
 
@@ -145,7 +147,8 @@ static void write_count(struct ht_out *out, const char *key, uint64_t count)
     ht_out_format(out, "  \"%s\": %" PRIu64 ",\n", key, count);
 }
 
-void ht_tally_write_run_json(const struct ht_tally *tally, const char *separator, struct ht_out *out)
+void ht_tally_write_run_json(const struct ht_tally *tally, const char *separator,
+                             struct ht_out *out)
 {
     const struct ht_run *run = &tally->run;
 

@@ -77,7 +77,7 @@ void ht_tally_fold_ranks(struct ht_tally *tally)
             fold_row(&folding, ht_rows_get(&tally->rows, tally->by_table[i]),
                      has_rank ? place : rank_count);
     }
-    for (uint32_t i = 0; folding.spreads && i < ht_rows_count(&folding.rows); i++) {
+    for (uint32_t i = 0; rank_count > 1 && i < ht_rows_count(&folding.rows); i++) {
         count_absent(&folding.spreads[i], ranks, folding.next[i], rank_count);
         folding.spreads[i].mean /= rank_count;
     }

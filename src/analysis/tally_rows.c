@@ -4,8 +4,9 @@
 #include <string.h>
 
 const char *const ht_section_names[] = {"host", "device", "memory", "memory", "running", "waiting"};
-const char *const ht_section_titles[] = {"Host calls", "Device work",           "Memory traffic",
-                                         "Bytes sent", "Sampled while running", "Sampled while waiting"};
+const char *const ht_section_titles[] = {
+    "Host calls", "Device work",           "Memory traffic",
+    "Bytes sent", "Sampled while running", "Sampled while waiting"};
 
 /* The totals of one call that went well and moved nothing, which is what most rare names have. */
 struct ht_brief_totals {

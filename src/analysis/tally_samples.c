@@ -176,7 +176,8 @@ void ht_tally_write_samples(const struct ht_tally *tally, const struct ht_tally_
     }
     sprintf(more, "(%s more)", ht_count(rows.count - shown).text);
     if (shown < rows.count)
-        add_cells(&table, more, &(struct ht_totals){.self = ht_selection_rest(tally, &rows, shown).self}, whole);
+        add_cells(&table, more,
+                  &(struct ht_totals){.self = ht_selection_rest(tally, &rows, shown).self}, whole);
     add_cells(&table, "Total", &(struct ht_totals){.self = whole}, whole);
     free(rows.largest.items);
     ht_out_char(out, '\n');

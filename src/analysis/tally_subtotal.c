@@ -95,8 +95,9 @@ bool ht_subtotal_extend(const struct ht_trace *trace, const struct ht_stream *st
     ht_subtotal_load(&tally, stream, &bookmark);
     ht_tally_add_stream(&tally, &own, stream, &bookmark);
 
-    bool saved = !own.problems && ht_rows_count(&tally.rows) <= MOST_ROWS && !tally.has_python && !tally.has_python_lines &&
-                 !ht_trace_has_samples(&own) && save(&tally, stream, &bookmark);
+    bool saved = !own.problems && ht_rows_count(&tally.rows) <= MOST_ROWS && !tally.has_python &&
+                 !tally.has_python_lines && !ht_trace_has_samples(&own) &&
+                 save(&tally, stream, &bookmark);
     free(bookmark.calls.items);
     ht_tally_free(&tally);
     return saved;

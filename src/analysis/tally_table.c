@@ -58,8 +58,8 @@ static void add_extreme(struct ht_text_table *table, bool shown, uint64_t ns, in
 }
 
 /* `spread` may be NULL. */
-static void add_cells(struct ht_text_table *table, const struct ht_selection *rows, const struct ht_row *row,
-                      const struct ht_spread *spread, bool is_sum)
+static void add_cells(struct ht_text_table *table, const struct ht_selection *rows,
+                      const struct ht_row *row, const struct ht_spread *spread, bool is_sum)
 {
     const struct ht_totals *t = &row->totals;
     bool memory = ht_section_counts_bytes(row->section);
@@ -93,7 +93,8 @@ static void add_cells(struct ht_text_table *table, const struct ht_selection *ro
 static void add_sum(struct ht_text_table *table, const struct ht_selection *rows,
                     enum ht_section section, const char *name, struct ht_totals totals)
 {
-    add_cells(table, rows, &(struct ht_row){section, .api = "", .name = name, .totals = totals}, NULL, true);
+    add_cells(table, rows, &(struct ht_row){section, .api = "", .name = name, .totals = totals},
+              NULL, true);
 }
 
 static size_t limit_of(const struct ht_tally *tally, bool is_python)
@@ -114,8 +115,8 @@ static void write_rows(const struct ht_tally *tally, const struct ht_tally_table
     size_t shown = rows.largest.count;
     if (!shown)
         return;
-    snprintf(title, sizeof title, rows.api ? "%s (%.16s)" : "%s", ht_section_titles[source->section],
-             rows.api);
+    snprintf(title, sizeof title, rows.api ? "%s (%.16s)" : "%s",
+             ht_section_titles[source->section], rows.api);
 
     const struct ht_column columns[] = {
         {is_python ? "Python functions" : title, true, 0},
@@ -228,7 +229,8 @@ void ht_tally_write_run(const struct ht_tally *tally, struct ht_out *out)
 {
     const struct ht_run *run = &tally->run;
 
-    ht_out_format(out, "%s%s elapsed", ht_table_room(out->fd) < ONE_LINE_HEADING ? "\n" : "; ", ht_duration(run->elapsed_ns).text);
+    ht_out_format(out, "%s%s elapsed", ht_table_room(out->fd) < ONE_LINE_HEADING ? "\n" : "; ",
+                  ht_duration(run->elapsed_ns).text);
     if (run->has_exit && run->signal)
         ht_out_format(out, ", killed by %s", ht_signal_name(run->signal).text);
     else if (run->has_exit)

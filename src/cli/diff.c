@@ -13,7 +13,8 @@ enum { FORMAT, FAIL_ABOVE, API, TOP };
 static const struct ht_option options[] = {
     [FORMAT] = {"format", "table|json", "The default is table", 0, false},
     [FAIL_ABOVE] = {"fail-above", "PERCENT",
-                    "Exit with 1 if the run's or a row's time grew by more, and by 10 ms", 0, false},
+                    "Exit with 1 if the run's or a row's time grew by more, and by 10 ms", 0,
+                    false},
     [API] = {"api", "LIST", "Only these APIs", 0, true},
     [TOP] = {"top", "N", "Only the N largest changes of each section", 0, false},
 };
@@ -67,7 +68,8 @@ static int compare(struct ht_trace *traces[2], const struct ht_diff_options *wan
     int status = HT_EXIT_USAGE;
 
     for (size_t i = 0; i < 2; i++)
-        ht_tally_compute(&tallies[i], traces[i], &(struct ht_tally_options){.apis = apis, .ignore_python_places = true});
+        ht_tally_compute(&tallies[i], traces[i],
+                         &(struct ht_tally_options){.apis = apis, .ignore_python_places = true});
     ht_diff_compute(&diff, &tallies[0], &tallies[1], wanted);
     if (check_apis(&diff, apis)) {
         ht_out_open(&out, STDOUT_FILENO);

@@ -143,8 +143,7 @@ static void remove_key(struct ht_map *map, size_t number)
 
     /* Keys that were pushed past the hole move back, so that a search still finds them. */
     for (size_t at = (hole + 1) & mask; map->slots[at]; at = (at + 1) & mask) {
-        if (((at - map->keys.items[map->slots[at] - 1].hash) & mask) >=
-            ((at - hole) & mask)) {
+        if (((at - map->keys.items[map->slots[at] - 1].hash) & mask) >= ((at - hole) & mask)) {
             map->slots[hole] = map->slots[at];
             hole = at;
         }
