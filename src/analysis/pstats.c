@@ -76,31 +76,32 @@ static void enter(struct profile *profile, frames *stack, const struct ht_step *
     HT_PUSH(*stack, (struct frame){arc, step->call->id, step->time_ns, 0});
 }
 
-static void count(struct counts *counts, bool primitive, uint64_t self_ns, uint64_t ns)
+static void count(struct counts *counts, bool primitive, bool resumed, uint64_t self_ns,
+                  uint64_t ns)
 {
-    counts->calls++;
-    counts->primitive += primitive;
+    counts->calls += !resumed;
+    counts->primitive += primitive && !resumed;
     counts->self_ns += self_ns;
     counts->total_ns += primitive ? ns : 0;
 }
 
-static void leave(frames *stack, uint64_t now_ns)
+static void leave(frames *stack, uint64_t now_ns, bool resumed)
 {
     const struct frame *frame = &stack->items[--stack->count];
     struct arc *arc = frame->arc;
     uint64_t ns = now_ns - frame->start_ns, self_ns = ns - HT_MIN(frame->inner_ns, ns);
 
-    count(&arc->entry->counts, --*arc->entry_open == 0, self_ns, ns);
+    count(&arc->entry->counts, --*arc->entry_open == 0, resumed, self_ns, ns);
     if (arc->caller) {
-        count(&arc->caller->counts, --arc->open == 0, self_ns, ns);
+        count(&arc->caller->counts, --arc->open == 0, resumed, self_ns, ns);
         stack->items[stack->count - 1].inner_ns += ns;
     }
 }
 
-static void end_call(frames *stack, const struct ht_open_call *call, uint64_t now_ns)
+static void end_call(frames *stack, const struct ht_open_call *call, uint64_t now_ns, bool resumed)
 {
     if (stack->count && stack->items[stack->count - 1].id == call->id)
-        leave(stack, now_ns);
+        leave(stack, now_ns, resumed);
 }
 
 /* A call that never returned ends when its thread was last heard of. */
@@ -112,15 +113,15 @@ static void gather(struct profile *profile, struct ht_steps *steps)
 
         frames *stack = &profile->threads.items[step->thread->index];
         for (size_t i = step->abandoned_count; i--;)
-            end_call(stack, &step->abandoned[i], step->time_ns);
+            end_call(stack, &step->abandoned[i], step->time_ns, false);
         if (step->call && step->call->function && step->record->class->kind == HT_EVENT_ENTRY)
             enter(profile, stack, step);
         else if (step->call && step->call->function)
-            end_call(stack, step->call, step->time_ns);
+            end_call(stack, step->call, step->time_ns, ht_python_is_resumed(step->record));
     }
     for (size_t i = 0; i < profile->threads.count; i++) {
         while (profile->threads.items[i].count)
-            leave(&profile->threads.items[i], steps->threads.items[i]->last_ns);
+            leave(&profile->threads.items[i], steps->threads.items[i]->last_ns, false);
     }
 }
 

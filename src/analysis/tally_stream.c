@@ -202,8 +202,11 @@ static inline void leave(struct walk *walk, const struct ht_record *record)
         struct ht_totals *totals = &walk->counters.items[frame.counter].totals;
 
         /* As in Python's own profilers, a recursive function's time is counted once. */
-        if (record->class->python_role)
+        if (record->class->python_role) {
             totals->total = frame.counted;
+            totals->calls -= ht_python_is_resumed(record);
+            totals->returned -= ht_python_is_resumed(record);
+        }
         add_time(totals, time, own - HT_MIN(frame.inner, own));
         add_bytes(totals, record);
         totals->failed += ht_record_failed(record);

@@ -38,6 +38,13 @@ struct ht_origin *ht_python_line(struct ht_python *python,
 
 void ht_python_free(struct ht_python *python);
 
+/* Whether a Python exit ends a further piece of a greenlet's call, which is counted already. */
+static inline bool ht_python_is_resumed(const struct ht_record *exit)
+{
+    /* It is the second of two bytes, and format 1 has only the first. */
+    return exit->end - exit->fields > 1 && exit->fields[1];
+}
+
 /*
  * Whether the return of one call leaves open another that began inside it. A marker range that
  * Python code opens outlasts the function that opened it, and ends inside another.
