@@ -1,4 +1,5 @@
-/* The map and the sets of ranks, each beside a plain array that does the same. */
+/* The map, the heap and the sets of ranks, each beside a plain array that does the same. */
+#include "util/heap.h"
 #include "util/map.h"
 #include "util/ranks.h"
 
@@ -31,6 +32,32 @@ static void a_dict_keeps_what_is_added_until_it_is_removed(void **state)
     ht_dict_free(&dict);
 }
 
+static void a_heap_gives_its_least_whichever_nodes_are_taken_out(void **state)
+{
+    struct ht_heap heap = {0};
+    struct ht_heap_node nodes[KEYS];
+    bool in[KEYS] = {0};
+
+    (void)state;
+    for (int turn = 0; turn < 20000; turn++) {
+        size_t chosen =
+            turn % 5 || !heap.count ? (size_t)rand_r(&seed) % KEYS : (size_t)(heap.least - nodes);
+        uint64_t least = UINT64_MAX;
+        size_t count = 0;
+
+        if ((in[chosen] = !in[chosen]))
+            ht_heap_add(&heap, &nodes[chosen], (uint64_t)rand_r(&seed) % 1000);
+        else
+            ht_heap_remove(&heap, &nodes[chosen]);
+        for (size_t i = 0; i < KEYS; i++) {
+            count += in[i];
+            least = in[i] ? HT_MIN(least, nodes[i].key) : least;
+        }
+        assert_int_equal(heap.count, count);
+        assert_int_equal(heap.least ? heap.least->key : UINT64_MAX, least);
+    }
+}
+
 static void ranks_join_into_the_fewest_runs(void **state)
 {
     ht_ranks set = {0};
@@ -57,6 +84,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dict_keeps_what_is_added_until_it_is_removed),
+        cmocka_unit_test(a_heap_gives_its_least_whichever_nodes_are_taken_out),
         cmocka_unit_test(ranks_join_into_the_fewest_runs),
     };
 

@@ -39,6 +39,7 @@ typedef HT_VECTOR(struct ht_lineup *) ht_lineups;
 struct ht_lineup {
     HT_VECTOR(struct ht_task) tasks; /* the last is numbered `submitted` */
     uint64_t submitted, finished;
+    bool is_listed; /* in `of_process` */
 
     /* At the end: how far it could run, and who is to run on when it does. */
     uint64_t passed;

@@ -15,13 +15,13 @@ void ht_hang_devices_open(struct ht_hang *hang)
 static struct ht_lineup *queue_of(struct ht_hang_devices *devices,
                                   const struct ht_traced_process *process, uint64_t handle)
 {
-    size_t known = devices->queues.values.count;
     struct ht_lineup *queue = ht_dict_add(&devices->queues, KEY(process, handle), sizeof *queue);
 
     while (devices->of_process.count <= process->index)
         HT_PUSH(devices->of_process, (ht_lineups){0});
-    if (devices->queues.values.count > known)
+    if (!queue->is_listed)
         HT_PUSH(devices->of_process.items[process->index], queue);
+    queue->is_listed = true;
     return queue;
 }
 
@@ -159,10 +159,18 @@ void ht_goals_of_handle(struct ht_hang *hang, const struct ht_traced_process *pr
 void ht_goals_of_process(struct ht_hang *hang, const struct ht_traced_process *process,
                          ht_goals *goals)
 {
-    if (process->index < hang->devices->of_process.count) {
-        HT_EACH (queue, hang->devices->of_process.items[process->index])
-            HT_PUSH(*goals, end_of(*queue));
+    if (process->index >= hang->devices->of_process.count)
+        return;
+
+    /* Idle queues leave the list, or each wait would cost a step for every queue there has been. */
+    ht_lineups *queues = &hang->devices->of_process.items[process->index];
+    size_t kept = 0;
+    HT_EACH (queue, *queues) {
+        (*queue)->is_listed = (*queue)->finished < (*queue)->submitted;
+        if ((*queue)->is_listed)
+            HT_PUSH(*goals, end_of(queues->items[kept++] = *queue));
     }
+    queues->count = kept;
 }
 
 void ht_goals_of_call(struct ht_hang *hang, const struct ht_traced_thread *thread,

@@ -18,6 +18,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/mpi/types.h"
+#include "util/heap.h"
 
 /* Ranks and tags that stand for something else, the same for every implementation. */
 enum {
@@ -133,8 +134,9 @@ struct ht_mpi_op {
     size_t references;
     uint64_t order;
     int32_t source, source_tag; /* as far as they are known */
-    struct ht_mpi_op *earlier, *later, *next_of_request;
-    struct ht_mpi_queue *queue;
+    struct ht_mpi_op *next_of_request;
+    struct ht_mpi_channel *channel;
+    struct ht_heap_node in_channel;
     struct ht_mpi_collective *collective;
 };
 

@@ -5,6 +5,7 @@
 #include "analysis/mpi/fields.h"
 
 typedef HT_VECTOR(struct ht_mpi_op *) ht_mpi_ops;
+typedef HT_VECTOR(struct ht_mpi_channel *) ht_mpi_channels;
 
 /* A communicator as one rank has it. */
 struct ht_mpi_binding {
@@ -57,9 +58,9 @@ struct ht_mpi_job {
     ht_ranks present; /* the ranks that have streams; empty if that is not known */
     struct ht_mpi_types types;
     struct ht_dict comms, channels, collectives;
-    uint64_t posted;                           /* how many operations have been */
-    size_t wildcards;                          /* how many receives have no channel yet */
-    HT_VECTOR(struct ht_mpi_channel *) offers; /* at the end, those with sends, by destination */
+    uint64_t posted;           /* how many operations have been */
+    size_t wildcards;          /* how many receives have no channel yet */
+    ht_mpi_channels offers[2]; /* at the end, the channels with sends, in two orders */
 };
 
 #define HT_MPI_TELL(job, hook, ...)                                                                \
@@ -112,9 +113,11 @@ bool ht_mpi_is_misaddressed(const struct ht_mpi_op *op); /* or is for MPI_PROC_N
 void ht_mpi_message_post(struct ht_mpi_job *job, struct ht_mpi_op *op);
 void ht_mpi_message_update(struct ht_mpi_job *job, struct ht_mpi_op *op,
                            struct ht_mpi_status status);
-bool ht_mpi_message_waiting(const struct ht_mpi_job *job, const struct ht_mpi_op *probe);
-void ht_mpi_messages_finish(struct ht_mpi_job *job);
 void ht_mpi_messages_free(struct ht_mpi_job *job);
+
+/* leftovers.c */
+void ht_mpi_messages_finish(struct ht_mpi_job *job);
+bool ht_mpi_message_waiting(const struct ht_mpi_job *job, const struct ht_mpi_op *probe);
 
 /* collectives.c */
 struct ht_mpi_op *ht_mpi_collective_enter(struct ht_mpi_turn *turn);
