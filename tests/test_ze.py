@@ -166,6 +166,14 @@ def test_commands_in_flight_that_share_a_timestamp_event_are_lost_until_it_is_re
     assert trace.calls("device") == {"add": 2001}
 
 
+@pytest.mark.parametrize("kind", ["immediate", "regular"])
+@pytest.mark.parametrize(("when", "lost"), [("before", 1), ("after", 1), ("earlier", 0)])
+def test_a_barriers_times_are_not_taken_for_those_of_a_kernel_with_the_same_event(kind, when, lost):
+    trace = record(WORK, "overwritten", kind, when)
+    assert trace.column("total_ns", "device") == {"add": (2 - lost) * KERNEL_NS}
+    assert (trace.tally()["lost_events"], "not timed" in trace.stderr) == (lost, lost)
+
+
 def test_the_program_reads_its_own_timestamps_and_may_signal_device_only_events():
     trace = record_unnoticed(WORK, "own_timing", 0)
     assert trace.stdout == "96 ticks\n2\n"
@@ -185,6 +193,13 @@ def test_a_wrapping_clock_keeps_durations_and_distances(wrap_ms):
     # The gate stays shut for 400 ms or more, so a kernel put at its launch would be far too early.
     assert slow["fields"]["begin_ns"] - launch["time_ns"] > 200_000_000
     assert add["fields"]["begin_ns"] > slow["fields"]["begin_ns"] + SLOW_NS // 2
+
+
+@pytest.mark.parametrize("failure", [{}, failing("global_timestamps")], ids=["anchored", "not"])
+def test_work_that_outlasts_a_turn_of_the_clock_is_lost_not_shortened(failure):
+    env = {**failure, "STAND_IN_BITS": 22}  # a turn is 218 ms
+    trace = record_with_loss("long_kernel", lost=2, warning="longer than the device's", env=env)
+    assert not trace.calls("device")
 
 
 def test_a_driver_that_will_not_tell_its_clock_still_gives_durations():

@@ -150,7 +150,7 @@ static ze_result_t device_properties(ze_device_handle_t device, ze_device_proper
         .type = ZE_DEVICE_TYPE_GPU,
         .timerResolution = in_hertz ? TICKS_PER_SECOND : 1000000000 / TICKS_PER_SECOND,
         .timestampValidBits = 36,
-        .kernelTimestampValidBits = 32,
+        .kernelTimestampValidBits = kernel_clock_bits(),
     };
     snprintf(facts->name, sizeof facts->name, "Stand-in %td", (char *)device - devices);
 

@@ -5,6 +5,7 @@
  *   STAND_IN_FAIL     a function that fails, by its name here
  *   STAND_IN_SPARE    how many calls of that function succeed first
  *   STAND_IN_WRAP_MS  how long after its first use the 32-bit kernel clock wraps
+ *   STAND_IN_BITS     how many bits that clock has instead
  *   STAND_IN_NO_TIMES if set, timestamps are zero
  */
 #ifndef TESTS_ZE_DRIVER_H
@@ -80,6 +81,7 @@ struct object *as(enum kind kind, const void *handle);
 void *create(enum kind kind, struct object *parent);
 ze_result_t destroy(struct object *object);
 
+uint32_t kernel_clock_bits(void);
 uint64_t device_ticks(void);
 void engine_start(struct object *owner);
 void engine_stop(struct object *owner);

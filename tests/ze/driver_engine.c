@@ -6,6 +6,13 @@
 
 #define DRIFT 1.0005
 
+uint32_t kernel_clock_bits(void)
+{
+    const char *bits = getenv("STAND_IN_BITS");
+
+    return bits ? (uint32_t)strtoul(bits, NULL, 10) : 32;
+}
+
 uint64_t device_ticks(void)
 {
     static double origin;
@@ -99,7 +106,7 @@ static void run(const struct command *command)
     pass_time(end);
     act(command);
     if (command->signal && (!command->signal->counts || command->signal->latest == command)) {
-        uint64_t mask = getenv("STAND_IN_NO_TIMES") ? 0 : UINT32_MAX;
+        uint64_t mask = getenv("STAND_IN_NO_TIMES") ? 0 : (UINT64_C(1) << kernel_clock_bits()) - 1;
 
         command->signal->times =
             (ze_kernel_timestamp_result_t){.global = {start & mask, end & mask}, .context = {1, 2}};

@@ -180,6 +180,46 @@ static void shared_in_flight(void)
     end(list, NULL);
 }
 
+/* A barrier signals a kernel's timestamp event too: before the kernel, after it, or well before. */
+static void overwritten(void)
+{
+    set_up();
+
+    bool regular = strcmp(arguments[2], "regular") == 0, after = strcmp(arguments[3], "after") == 0;
+    ze_command_list_handle_t list = make_immediate(), other = regular ? make_regular(0) : list;
+    ze_command_queue_handle_t queue = make_queue(0);
+    ze_event_handle_t event = make_event(TIMESTAMPS), done = make_event(PLAIN);
+    ze_event_handle_t gates[] = {make_event(PLAIN), make_event(PLAIN)}, passed = make_event(PLAIN);
+
+    if (after) {
+        launch(list, add, event, gates[0]);
+        OK(zeCommandListAppendSignalEvent(list, gates[1]));
+    }
+    OK(zeCommandListAppendBarrier(other, event, 1, &gates[after]));
+    OK(zeCommandListAppendSignalEvent(other, passed));
+    if (regular) {
+        OK(zeCommandListClose(other));
+        execute(queue, other, false);
+    }
+    if (strcmp(arguments[3], "earlier") == 0) {
+        OK(zeEventHostSignal(gates[0]));
+        OK(zeEventHostSynchronize(passed, FOREVER));
+    }
+    if (!after)
+        launch(list, add, event, gates[1]);
+    OK(zeEventHostSignal(gates[0]));
+    OK(zeEventHostSynchronize(passed, FOREVER));
+    OK(zeEventHostSignal(gates[1]));
+    finish(list, done);
+    OK(zeCommandQueueSynchronize(queue, FOREVER));
+    OK(zeEventHostReset(event));
+    launch(list, add, event, NULL);
+    finish(list, done);
+    if (regular)
+        OK(zeCommandListDestroy(other));
+    end(list, queue);
+}
+
 /* While the gate is shut, events are still signalled from the round before, and we are polled. */
 static void old_times(void)
 {
@@ -524,4 +564,5 @@ MAIN(SCENARIO(images), SCENARIO(fences), SCENARIO(counters), SCENARIO(late), SCE
      SCENARIO(immediate), SCENARIO(regular), SCENARIO(resubmitted), SCENARIO(listed_twice),
      SCENARIO(reuse), SCENARIO(shared_in_flight), SCENARIO(own_timing), SCENARIO(long_kernel),
      SCENARIO(never_waiting), SCENARIO(endless_kernel), SCENARIO(recycled), SCENARIO(threads),
-     SCENARIO(extensions), SCENARIO(special), SCENARIO(old_times), SCENARIO(structs))
+     SCENARIO(extensions), SCENARIO(special), SCENARIO(old_times), SCENARIO(structs),
+     SCENARIO(overwritten))

@@ -59,9 +59,8 @@ void ht_ze_append_begin(struct ht_ze_append *append, const struct ht_call *call,
 
     struct ht_ze_list *list = ht_ze_list(handle);
     bool regular = list && !list->immediate;
-    struct ht_ze_loan *loan = *signal && !regular ? ht_ze_loan(*signal) : NULL;
-    if (loan)
-        ht_ze_loan_recall(loan);
+    if (*signal && !regular)
+        ht_ze_loan_recall(*signal);
 
     /* Whether a regular list's work is wanted is known only when it is run. */
     append->wanted = regular || ht_call_selected(call);
@@ -70,6 +69,8 @@ void ht_ze_append_begin(struct ht_ze_append *append, const struct ht_call *call,
         append->command = prepare(list, *signal);
     if (append->command)
         *signal = append->command->event;
+    else if (*signal)
+        ht_ze_event_overwrite(list, *signal);
     ht_ze_leave();
 }
 

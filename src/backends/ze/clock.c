@@ -92,6 +92,19 @@ static uint64_t nanoseconds(const struct ht_ze_device *device, uint64_t ticks)
                       device->ticks_per_second);
 }
 
+/*
+ * Whether the work may have ended a whole turn of the counter after `end_ns`. Its two stamps cannot
+ * then tell how long it waited, or how long it ran. The margin allows for the counter's drift.
+ */
+static bool may_hide_a_turn(const struct ht_ze_device *device, uint64_t end_ns)
+{
+    unsigned __int128 turn_ns =
+        (unsigned __int128)device->mask * HT_SECOND / device->ticks_per_second;
+    uint64_t now = ht_trace_ns(ht_now());
+
+    return now > end_ns && now - end_ns > turn_ns - turn_ns / 128;
+}
+
 /* The anchor precedes the work, so each distance is positive, whether or not the counter wrapped.
  */
 bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
@@ -105,6 +118,13 @@ bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
         /* Zero would mean that the device gave no time. */
         times->begin = HT_MAX(nanoseconds(device, stamp.start - anchor.ticks), 1);
         times->end = times->begin + nanoseconds(device, stamp.end - stamp.start);
+    }
+    if (times->end && may_hide_a_turn(device, anchor.ns ? anchor.ns + times->end
+                                                        : ht_trace_ns(launch->entry_ticks) +
+                                                              times->end - times->begin)) {
+        HT_ZE_WARN("some work was in flight for longer than the device's counter can measure, "
+                   "and is not timed");
+        *times = (struct ht_device_times){0};
     }
     return ht_device_to_host(anchor.ns ? &anchored : &device->clock, launch, times);
 }

@@ -27,13 +27,56 @@ struct ht_ze_loan *ht_ze_loan(ze_event_handle_t handle)
     return value == PLAIN ? NULL : (struct ht_ze_loan *)value;
 }
 
-void ht_ze_loan_recall(struct ht_ze_loan *loan)
+static bool has_new_times(ze_event_handle_t handle, struct ht_ze_stamp old)
 {
-    if (loan->reader && !ht_ze_pending_try(loan->reader)) {
+    struct ht_ze_stamp stamp = {0};
+
+    return ht_ze_event_read(handle, &stamp) == ZE_RESULT_SUCCESS &&
+           (!(old.start || old.end) || (stamp.start != old.start && stamp.end != old.end));
+}
+
+void ht_ze_loan_recall(ze_event_handle_t handle)
+{
+    struct ht_ze_loan *loan = ht_ze_loan(handle);
+
+    if (!loan)
+        return;
+
+    bool unread = loan->reader && !ht_ze_pending_try(loan->reader);
+    if (unread) {
         HT_ZE_WARN("a timestamp event of the program's was reused before it could be read; "
                    "the commands that share it are not timed");
         ht_ze_pending_lose(loan->reader);
+    }
+    if (unread || (loan->overwritten && !has_new_times(handle, loan->before)))
         loan->contested = !loan->counts;
+    loan->overwritten = false;
+}
+
+void ht_ze_event_overwrite(struct ht_ze_list *list, ze_event_handle_t handle)
+{
+    struct ht_ze_loan *loan = ht_ze_loan(handle);
+
+    if (loan && list && !list->immediate) {
+        struct ht_ze_command *command = ht_ze_new(&ht_ze.spare.commands, sizeof *command);
+
+        if (command) {
+            *command = (struct ht_ze_command){.next = list->overwrites, .event = handle};
+            list->overwrites = command;
+        }
+    } else if (loan) {
+        ht_ze_loan_recall(handle);
+        loan->overwritten = true;
+        loan->before = (struct ht_ze_stamp){0};
+        ht_ze_event_read(handle, &loan->before);
+    }
+}
+
+void ht_ze_signal_appending(ze_command_list_handle_t list, ze_event_handle_t handle)
+{
+    if (handle && ht_ze_enter()) {
+        ht_ze_event_overwrite(ht_ze_list(list), handle);
+        ht_ze_leave();
     }
 }
 
@@ -108,10 +151,10 @@ void ht_ze_event_changing(ze_event_handle_t handle, enum ht_ze_event_change chan
     struct ht_ze_loan *loan = ht_ze_loan(handle);
     if (loan && loan->reader)
         ht_ze_pending_try(loan->reader);
-    if (loan && change == HT_ZE_RESET) {
-        loan->contested = false;
-        ht_ze_loan_recall(loan);
-    }
+    if (loan && change == HT_ZE_RESET)
+        loan->contested = loan->overwritten = false;
+    if (change == HT_ZE_RESET || change == HT_ZE_SIGNALLED)
+        ht_ze_loan_recall(handle);
     if (change == HT_ZE_DESTROYED)
         set_kind(handle, 0);
     ht_ze_leave();

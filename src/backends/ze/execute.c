@@ -42,10 +42,12 @@ static void prepare(struct ht_ze_list *list, bool same_queue)
         struct ht_ze_loan *loan = command->own ? NULL : ht_ze_loan(command->event);
 
         if (loan)
-            ht_ze_loan_recall(loan);
+            ht_ze_loan_recall(command->event);
         if (loan || command->own)
             ht_ze_event_read(command->event, &command->stale);
     }
+    for (struct ht_ze_command *command = list->overwrites; command; command = command->next)
+        ht_ze_event_overwrite(NULL, command->event);
     ht_ze_anchor_refresh(list->supply->device);
 }
 

@@ -17,6 +17,10 @@ static void empty(struct ht_ze_list *list)
         ht_ze_event_give(list->supply, idle ? command->own : NULL);
         ht_ze_free(&ht_ze.spare.commands, command);
     }
+    for (struct ht_ze_command *command; (command = list->overwrites);) {
+        list->overwrites = command->next;
+        ht_ze_free(&ht_ze.spare.commands, command);
+    }
     ht_ze_event_give(list->supply, idle ? list->parked : NULL);
     list->commands = list->last_command = NULL;
     list->parked = NULL;

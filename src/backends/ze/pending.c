@@ -47,10 +47,13 @@ void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
 
     /* A reader here is of this same call, so what the event holds could be either's. */
     if (loan && loan->reader) {
-        HT_ZE_WARN("commands that run together share a timestamp event, and are not timed");
         ht_ze_pending_lose(loan->reader);
         loan->contested = true;
     }
+    if (loan && loan->overwritten)
+        loan->contested = true;
+    if (loan && loan->contested)
+        HT_ZE_WARN("commands that run together share a timestamp event, and are not timed");
 
     bool readable = run && (command->own || (loan && !loan->contested));
     struct ht_ze_pending *pending =

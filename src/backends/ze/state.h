@@ -82,6 +82,7 @@ struct ht_ze_list {
     bool hands_off; /* nothing of ours may go into it */
     bool confused;  /* its runs can no longer be told apart */
     struct ht_ze_command *commands, *last_command;
+    struct ht_ze_command *overwrites; /* untimed ones that signal a timestamp event */
     uint64_t untimed;
     uintptr_t queue;             /* of the latest run */
     uint64_t execution;          /* which call made that run */
@@ -112,6 +113,10 @@ struct ht_ze_loan {
     struct ht_ze_pending *reader;
     bool contested; /* several commands may write it, until the program resets it */
     bool counts;    /* counter-based: it is never reset, and stands for its latest command */
+
+    /* A command that is not timed, such as a barrier, may be yet to write it. */
+    bool overwritten;
+    struct ht_ze_stamp before; /* what it held when that command was submitted */
 };
 
 /* A list of ours that copies out one run's times before the next run overwrites them. */
@@ -164,8 +169,11 @@ ze_result_t ht_ze_event_read(ze_event_handle_t event, struct ht_ze_stamp *stamp)
 bool ht_ze_event_is_plain(ze_event_handle_t handle);
 struct ht_ze_loan *ht_ze_loan(ze_event_handle_t handle);
 
-/* Settles the loan's reader, as lost if need be, since another command is to write the event. */
-void ht_ze_loan_recall(struct ht_ze_loan *loan);
+/* Settles the event's reader, if it has one, as lost if need be: another command is to write it. */
+void ht_ze_loan_recall(ze_event_handle_t handle);
+
+/* A command that is not timed will signal the event: now, or whenever a regular `list` is run. */
+void ht_ze_event_overwrite(struct ht_ze_list *list, ze_event_handle_t handle);
 
 /* lists.c */
 struct ht_ze_list *ht_ze_list(ze_command_list_handle_t handle);

@@ -78,11 +78,15 @@ void ht_ze_counter_event_created(ze_event_counter_based_flags_t flags, ze_event_
 
 /* Before a call after which one of the program's events no longer has the times that it had. */
 enum ht_ze_event_change {
-    HT_ZE_APPENDED, /* a list is to signal or reset it */
+    HT_ZE_RESET_APPENDED,
+    HT_ZE_SIGNALLED, /* by the host */
     HT_ZE_RESET,
     HT_ZE_DESTROYED,
 };
 void ht_ze_event_changing(ze_event_handle_t handle, enum ht_ze_event_change change);
+
+/* Before the append of a command that is not timed, such as a barrier, and signals an event. */
+void ht_ze_signal_appending(ze_command_list_handle_t list, ze_event_handle_t handle);
 
 /* Replaces the address of an extension's function with that of a stub. */
 void ht_ze_wrap_address(const char *name, void **address);
