@@ -201,6 +201,27 @@ def test_suppressions_go_by_rule_and_place():
     assert text == "0 errors, 0 warnings in 9 calls; 2 suppressed\n"
 
 
+def test_a_place_may_be_pasted_and_a_suppression_that_matches_nothing_is_named():
+    record(OPENCL, "long_read")
+    pasted = hetrace("validate", "trace", status=1).stdout.splitlines()[1]
+    line = place_of("opencl", "long_read")[1]
+    matching = [
+        "./opencl.c",
+        f"../tests//validate/./opencl.c:{line}",
+        f"opencl.c:{line} (long_read)",
+        f"at ./opencl.c:{line} (long_*)",
+        pasted,
+    ]
+    others = ["./pencl.c", "/opencl.c", f"opencl.c:{line} (main)", f"clFinish at opencl.c:{line}"]
+    Path("known").write_text("".join(f"[failed-call] {place}\n" for place in matching + others))
+    done = hetrace("validate", "trace", "--suppressions", "known", status=1)
+    assert done.stdout.endswith("; 1 suppressed\n")
+    assert done.stderr.splitlines() == [
+        f"hetrace: known:{number}: 'failed-call {place}' matches no finding"
+        for number, place in enumerate(others, len(matching) + 1)
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [

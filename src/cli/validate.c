@@ -30,7 +30,7 @@ static bool read_suppressions(ht_suppressions *suppressions, char *paths)
     return true;
 }
 
-static int validate(struct ht_trace *trace, const ht_suppressions *suppressions, bool json)
+static int validate(struct ht_trace *trace, ht_suppressions *suppressions, bool json)
 {
     struct ht_validation validation;
     struct ht_out out;
