@@ -47,6 +47,7 @@ LEFT_OUT = {
         "validate_rules::memory_does_not_follow",
     ],
     "its program, linked with our code, crashes on purpose": ["sample::a_crashed_thread_unwinds"],
+    "it counts instructions under valgrind": ["growth::"],
     "it installs the build for others to use": ["install::"],
     "it checks what the libraries need or export": [
         "interception::the_library_needs_libc_alone",
@@ -55,18 +56,21 @@ LEFT_OUT = {
     "the runtime aborts on an exception from a C++ library that a C program loads": [
         "transparency::any_function_may_come_first*hsa",
     ],
-    "under the runtime, LTTng often stalls in a child that is forked while threads start": [
+    # A threaded program that forks, and starts a thread in the child, stalls the same way alone.
+    "gcc 12's runtime forks with its allocator locked, and LTTng's threads in the child need it": [
         "lttng::exit_handlers_cancellation_and_forks_lose_nothing[[]forks",
     ],
 }
 
-# ThreadSanitizer must be in a program from its start, so it sees only programs of ours. Those that
-# make a child by a bare clone, or whose main ends by pthread_exit, do not finish under it.
+# ThreadSanitizer must be in a program from its start, so it sees only programs of ours. None may
+# make a child by a bare clone: the child inherits the runtime's lock on its list of threads, which
+# only fork lets go of, and waits for that lock in _exit. It does so with no hetrace too.
 CONCURRENT = [
     "buffer::sixteen_threads",
     "buffer::a_forked_child",
-    "buffer::the_service_does_not_hang*fork",
+    "buffer::the_service_does_not_hang",
     "buffer::no_callback_follows",
+    "forks::",
     "hsa::threads_with_queues",
     "opencl::device_work_follows",
     "opencl::callbacks_into_the_api",

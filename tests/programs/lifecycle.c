@@ -91,11 +91,12 @@ static void *churn(void *unused)
 static void forks(void)
 {
     pthread_t thread = start(churn, NULL);
+    bool clones = !arguments[2];
 
     ping(1);
     for (int i = 0; i < 30; i++) {
         /* A bare clone runs no fork handler. */
-        pid_t child = i % 3 ? fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+        pid_t child = i % 3 || !clones ? fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
         if (child == 0) {
             ping(10);
