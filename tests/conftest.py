@@ -1,6 +1,7 @@
 """Each test runs in a folder of its own, and every trace that it leaves there is cross-checked."""
 
 import os
+import resource
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ from harness import BUILD, wait_until
 
 
 def pytest_configure(config):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     config.addinivalue_line("markers", "unreadable: the test leaves a trace that must not open")
 
 

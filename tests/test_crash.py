@@ -1,6 +1,5 @@
 """Crashes: the program notices nothing, and `explain` says what happened, where, and to whom."""
 
-import json
 import resource
 import shutil
 import signal
@@ -9,43 +8,20 @@ from pathlib import Path
 
 import pytest
 
+from explaining import HERE, details, explain, place, stack
 from harness import (
     BIN,
     HETRACE,
-    LIMIT,
-    MPIRUN,
-    ROOT,
     Trace,
     hetrace,
     preloaded,
     record,
     run,
     start,
-    wait_until,
 )
 from made import make_trace
 
 CRASHES = BIN / "crashes"
-HERE = {
-    line.split("here: ")[1].split()[0]: (source.name, number)
-    for source in (ROOT / "tests/crash").iterdir()
-    for number, line in enumerate(source.read_text().splitlines(), 1)
-    if "here: " in line
-}
-
-
-@pytest.fixture(autouse=True)
-def no_cores():
-    limits = resource.getrlimit(resource.RLIMIT_CORE)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_CORE, limits)
-
-
-def explain(trace="trace", status=1):
-    return json.loads(hetrace("explain", trace, "--format", "json", status=status).stdout)[
-        "findings"
-    ]
 
 
 def crash_of(*command, number=signal.SIGSEGV, **keywords):
@@ -53,18 +29,6 @@ def crash_of(*command, number=signal.SIGSEGV, **keywords):
     (finding,) = explain()
     assert (finding["rule"], finding["severity"]) == ("crash", "error")
     return finding
-
-
-def place(item):
-    return item["file"] and (Path(item["file"]).name, item["line"])
-
-
-def details(finding, text):
-    return [detail for detail in finding["details"] if text in detail["text"]]
-
-
-def stack(finding):
-    return [detail["function"] for detail in details(finding, "  #")]
 
 
 ACTIONS = """queries setters flags many other_signal_on_stack own_stack chains behind_our_back
@@ -140,9 +104,10 @@ def test_a_stack_overflow_is_caught_and_its_recursion_folded():
 
 
 def test_a_forked_child_crashes_on_its_own():
-    finding = crash_of(CRASHES, "child", status=0)
-    assert stack(finding) == ["poke", "child", "main"]
-    assert finding["pid"] != Trace().events("clSetKernelArg")[0]["pid"]
+    trace = record(CRASHES, "child")
+    (fault,) = trace.events("signal")
+    assert fault["pid"] != trace.events("clSetKernelArg")[0]["pid"]
+    assert f"process {fault['pid']} (crashes) crashed with" in hetrace("explain", "trace").stdout
     assert len(list(Trace().host.glob("stream*"))) == 2, "the child that only exits has no stream"
 
 
@@ -211,15 +176,17 @@ def test_a_fault_inside_a_call_names_that_call():
 
 
 @pytest.mark.parametrize("status", [0, 1])
-def test_a_fault_that_is_recovered_from_is_no_crash(status):
+def test_a_fault_that_is_recovered_from_is_not_the_crash(status):
     record(CRASHES, "recovers", 1, status, status=status)
-    assert explain(status=0) == []
+    said = [finding["message"].split(") ")[1] for finding in explain(status=status)]
+    assert said == ["exited with status 1"] * status
 
 
 def test_recovered_faults_do_not_fill_the_trace_or_explain_a_later_death():
     trace = record(CRASHES, "recovers", 20000, "kill", status=-9)
     assert sum(file.stat().st_size for file in trace.host.glob("stream*")) < 16384
-    assert [finding["rule"] for finding in explain(status=0)] == ["killed"]
+    (finding,) = explain()
+    assert "was killed by SIGKILL" in finding["message"]
 
 
 def test_an_abort_after_a_recovery_is_the_crash():
@@ -266,29 +233,16 @@ def test_a_signal_from_outside_names_its_sender():
 
 def test_a_killed_process_has_its_open_call():
     record(CRASHES, "killed", status=-9)
+    finding = explain()[0]
+    assert (finding["rule"], finding["call"]) == ("crash", "clSetUserEventStatus")
+    assert place(finding) == HERE["killed"]
+
+
+def test_a_process_whose_death_no_one_saw_is_said_to_be_killed():
+    run(CRASHES, "killed", env=preloaded(), status=-9)
+    hetrace("repair", "trace")
     (finding,) = (finding for finding in explain(status=0) if finding["rule"] == "killed")
     assert (finding["call"], place(finding)) == ("clSetUserEventStatus", HERE["killed"])
-
-
-@pytest.mark.parametrize(
-    ("mpi", "how", "words", "where"),
-    [
-        ("openmpi", "segv", "crashed with SIGSEGV at address 0x10", "poke"),
-        ("mpich", "segv", "crashed with SIGSEGV at address 0x10", "poke"),
-        ("openmpi", "buffer", "crashed with SIGSEGV", "buffer"),
-        ("mpich", "abort", "aborted with SIGABRT", "abort"),
-        ("openmpi", "MPI_Abort", "called MPI_Abort with code 7", "MPI_Abort"),
-        ("mpich", "MPI_Abort", "called MPI_Abort with code 7", "MPI_Abort"),
-        ("mpich", "exit", "exited with status 3", "exit"),
-    ],
-)
-def test_the_rank_that_failed_first_is_told_from_those_then_killed(mpi, how, words, where):
-    record(*LIMIT, *MPIRUN[mpi], "-n", 3, BIN / f"failing_{mpi}", how, status=None)
-    wait_until(lambda: Trace().tally()["complete"])
-    (finding,) = explain()
-    assert f"rank 1 failed first: it {words}" in finding["message"]
-    assert (finding["rank"], finding["ranks"], place(finding)) == (1, [0, 1, 2], HERE[where])
-    assert place(details(finding, "ranks 0,2 were killed in")[0]) == HERE["waiting"]
 
 
 def rank_that(rank, ending):
@@ -319,9 +273,9 @@ def test_later_failures_are_grouped_behind_the_first():
     assert second["message"] == "rank 5 then crashed with SIGFPE (integer division by zero)"
 
 
-def test_a_status_that_cut_no_rank_short_is_no_crash():
+def test_a_status_is_a_crash_even_if_it_cut_no_rank_short():
     make_trace(rank_that(0, "20 hetrace:exit status=1") + rank_that(1, "20 hetrace:process_end"))
-    assert explain(status=0) == []
+    assert [finding["message"] for finding in explain()] == ["rank 0 exited with status 1"]
 
 
 @pytest.mark.parametrize("offsets", ["[]", "[4294967295]", "[4000,8]", "[3]"])
@@ -329,4 +283,4 @@ def test_a_context_that_makes_no_sense_does_no_harm(offsets):
     registers = ",".join(["4096"] * 17)
     context = f"20 hetrace:context registers=[{registers}] offsets={offsets} words=[4096,4096]"
     make_trace(rank_that(0, f"{context}\n hetrace:signal number=200 code=99 page=99"))
-    assert explain()[0]["message"] == "rank 0 crashed with a signal"
+    assert explain()[0]["message"] == "rank 0 crashed with signal 200"

@@ -1,11 +1,13 @@
 /*
- * The moments at which a process may be ending: a fatal signal, `_exit`, and `exit` with a status.
+ * The moments at which a process may be ending: a fatal signal, `_exit`, `exit` with a status, and
+ * MPI's abort.
  *
  * A signal that the program handles is noted before its handler runs, since many handlers end the
  * process in ways that we cannot see. The reader works out whether it recovered.
  */
 #include "capture/crash.h"
 
+#include "capture/family.h"
 #include "capture/modules.h"
 #include "capture/process.h"
 #include "capture/thread.h"
@@ -17,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PATIENCE_SECONDS 5
+#define TIMEOUT_SECONDS 5
 
 /* Runtimes that fault by design do so all the time, so only this many places are noted. */
 #define PLACES 16
@@ -32,21 +34,39 @@ static _Atomic int32_t stack_user; /* keeps it for good, if its signal is fatal 
 /* 0 if nothing is noted. A child of vfork has another, and must leave its parent's memory alone. */
 static int32_t our_pid;
 
+/*
+ * Whether a failing exit gets a stack, and so a stream, in a process that has made no traced call.
+ * Forked children and the system's tools do not: thousands may fail, and the process log has their
+ * statuses.
+ */
+static bool wants_exit_stack;
+
 static struct place {
     _Atomic uintptr_t key;
     _Atomic bool repeated;
 } places[PLACES + 1];
 
+/* A forked child has its parent's list until it first records, but the kernel has wiped it. */
+static bool has_recorded(void)
+{
+    return ht_writers() && ht_writers()->tid;
+}
+
+bool ht_crash_is_watching(void)
+{
+    return our_pid && (has_recorded() || !ht_process_is_sandboxed());
+}
+
 static bool is_noting(void)
 {
-    return our_pid && our_pid == HT_SYS(getpid, 0);
+    return ht_crash_is_watching() && our_pid == HT_SYS(getpid, 0);
 }
 
 static bool take_stack(void)
 {
     int32_t tid = (int32_t)HT_SYS(gettid, 0);
 
-    for (int ms = 0; ms < PATIENCE_SECONDS * 1000 && stack_user != tid; ms++) {
+    for (int ms = 0; ms < TIMEOUT_SECONDS * 1000 && stack_user != tid; ms++) {
         if (atomic_compare_exchange_strong(&stack_user, &(int32_t){0}, tid))
             return true;
         ht_sleep(HT_MILLISECOND);
@@ -63,7 +83,7 @@ static void note_plainly(void *ending)
 static void note_against_the_clock(void *ending)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    struct itimerspec limit = {.it_value.tv_sec = PATIENCE_SECONDS};
+    struct itimerspec limit = {.it_value.tv_sec = TIMEOUT_SECONDS};
     int timer;
     bool timed = HT_SYS(timer_create, CLOCK_MONOTONIC, &event, &timer) == 0;
 
@@ -139,10 +159,20 @@ void *ht_crash_signalled(int number, siginfo_t *info, ucontext_t *context, unsig
     return handler;
 }
 
-/* A forked child has its parent's list until it first records, but the kernel has wiped it. */
-static bool has_recorded(void)
+/* Inlined, so that the registers are those of a frame that is still there when they are noted. */
+static inline __attribute__((always_inline)) void take_registers(struct ht_ending *ending)
 {
-    return ht_writers() && ht_writers()->tid;
+    ht_crash_registers(ending->registers.value);
+    ending->registers.known = (UINT64_C(1) << HT_REGISTER_COUNT) - 1;
+}
+
+void ht_crash_note_abort(void)
+{
+    struct ht_ending ending = {.is_abort = true};
+
+    take_registers(&ending);
+    if (is_noting())
+        note(&ending);
 }
 
 /* Waiting for the stack also keeps this exit from overtaking another thread's crash. */
@@ -151,12 +181,11 @@ static void note_exit(int status, bool always)
     struct ht_ending ending = {.status = status & 0xFF};
     bool suspect = ending.status || places[0].key;
 
-    if (!stack_user && !(has_recorded() && (always || suspect)))
+    if (!stack_user && !(has_recorded() && (always || suspect)) &&
+        !(ending.status && wants_exit_stack))
         return;
-    if (suspect) {
-        ht_crash_registers(ending.registers.value);
-        ending.registers.known = (UINT64_C(1) << HT_REGISTER_COUNT) - 1;
-    }
+    if (suspect)
+        take_registers(&ending);
     if (is_noting())
         note(&ending);
 }
@@ -186,6 +215,7 @@ static void in_forked_child(void)
 {
     our_pid = (int32_t)HT_SYS(getpid, 0);
     stack_user = 0;
+    wants_exit_stack = false;
     for (size_t i = 0; i < HT_COUNT(places); i++) {
         places[i].key = 0;
         places[i].repeated = false;
@@ -206,7 +236,11 @@ __attribute__((constructor)) static void loaded(void)
         return;
 
     int saved = errno;
+    char program[PATH_MAX] = "";
+    HT_SYS(readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
     our_pid = (int32_t)HT_SYS(getpid, 0);
+    wants_exit_stack = !ht_process.session.page->subtotals &&
+                       !ht_list_matches("/usr/bin/* /usr/sbin/* /usr/lib* /bin/* /sbin/*", program);
     pthread_atfork(NULL, NULL, in_forked_child);
     on_exit(at_exit, NULL);
     if (!chosen || !ht_item_is(chosen, strlen(chosen), "off"))

@@ -36,10 +36,20 @@ void *ht_crash_action_taken(int number, unsigned entry);
 /* Has the signal end the process, as it would have, once its handler returns. */
 void ht_crash_action_finish(int number, const siginfo_t *info, ucontext_t *context);
 
+/* Whether this process notes how it ends. It costs no system call. */
+bool ht_crash_is_watching(void);
+
+/* Notes that MPI is ending the job, with the caller's stack. It keeps errno. */
+void ht_crash_note_abort(void);
+
+/* If it is set, it writes the thread's interpreted frames before each note that has a stack. */
+extern void (*ht_crash_add_frames)(void);
+
 struct ht_ending {
     const siginfo_t *info; /* NULL for an exit */
     enum ht_handling handling;
     int status;
+    bool is_abort;                 /* in place of an exit */
     struct ht_registers registers; /* if none is known, no stack is kept */
 };
 

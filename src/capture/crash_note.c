@@ -8,6 +8,7 @@
 #include "capture/peek.h"
 #include "capture/readable.h"
 #include "generated/core.h"
+#include "generated/ending.h"
 #include "session/sys.h"
 #include "session/text.h"
 
@@ -40,6 +41,8 @@ static struct survey {
         bool used;
     } code[4096];
 } survey;
+
+void (*ht_crash_add_frames)(void);
 
 static uint32_t offsets[MOST_WORDS];
 static uint64_t words[MOST_WORDS];
@@ -267,9 +270,13 @@ static void emit(const struct ht_ending *ending, uintptr_t address, enum ht_page
     uintptr_t stack_low = writer->stack_low, stack_size = writer->stack_size;
     if (ending->registers.known)
         note_context(&ending->registers);
+    if (ending->registers.known && ht_crash_add_frames)
+        ht_crash_add_frames();
     if (info)
         ht_core_emit_signal((uint8_t)info->si_signo, info->si_code, address,
                             info->si_code <= 0 ? info->si_pid : 0, ending->handling, page);
+    else if (ending->is_abort)
+        ht_ending_emit_abort();
     else
         ht_core_emit_exit((uint8_t)ending->status);
     writer->stack_low = stack_low;

@@ -1,8 +1,9 @@
 /* A Python code object's name and file, and the line of each of its instructions. */
 #include "inspect/cpython.h"
+#include "inspect/pytext.h"
 
 /* Every object starts with its count of references and its type, and most then have a length. */
-enum { TYPE = 8, LENGTH = 16, TEXT_KIND = 32, BYTES_DATA = 32, CODE_HEAD = 256 };
+enum { TYPE = 8, LENGTH = 16, BYTES_DATA = 32, CODE_HEAD = 256 };
 
 #define MAX_TEXT 1024
 #define MAX_TABLE (16U << 20)
@@ -39,54 +40,36 @@ static uint64_t word_at(const uint8_t *head, uint64_t offset)
     return word;
 }
 
-static char *put_character(char *to, uint32_t c)
-{
-    int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-
-    /* That is how Python holds a byte of a path that is not UTF-8. */
-    if (!more || (c >= 0xDC80 && c <= 0xDCFF)) {
-        *to = (char)c;
-        return to + 1;
-    }
-    *to++ = (char)(0xFF80U >> more | c >> 6 * more);
-    while (more--)
-        *to++ = (char)(0x80 | (c >> 6 * more & 0x3F));
-    return to;
-}
-
 static struct fields fields_of(const struct ht_cpython_layout *at, const uint8_t *head)
 {
     return (struct fields){word_at(head, TYPE), word_at(head, at->name), word_at(head, at->file),
                            word_at(head, at->lines), (uint32_t)word_at(head, at->first_line)};
 }
 
-/*
- * A string holds one, two or four bytes a character, after a header that is shorter for ASCII.
- * Sets `piece` to the memory that tells it from any other string.
- */
+/* Sets `piece` to the memory that tells the string from any other. */
 static bool read_text(const struct ht_subject *subject, uint64_t object,
                       char text[4 * MAX_TEXT + 1], struct iovec *piece)
 {
-    uint64_t state = ht_subject_word(subject, object + TEXT_KIND), width = state >> 2 & 7;
-    uint64_t length = ht_subject_word(subject, object + LENGTH);
-    bool compact = state & 0x20, ascii = state & 0x40, old = subject->python->minor < 12;
-    uint64_t data = object + (ascii ? (old ? 48 : 40) : (old ? 72 : 56));
+    struct ht_py_text form =
+        ht_py_text_of(ht_subject_word(subject, object + HT_PY_TEXT_STATE), subject->python->minor);
+    uint64_t length = ht_subject_word(subject, object + LENGTH), width = form.width;
+    uint64_t data = object + form.offset;
 
-    if (width != 1 && width != 2 && width != 4)
+    if (!width)
         return false;
-    if (!compact)
-        data = ht_subject_word(subject, object + (old ? 72 : 56));
+    if (!form.compact)
+        data = ht_subject_word(subject, data);
     length = HT_MIN(length, MAX_TEXT);
     for (uint64_t i = 0; i < length; i++) {
         uint32_t character = 0;
 
         if (!ht_subject_peek(subject, data + i * width, &character, width))
             return false;
-        text = put_character(text, character);
+        text = ht_py_put_character(text, character);
     }
     *text = '\0';
 
-    uint64_t start = compact ? object + LENGTH : data;
+    uint64_t start = form.compact ? object + LENGTH : data;
     *piece = (struct iovec){(void *)start, data + (length + 1) * width - start};
     return true;
 }

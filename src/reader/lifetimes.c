@@ -29,6 +29,17 @@ static struct ht_lifetime *find_living(const struct ht_lifetimes *lifetimes,
     return found && !found->is_reaped ? found : NULL;
 }
 
+/* Returns false if the process had been sent that signal before. */
+static bool add_signal(struct ht_lifetime *lifetime, struct ht_sent_signal sent)
+{
+    HT_EACH (earlier, lifetime->signals) {
+        if (earlier->number == sent.number)
+            return false;
+    }
+    HT_PUSH(lifetime->signals, sent);
+    return true;
+}
+
 static struct ht_lifetime *begin(struct ht_lifetimes *lifetimes, const struct ht_host *host,
                                  const struct ht_process_entry *entry)
 {
@@ -51,18 +62,12 @@ static struct ht_lifetime *begin(struct ht_lifetimes *lifetimes, const struct ht
 
     holders *list = ht_dict_add(&lifetimes->by_pid, key, sizeof key, sizeof *list);
     HT_PUSH(*list, lifetime);
-    return lifetime;
-}
 
-/* Returns false if the process had been sent that signal before. */
-static bool add_signal(struct ht_lifetime *lifetime, struct ht_sent_signal sent)
-{
-    HT_EACH (earlier, lifetime->signals) {
-        if (earlier->number == sent.number)
-            return false;
-    }
-    HT_PUSH(lifetime->signals, sent);
-    return true;
+    const struct ht_sent_signal *early = ht_dict_find(&lifetimes->early_signals, key, sizeof key);
+    if (early && early->sender_pid == lifetime->parent_pid)
+        add_signal(lifetime, *early);
+    ht_dict_remove(&lifetimes->early_signals, key, sizeof key);
+    return lifetime;
 }
 
 /* The log does not follow process groups, so a group is taken for its leader's descendants. */
@@ -88,6 +93,7 @@ static void take_signal(struct ht_lifetimes *lifetimes, const struct ht_host *ho
     struct ht_lifetime *sender = find_living(lifetimes, host, entry->other);
     struct ht_sent_signal sent = {entry->value, entry->other, sender,
                                   ht_host_time(host, entry->ticks)};
+    uint64_t key[] = {(uintptr_t)host, (uint32_t)entry->pid};
     bool to_group = entry->pid < 0 && entry->pid != INT32_MIN;
     struct ht_lifetime *target = find_living(lifetimes, host, to_group ? -entry->pid : entry->pid);
 
@@ -97,6 +103,9 @@ static void take_signal(struct ht_lifetimes *lifetimes, const struct ht_host *ho
         signal_group(target, sent);
     else if (target)
         add_signal(target, sent);
+    else
+        *(struct ht_sent_signal *)ht_dict_add(&lifetimes->early_signals, key, sizeof key,
+                                              sizeof sent) = sent;
 }
 
 static void take_entry(struct ht_lifetimes *lifetimes, const struct ht_host *host,
@@ -110,6 +119,7 @@ static void take_entry(struct ht_lifetimes *lifetimes, const struct ht_host *hos
     case HT_PROCESS_EXECUTED:
         if (!lifetime || entry->change != HT_PROCESS_EXECUTED)
             lifetime = begin(lifetimes, host, entry);
+        lifetime->executed_ns = ht_host_time(host, entry->ticks);
         lifetime->rank = HT_MAX(entry->value, HT_NO_RANK);
         lifetime->name =
             ht_map_intern(&lifetimes->names, entry->name, strnlen(entry->name, sizeof entry->name));
@@ -163,6 +173,7 @@ void ht_lifetimes_free(struct ht_lifetimes *lifetimes)
         free(((holders *)*list)->items);
     free(lifetimes->all.items);
     ht_dict_free(&lifetimes->by_pid);
+    ht_dict_free(&lifetimes->early_signals);
     ht_map_free(&lifetimes->names);
     *lifetimes = (struct ht_lifetimes){0};
 }

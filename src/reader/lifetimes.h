@@ -24,8 +24,8 @@ struct ht_lifetime {
     bool is_stopped;                          /* when it was last looked at */
     HT_VECTOR(struct ht_sent_signal) signals; /* the first of each number */
 
-    uint64_t start_ns;
-    bool is_reaped; /* its parent has seen it end, so the rest is known */
+    uint64_t start_ns, executed_ns; /* the second is when it began its latest program */
+    bool is_reaped;                 /* its parent has seen it end, so the rest is known */
     uint64_t reaped_ns;
     int status, signal; /* one of them is 0 */
 };
@@ -34,6 +34,7 @@ struct ht_lifetime {
 struct ht_lifetimes {
     HT_VECTOR(struct ht_lifetime *) all;
     struct ht_dict by_pid;
+    struct ht_dict early_signals; /* by pid: those sent to a child before it had logged its start */
     struct ht_map names;
     uint64_t lost; /* entries that could not be written, or are damaged */
 };

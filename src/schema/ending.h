@@ -13,6 +13,9 @@ enum ht_page {
     HT_PAGE_STACK_END,
 };
 
+/* A stack of `hetrace:python_frame` events has the innermost frames, up to this many. */
+#define HT_MOST_PYTHON_FRAMES 64
+
 /* No word of `hetrace:context` lies further above the stack pointer. */
 #define HT_CONTEXT_REACH (1U << 30)
 

@@ -15,3 +15,7 @@ endforeach()
 
 find_program(HETRACE_GFORTRAN gfortran REQUIRED)
 foreign_program(crash_fortran ${CMAKE_CURRENT_SOURCE_DIR}/crash.f90 ${HETRACE_GFORTRAN} -g)
+
+test_program(stops stops.c PkgConfig::mpich)
+target_compile_options(stops PRIVATE -O0)
+test_program(sandboxed sandboxed.c)

@@ -207,7 +207,13 @@ static void no_descriptors(void)
     poke(nowhere);
 }
 
-MAIN(SCENARIO(segv), SCENARIO(aborts), SCENARIO(traps), SCENARIO(truncated), SCENARIO(read_only),
-     SCENARIO(null_call), SCENARIO(overflow), SCENARIO(threads), SCENARIO(child), SCENARIO(secret),
-     SCENARIO(freed), SCENARIO(overrun), SCENARIO(kernel), SCENARIO(callback), SCENARIO(recovers),
-     SCENARIO(handler_exits), SCENARIO(killed), SCENARIO(no_descriptors))
+static void exits(void)
+{
+    exit(3); /* here: exits */
+}
+
+MAIN(SCENARIO(exits), SCENARIO(segv), SCENARIO(aborts), SCENARIO(traps), SCENARIO(truncated),
+     SCENARIO(read_only), SCENARIO(null_call), SCENARIO(overflow), SCENARIO(threads),
+     SCENARIO(child), SCENARIO(secret), SCENARIO(freed), SCENARIO(overrun), SCENARIO(kernel),
+     SCENARIO(callback), SCENARIO(recovers), SCENARIO(handler_exits), SCENARIO(killed),
+     SCENARIO(no_descriptors))

@@ -18,6 +18,10 @@ static void fail(const char *how)
         MPI_Abort(MPI_COMM_WORLD, 7); /* here: MPI_Abort */
     if (strcmp(how, "exit") == 0)
         exit(3); /* here: exit */
+    if (strcmp(how, "error") == 0)
+        MPI_Send(how, 1, MPI_CHAR, 99, 0, MPI_COMM_WORLD); /* here: error */
+
+    /* As the kernel does when memory runs out, with no word to anyone. */
     raise(SIGKILL);
 }
 

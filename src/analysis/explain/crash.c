@@ -13,11 +13,25 @@
 /* Threads that fault this close together have met the same fault. */
 #define TOGETHER HT_SECOND
 
-enum kind { UNKNOWN, OTHER, CALL, ABORT, FINALIZE, CONTEXT, SIGNAL, EXIT, PROCESS_END };
+enum kind {
+    UNKNOWN,
+    OTHER,
+    CALL,
+    MPI_INIT,
+    MPI_ABORT,
+    CONTEXT,
+    SIGNAL,
+    EXIT,
+    PROCESS_END,
+    ABORT,
+    PYTHON_FRAME,
+    EXCEPTION,
+};
 
 static enum kind learn(const struct ht_event_class *class)
 {
-    static const char *const own[] = {"context", "signal", "exit", "process_end"};
+    static const char *const own[] = {"context", "signal",       "exit",     "process_end",
+                                      "abort",   "python_frame", "exception"};
 
     for (size_t i = 0; class->is_own && i < HT_COUNT(own); i++) {
         if (strcmp(class->name, own[i]) == 0)
@@ -25,9 +39,9 @@ static enum kind learn(const struct ht_event_class *class)
     }
     if (class->kind != HT_EVENT_ENTRY || class->python_role)
         return OTHER;
-    return ht_class_has_role(class, "mpi", "abort")      ? ABORT
-           : ht_class_has_role(class, "mpi", "finalize") ? FINALIZE
-                                                         : CALL;
+    return ht_class_has_role(class, "mpi", "abort")  ? MPI_ABORT
+           : ht_class_has_role(class, "mpi", "init") ? MPI_INIT
+                                                     : CALL;
 }
 
 static void *start(struct ht_explanation *explanation)
@@ -47,18 +61,13 @@ static struct ht_fate *fate_of(struct ht_crashes *crashes, const struct ht_step 
         HT_PUSH(crashes->fates, ht_zalloc(sizeof(struct ht_fate)));
         crashes->fates.items[process->index]->process = process;
         crashes->fates.items[process->index]->stream = step->cursor->stream;
+        crashes->fates.items[process->index]->first_ns = step->time_ns;
     }
     if (HT_UNLIKELY(step->thread->index == crashes->last_calls.count)) {
         HT_PUSH(crashes->last_calls, (struct ht_last_calls){0});
         HT_PUSH(crashes->fates.items[process->index]->threads, step->thread);
     }
     return crashes->fates.items[process->index];
-}
-
-static void forget(struct ht_failure *failure)
-{
-    free(failure->stack.frames.items);
-    *failure = (struct ht_failure){0};
 }
 
 static void remember_call(struct ht_last_calls *last, const struct ht_step *step)
@@ -109,10 +118,10 @@ static struct ht_last_calls calls_before(const struct ht_crashes *crashes,
 static struct ht_failure begin_failure(struct ht_crashes *crashes, struct ht_fate *fate,
                                        const struct ht_step *step, enum ht_failure_kind kind)
 {
-    struct ht_failure failure = {kind,
-                                 {.thread = step->thread, .time_ns = step->time_ns},
-                                 fate->stack,
-                                 calls_before(crashes, fate, step->thread->tid),
+    struct ht_failure failure = {.kind = kind,
+                                 .at = {.thread = step->thread, .time_ns = step->time_ns},
+                                 .stack = fate->stack,
+                                 .before = calls_before(crashes, fate, step->thread->tid),
                                  .is_sure = true};
 
     fate->stack = (struct ht_crash_stack){0};
@@ -137,6 +146,21 @@ static bool follows_from_suspect(const struct ht_fate *fate, const struct ht_fai
 
 static void end_with(struct ht_fate *fate, struct ht_failure ending)
 {
+    struct ht_failure *noted = &fate->failure;
+
+    /* A program that embeds Python may print an exception, and go on. */
+    if (noted->kind == HT_FAILURE_EXCEPTION &&
+        (ending.kind == HT_FAILURE_EXCEPTION ||
+         (ending.kind == HT_FAILURE_EXIT && !ending.status) ||
+         ending.at.time_ns - noted->at.time_ns > HANDLER_TIME))
+        ht_failure_forget(noted);
+
+    /* The stack of MPI_Abort is noted later, from inside the call. */
+    if (noted->kind == HT_FAILURE_ABORT && !noted->stack.frames.count &&
+        noted->at.thread->tid == ending.at.thread->tid) {
+        noted->stack = ending.stack;
+        ending.stack = (struct ht_crash_stack){0};
+    }
     if (!fate->failure.kind && follows_from_suspect(fate, &ending)) {
         fate->failure = fate->suspect;
         fate->failure.is_sure = true;
@@ -145,8 +169,8 @@ static void end_with(struct ht_fate *fate, struct ht_failure ending)
         fate->failure = ending;
         ending = (struct ht_failure){0};
     }
-    forget(&ending);
-    forget(&fate->suspect);
+    ht_failure_forget(&ending);
+    ht_failure_forget(&fate->suspect);
 }
 
 static void take_signal(struct ht_crashes *crashes, struct ht_fate *fate,
@@ -167,12 +191,12 @@ static void take_signal(struct ht_crashes *crashes, struct ht_fate *fate,
     } else if (handling != HT_HANDLING_PROGRAM) {
         /* Another thread may merely have met the same fault. */
         if (fate->suspect.kind && fate->suspect.at.thread->tid == step->thread->tid)
-            forget(&fate->suspect);
-        forget(&failure);
+            ht_failure_forget(&fate->suspect);
+        ht_failure_forget(&failure);
     } else if (follows_from_suspect(fate, &failure)) {
-        forget(&failure);
+        ht_failure_forget(&failure);
     } else {
-        forget(&fate->suspect);
+        ht_failure_forget(&fate->suspect);
         fate->suspect = failure;
         fate->calls_since_suspect = 0;
     }
@@ -187,6 +211,75 @@ static bool shows_recovery(struct ht_fate *fate, const struct ht_step *step)
             (step->call->time_ns < at->time_ns || ++fate->calls_since_suspect > 2 * HANDLER_CALLS));
 }
 
+static const char *text_of(struct ht_crashes *crashes, const struct ht_step *step,
+                           const char *field)
+{
+    size_t length;
+    const char *text = ht_record_text(step->record, field, &length);
+
+    return ht_map_intern(&crashes->explanation->texts, text, length);
+}
+
+static void take_python_frame(struct ht_crashes *crashes, struct ht_fate *fate,
+                              const struct ht_step *step)
+{
+    const char *function = text_of(crashes, step, "function"),
+               *file = text_of(crashes, step, "file");
+    uint64_t key[] = {(uintptr_t)function, (uintptr_t)file, ht_record_number(step->record, "line")};
+    struct ht_origin *origin =
+        ht_dict_add(&crashes->explanation->python_frames, key, sizeof key, sizeof *origin);
+
+    *origin = (struct ht_origin){
+        .resolved = true, .function = (char *)function, .file = (char *)file, .line = (int)key[2]};
+    HT_PUSH(fate->stack.python_frames, origin);
+}
+
+static void take_exception(struct ht_crashes *crashes, struct ht_fate *fate,
+                           const struct ht_step *step)
+{
+    struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_EXCEPTION);
+    const char *message = text_of(crashes, step, "message");
+
+    /* The first line that has any text. Some libraries put a whole report there. */
+    message += strspn(message, "\n= ");
+
+    int length = (int)strcspn(message, "\n");
+    char *text =
+        ht_format("%s%s%.*s", text_of(crashes, step, "type"), length ? ": " : "", length, message);
+    failure.exception = ht_map_intern(&crashes->explanation->texts, text, strlen(text));
+    free(text);
+    end_with(fate, failure);
+}
+
+static void take_own_event(struct ht_crashes *crashes, struct ht_fate *fate,
+                           const struct ht_step *step, enum kind kind)
+{
+    if (kind == CONTEXT) {
+        ht_crash_stack_free(&fate->stack);
+        fate->stack = ht_crash_unwind(&crashes->unwinder, &crashes->explanation->steps);
+    } else if (kind == PYTHON_FRAME) {
+        take_python_frame(crashes, fate, step);
+    } else if (kind == SIGNAL) {
+        take_signal(crashes, fate, step);
+    } else if (kind == EXCEPTION) {
+        take_exception(crashes, fate, step);
+    } else if (kind == ABORT) {
+        end_with(fate, begin_failure(crashes, fate, step, HT_FAILURE_MPI_ERROR));
+    } else if (kind == EXIT) {
+        struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_EXIT);
+
+        failure.status = (int)ht_record_number(step->record, "status");
+        fate->said_exit = fate->said_status = true;
+        end_with(fate, failure);
+    } else {
+        /* An exit with a status other than 0 has been noted by now. */
+        if (fate->failure.kind == HT_FAILURE_EXCEPTION && !fate->said_status)
+            ht_failure_forget(&fate->failure);
+        fate->said_exit = true;
+        ht_failure_forget(&fate->suspect);
+    }
+}
+
 static void take_step(void *state, const struct ht_step *step)
 {
     struct ht_crashes *crashes = state;
@@ -197,36 +290,27 @@ static void take_step(void *state, const struct ht_step *step)
     if (HT_UNLIKELY(*kind == UNKNOWN))
         *kind = (uint8_t)learn(class);
     if (HT_UNLIKELY(fate->suspect.kind) && step->call && shows_recovery(fate, step))
-        forget(&fate->suspect);
+        ht_failure_forget(&fate->suspect);
     if (step->correlation)
         follow_work(crashes, fate, step);
+    if (*kind >= CONTEXT)
+        take_own_event(crashes, fate, step, *kind);
+    if (*kind == OTHER || !step->call)
+        return;
 
-    if (step->record->class->kind == HT_EVENT_EXIT && step->call && *kind != OTHER) {
+    fate->last_call_ns = HT_MAX(fate->last_call_ns, step->call->time_ns);
+    fate->started_mpi |= *kind == MPI_INIT;
+    if (step->record->class->kind == HT_EVENT_EXIT) {
         remember_call(&crashes->last_calls.items[step->thread->index], step);
-        fate->left_mpi |= *kind == FINALIZE;
-        if (*kind == ABORT && fate->failure.kind == HT_FAILURE_ABORT &&
+        if (*kind == MPI_ABORT && fate->failure.kind == HT_FAILURE_ABORT &&
             ht_record_failed(step->record))
-            forget(&fate->failure);
-    } else if (*kind == ABORT && step->call) {
+            ht_failure_forget(&fate->failure);
+    } else if (*kind == MPI_ABORT) {
         struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_ABORT);
 
         failure.at = ht_moment_of(step->thread, step->call);
         failure.status = (int)ht_record_number(step->record, "errorcode");
         end_with(fate, failure);
-    } else if (*kind == CONTEXT) {
-        free(fate->stack.frames.items);
-        fate->stack = ht_crash_unwind(&crashes->unwinder, &crashes->explanation->steps);
-    } else if (*kind == SIGNAL) {
-        take_signal(crashes, fate, step);
-    } else if (*kind == EXIT) {
-        struct ht_failure failure = begin_failure(crashes, fate, step, HT_FAILURE_EXIT);
-
-        failure.status = (int)ht_record_number(step->record, "status");
-        fate->said_exit = true;
-        end_with(fate, failure);
-    } else if (*kind == PROCESS_END) {
-        fate->said_exit = true;
-        forget(&fate->suspect);
     }
 }
 
@@ -262,25 +346,31 @@ static void finish(void *state)
             fate->suspect = (struct ht_failure){0};
         }
     }
-    ht_crashes_judge(crashes);
+    ht_crashes_read_log(crashes);
+    ht_crashes_choose(crashes);
+    ht_crashes_set_deaths(crashes);
+    ht_crashes_report_stopped(crashes);
 }
 
-/* That a process was killed is news only if no hang has been found. */
+/* What is said of a process that was killed depends on whether a hang has been found. */
 static void afterword(void *state)
 {
     struct ht_crashes *crashes = state;
 
-    ht_crashes_report_killed(crashes);
+    ht_crashes_report(crashes);
+    ht_crashes_report_handled(crashes);
+    ht_crashes_list_unseen(crashes);
     HT_EACH (fate, crashes->fates) {
-        forget(&(*fate)->failure);
-        forget(&(*fate)->suspect);
-        free((*fate)->stack.frames.items);
+        ht_failure_forget(&(*fate)->failure);
+        ht_failure_forget(&(*fate)->suspect);
+        ht_crash_stack_free(&(*fate)->stack);
         free((*fate)->threads.items);
         ht_dict_free(&(*fate)->work);
         free(*fate);
     }
     ht_crash_unwinder_free(crashes->unwinder);
     free(crashes->fates.items);
+    free(crashes->logged.items);
     free(crashes->last_calls.items);
     free(crashes->kinds);
     free(crashes);

@@ -19,21 +19,33 @@ struct ht_last_calls {
     struct ht_past_call items[HT_LAST_CALLS]; /* the latest first */
 };
 
-enum ht_failure_kind { HT_FAILURE_NONE, HT_FAILURE_SIGNAL, HT_FAILURE_ABORT, HT_FAILURE_EXIT };
+enum ht_failure_kind {
+    HT_FAILURE_NONE,
+    HT_FAILURE_SIGNAL,    /* that the process noted itself */
+    HT_FAILURE_KILLED,    /* by a signal that only its parent saw */
+    HT_FAILURE_ABORT,     /* it called MPI_Abort */
+    HT_FAILURE_MPI_ERROR, /* MPI ended the job from inside another call */
+    HT_FAILURE_EXCEPTION,
+    HT_FAILURE_EXIT,
+};
 
 struct ht_failure {
     enum ht_failure_kind kind;
-    struct ht_moment at; /* of an abort, the call; else the thread and the time */
+    struct ht_moment at; /* of an abort, the call; else the time, and the thread if that is known */
+    uint64_t order_ns;   /* the time by which it is ranked among failures */
     struct ht_crash_stack stack;
     struct ht_last_calls before;
-    int status; /* of an abort or an exit */
+    int status;                           /* of an abort or an exit */
+    const char *exception;                /* its type and message */
+    const struct ht_sent_signal *request; /* another process's signal that led to it, or NULL */
 
     int signal, code;
     uint64_t address;
     int32_t sender_pid;
     enum ht_page page;
-    bool handled; /* it went to the program's own handler */
-    bool is_sure; /* the process was seen to end by it */
+    bool handled;    /* it went to the program's own handler */
+    bool is_sure;    /* the process was seen to end by it */
+    bool is_untimed; /* `at` is only when its parent saw it */
 };
 
 /* What is kept about each process. */
@@ -43,11 +55,24 @@ struct ht_fate {
     struct ht_failure failure;
     struct ht_failure suspect; /* a handled signal, until it is seen to be fatal or not */
     unsigned calls_since_suspect;
-    struct ht_crash_stack stack; /* for the next signal or exit */
-    struct ht_dict work;         /* of ht_flight, by correlation id */
-    bool said_exit, left_mpi;
+    struct ht_crash_stack stack;     /* for the next signal or exit */
+    struct ht_dict work;             /* of ht_flight, by correlation id */
+    uint64_t first_ns, last_call_ns; /* the second is 0 if it made no traced call */
+    bool started_mpi;
+    bool said_status; /* it has noted an exit's status */
+    bool said_exit;   /* how it ended is known */
     bool has_gone;
-    const struct ht_stream *stream; /* any of its own */
+    const struct ht_stream *stream; /* any of its own, or NULL */
+
+    /* Set by ht_crashes_read_log. NULL where the process log does not say. */
+    const struct ht_lifetime *lifetime;
+    struct ht_fate *parent;
+
+    /* Set by ht_crashes_choose. */
+    bool counts;       /* its failure is the run's */
+    bool is_telling;   /* its failure says more than a status of some small tool would */
+    bool fails_parent; /* its parent failed because of it */
+    bool passes_on;    /* it failed because a child did */
 };
 
 /* Device work that has not been seen to finish. */
@@ -56,19 +81,45 @@ struct ht_flight {
     const char *kernel; /* NULL if it is none, or its name is not known */
 };
 
+typedef HT_VECTOR(struct ht_fate *) ht_fates;
+
 struct ht_crashes {
     struct ht_explanation *explanation;
-    HT_VECTOR(struct ht_fate *) fates;          /* by process */
+    ht_fates fates;                             /* by process */
+    ht_fates logged;                            /* by lifetime */
     HT_VECTOR(struct ht_last_calls) last_calls; /* by thread */
     uint8_t *kinds;                             /* by serial; crash.c's own */
     struct ht_crash_unwinder *unwinder;
 };
 
-typedef HT_VECTOR(struct ht_fate *) ht_fates;
+/* Leaves it as no failure. */
+static inline void ht_failure_forget(struct ht_failure *failure)
+{
+    ht_crash_stack_free(&failure->stack);
+    *failure = (struct ht_failure){0};
+}
 
-/* crash_verdict.c */
-void ht_crashes_judge(struct ht_crashes *crashes);
-void ht_crashes_report_killed(struct ht_crashes *crashes);
+/* crash_ends.c. It adds a fate for each process that has no stream. */
+void ht_crashes_read_log(struct ht_crashes *crashes);
+
+/* crash_family.c */
+void ht_crashes_choose(struct ht_crashes *crashes);
+
+/* Whether the process is what the user ran, or one rank of that under mpirun. */
+bool ht_fate_is_program(const struct ht_crashes *crashes, const struct ht_fate *fate);
+bool ht_fate_is_rank(const struct ht_fate *fate);
+
+/* Whether it failed by more than a status, and no one had asked it to end. */
+bool ht_fate_has_crashed(const struct ht_fate *fate);
+
+/* crash_verdict.c. The first says which deaths explain open calls, before hangs are looked for. */
+void ht_crashes_set_deaths(struct ht_crashes *crashes);
+void ht_crashes_report(struct ht_crashes *crashes);
+
+/* crash_others.c */
+void ht_crashes_report_stopped(struct ht_crashes *crashes);
+void ht_crashes_report_handled(struct ht_crashes *crashes);
+void ht_crashes_list_unseen(struct ht_crashes *crashes);
 
 /* crash_wording.c. The caller frees each text. */
 
@@ -79,6 +130,10 @@ char *ht_fates_name(struct ht_fate *const *fates, size_t count);
 char *ht_failure_phrase(const struct ht_fate *fate, bool in_full);
 
 bool ht_failure_has_address(const struct ht_failure *failure);
+
+/* Whether the process died of its own fault. When a peer has gone, runtimes abort or exit instead.
+ */
+bool ht_failure_is_fault(const struct ht_fate *fate);
 
 /* crash_details.c */
 

@@ -2,9 +2,11 @@
 #include "analysis/explain/crash.h"
 
 #include "session/text.h"
+#include "util/signal_name.h"
 #include "util/table.h"
 
 #define FRAMES_SHOWN 16
+#define FRAMES_SHOWN_UNDER_PYTHON 6 /* the rest are the interpreter's */
 #define CALLS_SHOWN 4
 #define LAUNCHES_SHOWN 4
 
@@ -12,6 +14,7 @@
 #define OVERRUN_REACH (UINT64_C(64) << 10)
 
 #define SYSTEM_LIBRARIES "libc.so* libc-2* libpthread* libstdc++* libgcc_s* ld-* libhetrace*"
+#define PYTHON_LIBRARIES "*/lib*/python3* */site-packages/* */dist-packages/* <frozen*"
 
 static bool is_in(const struct ht_origin *origin, const char *libraries)
 {
@@ -47,6 +50,16 @@ static bool is_function(const struct ht_open_call *call)
     return !call->entry.class->python_role && !call->entry.class->named_by;
 }
 
+/* The innermost frame of the program's own Python, or else of any. */
+static struct ht_origin *python_place(const struct ht_crash_stack *stack)
+{
+    HT_EACH (frame, stack->python_frames) {
+        if (!ht_list_matches(PYTHON_LIBRARIES, (*frame)->file))
+            return *frame;
+    }
+    return stack->python_frames.items[0];
+}
+
 struct ht_moment ht_fate_place(const struct ht_fate *fate)
 {
     const struct ht_failure *failure = &fate->failure;
@@ -57,6 +70,11 @@ struct ht_moment ht_fate_place(const struct ht_fate *fate)
                               call ? call->origin : NULL,
                               failure->kind ? failure->at.time_ns : thread->last_ns};
     struct ht_origin *unnamed = NULL;
+
+    if (failure->stack.python_frames.count) {
+        place.origin = python_place(&failure->stack);
+        return place;
+    }
 
     /* Beyond the open call lies only what called it. */
     HT_EACH (frame, failure->stack.frames) {
@@ -101,21 +119,18 @@ static void tell_of_address(struct ht_crashes *crashes, const struct ht_fate *fa
 
 static bool is_main(struct ht_origin *frame)
 {
-    const char *function = frame ? ht_origin_resolve(frame)->function : NULL;
+    const char *function = frame && frame->binary ? ht_origin_resolve(frame)->function : NULL;
 
     return function && strcmp(function, "main") == 0;
 }
 
 /* Our wrappers are left out, unless one is what failed. So is what libc does before `main`. */
-static void tell_of_stack(const struct ht_failure *failure, struct ht_finding *finding)
+static void tell_of_frames(const struct ht_failure *failure, struct ht_origin *const *frames,
+                           size_t count, size_t most, bool is_whole, struct ht_finding *finding)
 {
-    struct ht_origin *const *frames = failure->stack.frames.items;
-    size_t count = failure->stack.frames.count, number = 0, shown = 0, at = 0;
+    size_t number = 0, shown = 0, at = 0;
 
-    if (count)
-        ht_finding_detail(finding, (struct ht_moment){0},
-                          "stack of thread %d:", failure->at.thread->tid);
-    for (size_t run; at < count && shown < FRAMES_SHOWN; at += run) {
+    for (size_t run; at < count && shown < most; at += run) {
         struct ht_moment frame = {.thread = failure->at.thread, .origin = frames[at]};
 
         for (run = 1; at + run < count && frames[at + run] == frames[at];)
@@ -133,9 +148,29 @@ static void tell_of_stack(const struct ht_failure *failure, struct ht_finding *f
     }
     if (at < count)
         ht_finding_detail(finding, (struct ht_moment){0}, "  and %s%s more",
-                          failure->stack.is_whole ? "" : "at least ", ht_count(count - at).text);
-    else if (count && !failure->stack.is_whole)
+                          is_whole ? "" : "at least ", ht_count(count - at).text);
+    else if (!is_whole)
         ht_finding_detail(finding, (struct ht_moment){0}, "  and callers that are not known");
+}
+
+static void tell_of_stacks(const struct ht_failure *failure, struct ht_finding *finding)
+{
+    const struct ht_crash_stack *stack = &failure->stack;
+    size_t python_count = stack->python_frames.count;
+
+    if (python_count) {
+        ht_finding_detail(finding, (struct ht_moment){0},
+                          "Python stack of thread %d:", failure->at.thread->tid);
+        tell_of_frames(failure, stack->python_frames.items, python_count, FRAMES_SHOWN,
+                       python_count < HT_MOST_PYTHON_FRAMES, finding);
+    }
+    if (stack->frames.count) {
+        ht_finding_detail(finding, (struct ht_moment){0},
+                          "stack of thread %d:", failure->at.thread->tid);
+        tell_of_frames(failure, stack->frames.items, stack->frames.count,
+                       python_count ? FRAMES_SHOWN_UNDER_PYTHON : FRAMES_SHOWN, stack->is_whole,
+                       finding);
+    }
 }
 
 static void tell_of_open_calls(const struct ht_fate *fate, struct ht_finding *finding)
@@ -175,7 +210,8 @@ static void tell_of_last_calls(const struct ht_crashes *crashes, const struct ht
     HT_EACH (thread, fate->threads) {
         const struct ht_last_calls *theirs = &crashes->last_calls.items[(*thread)->index];
 
-        if (!fate->failure.before.count && theirs->items->at.time_ns > last->items->at.time_ns)
+        if (!fate->failure.before.count && theirs->count &&
+            theirs->items->at.time_ns > last->items->at.time_ns)
             last = theirs;
     }
     if (last->count)
@@ -242,7 +278,11 @@ void ht_failure_describe(struct ht_crashes *crashes, const struct ht_fate *fate,
                           failure->is_sure ? "did not recover" : "nothing shows that it recovered");
     if (ht_failure_has_address(failure))
         tell_of_address(crashes, fate, finding);
-    tell_of_stack(failure, finding);
+    if (failure->request && failure->kind != HT_FAILURE_KILLED &&
+        failure->kind != HT_FAILURE_SIGNAL)
+        ht_finding_detail(finding, (struct ht_moment){0}, "it had been sent %s",
+                          ht_signal_name(failure->request->number).text);
+    tell_of_stacks(failure, finding);
     tell_of_open_calls(fate, finding);
     tell_of_last_calls(crashes, fate, finding);
     tell_of_work(fate, finding);

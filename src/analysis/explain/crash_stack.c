@@ -154,3 +154,10 @@ struct ht_crash_stack ht_crash_unwind(struct ht_crash_unwinder **unwinder, struc
     walk(unwinder, steps, &registers, &stack);
     return stack;
 }
+
+void ht_crash_stack_free(struct ht_crash_stack *stack)
+{
+    free(stack->frames.items);
+    free(stack->python_frames.items);
+    *stack = (struct ht_crash_stack){0};
+}

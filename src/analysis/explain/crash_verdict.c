@@ -1,6 +1,7 @@
 /* Which failure came first, which only followed from it, and who left no word at all. */
 #include "analysis/explain/crash.h"
 
+#include "analysis/explain/blocking.h"
 #include "session/text.h"
 #include "util/table.h"
 
@@ -10,10 +11,14 @@
 #define MOST_CRASHES 4
 #define MOST_LINES 4
 
-static const struct ht_rule crash = {"crash", HT_SEVERITY_ERROR,
-                                     "A process died of a signal, or a rank ended its job"};
+/* A call that has lasted this long when its process is killed may be why someone killed it. */
+#define LONG_WAIT HT_SECOND
+
+static const struct ht_rule crash = {
+    "crash", HT_SEVERITY_ERROR,
+    "The run failed: by a signal, a status other than 0, an abort or an uncaught exception"};
 static const struct ht_rule killed = {"killed", HT_SEVERITY_WARNING,
-                                      "A process neither exited nor left word of a signal"};
+                                      "A process is gone, and no one saw how it ended"};
 
 /* A sampler is no part of the program, and an imported trace says nothing of how processes end. */
 static bool has_vanished(const struct ht_fate *fate)
@@ -22,44 +27,70 @@ static bool has_vanished(const struct ht_fate *fate)
            fate->process->executable && !fate->process->has_gaps;
 }
 
-static bool was_sent(const struct ht_fate *fate)
+static bool is_plainly_killed(const struct ht_fate *fate)
 {
-    return fate->failure.signal && fate->failure.code <= 0 &&
-           fate->failure.sender_pid != fate->process->pid;
+    return !fate->failure.kind ||
+           (fate->failure.kind == HT_FAILURE_KILLED && fate->failure.request);
 }
 
-/* Runtimes abort or exit when a peer has gone; they seldom fault. */
-static bool is_fault(const struct ht_fate *fate)
+static bool was_ended_by_the_run(const struct ht_fate *fate)
 {
-    return fate->failure.signal && fate->failure.signal != SIGABRT && !was_sent(fate);
+    return fate->failure.request && fate->failure.request->sender;
+}
+
+static bool waited_long(const struct ht_fate *fate)
+{
+    HT_EACH (thread, fate->threads) {
+        const struct ht_open_call *calls = (*thread)->calls.items;
+        size_t depth = (*thread)->calls.count;
+
+        if (depth && ht_blocking_of(calls[depth - 1].entry.class) != HT_BLOCKING_REGION &&
+            calls[depth - 1].time_ns + LONG_WAIT < fate->failure.at.time_ns)
+            return true;
+    }
+    return false;
 }
 
 /* A signal from outside, or a watchdog's abort, ends a hang that is still to be explained. */
 static bool may_end_a_hang(const struct ht_fate *fate)
 {
     const struct ht_failure *failure = &fate->failure;
+    bool by_itself = failure->sender_pid == fate->process->pid;
 
-    return was_sent(fate) ||
-           (failure->signal == SIGABRT && !failure->before.count &&
-            failure->at.thread->tid != fate->process->pid && !failure->at.thread->calls.count);
+    if (failure->request)
+        return true;
+    if (failure->kind == HT_FAILURE_KILLED)
+        return !by_itself && !ht_failure_is_fault(fate) &&
+               (failure->signal != SIGKILL || !ht_fate_is_rank(fate) || waited_long(fate));
+    if (failure->kind == HT_FAILURE_EXCEPTION)
+        return ht_starts_with(failure->exception, "KeyboardInterrupt");
+    return failure->kind == HT_FAILURE_SIGNAL &&
+           ((failure->code <= 0 && !by_itself) ||
+            (failure->signal == SIGABRT && !failure->before.count &&
+             failure->at.thread->tid != fate->process->pid && !failure->at.thread->calls.count));
 }
 
 static int by_time(const void *left, const void *right)
 {
     const struct ht_fate *a = *(struct ht_fate *const *)left, *b = *(struct ht_fate *const *)right;
-    int order = HT_ORDER(a->failure.at.time_ns, b->failure.at.time_ns);
+    int order = HT_ORDER(a->failure.order_ns, b->failure.order_ns);
 
     return order ? order : HT_ORDER(a->process->index, b->process->index);
 }
 
-/* Those that ended in one way at one place. */
+/* Those that ended in one way at one place. How a launcher killed its ranks makes no difference. */
 static ht_fates *group_of(struct ht_dict *groups, const struct ht_fate *fate)
 {
+    const struct ht_failure *failure = &fate->failure;
     struct ht_moment place = ht_fate_place(fate);
     const char *call = place.class ? place.class->name : "";
-    uint64_t key[] = {fate->failure.kind, (uint64_t)fate->failure.signal,
-                      (uint64_t)fate->failure.status, (uintptr_t)place.origin,
-                      ht_hash(HT_HASH_SEED, call, strlen(call))};
+    bool plain = is_plainly_killed(fate);
+    uint64_t key[] = {plain ? 0 : failure->kind,
+                      plain ? 0 : (uint64_t)failure->signal,
+                      (uint64_t)failure->status,
+                      (uintptr_t)place.origin,
+                      ht_hash(HT_HASH_SEED, call, strlen(call)),
+                      ht_fate_is_rank(fate)};
 
     return ht_dict_add(groups, key, sizeof key, sizeof(ht_fates));
 }
@@ -90,14 +121,18 @@ static void tell_of_group(struct ht_finding *finding, const ht_fates *group, uin
     struct ht_moment place = ht_fate_place(first);
     char *name = ht_fates_name(group->items, group->count);
 
-    if (first->failure.kind) {
+    if (!is_plainly_killed(first)) {
+        bool is_timed =
+            since_ns && !first->failure.is_untimed && first->failure.at.time_ns >= since_ns;
+        char *when = is_timed ? ht_format("%s later,",
+                                          ht_duration(first->failure.at.time_ns - since_ns).text)
+                              : ht_format("then");
         char *how = ht_failure_phrase(first, false);
 
         if (first->failure.kind == HT_FAILURE_ABORT)
             place.class = NULL;
-        ht_finding_detail(finding, place, "%s later, %s %s%s",
-                          ht_duration(first->failure.at.time_ns - since_ns).text, name, how,
-                          place.class ? " in" : "");
+        ht_finding_detail(finding, place, "%s %s %s%s", when, name, how, place.class ? " in" : "");
+        free(when);
         free(how);
     } else {
         ht_finding_detail(finding, place, "%s %s killed %s", name,
@@ -125,10 +160,16 @@ static void tell_of_groups(struct ht_finding *finding, const struct ht_dict *gro
         char *name = ht_fates_name(rest.items, rest.count);
 
         ht_finding_detail(finding, (struct ht_moment){0}, "%s %s at other places", name,
-                          rest.items[0]->failure.kind ? "failed" : "got killed");
+                          is_plainly_killed(rest.items[0]) ? "got killed" : "failed");
         free(name);
     }
     free(rest.items);
+}
+
+/* When it happened, or 0 if that is not known. */
+static uint64_t time_of(const struct ht_fate *fate)
+{
+    return fate->failure.is_untimed ? 0 : fate->failure.at.time_ns;
 }
 
 static struct ht_finding *report(struct ht_crashes *crashes, const ht_fates *group,
@@ -145,125 +186,120 @@ static struct ht_finding *report(struct ht_crashes *crashes, const ht_fates *gro
         ht_fates others = {group->items + 1, group->count - 1, 0};
 
         involve(finding, others.items, others.count);
-        tell_of_group(finding, &others, first->failure.at.time_ns);
+        tell_of_group(finding, &others, time_of(first));
     }
     free(name);
     free(how);
     return finding;
 }
 
-static void set_death(struct ht_crashes *crashes, const struct ht_fate *fate)
-{
-    char *how = fate->failure.kind ? ht_failure_phrase(fate, false) : ht_format("was killed");
-
-    ht_explanation_set_death(crashes->explanation, fate->process, how);
-    free(how);
-}
-
-/* A status is the program's own business, unless it cut other ranks short. */
-static bool counts(const struct ht_fate *fate, const ht_ranks *cut_short)
-{
-    const struct ht_rank_run *run = cut_short->items;
-
-    if (fate->failure.kind != HT_FAILURE_EXIT)
-        return fate->failure.kind;
-    return fate->process->rank >= 0 && !fate->left_mpi && cut_short->count &&
-           (ht_ranks_count(cut_short) > 1 || run->first != fate->process->rank);
-}
-
+/*
+ * The failures that count, with the one that came first at the front. That is not one which the run
+ * itself asked for, nor one that only passes on a child's, unless there is no other.
+ */
 static ht_fates list_failures(const struct ht_crashes *crashes)
 {
-    ht_ranks cut_short = {0};
     ht_fates failures = {0};
+    size_t first = 0;
 
     HT_EACH (fate, crashes->fates) {
-        if (has_vanished(*fate) || ((*fate)->failure.kind && !(*fate)->left_mpi))
-            ht_ranks_add(&cut_short, (*fate)->process->rank);
-    }
-    HT_EACH (fate, crashes->fates) {
-        if (counts(*fate, &cut_short))
+        if ((*fate)->counts)
             HT_PUSH(failures, *fate);
     }
-    free(cut_short.items);
     HT_SORT(failures, by_time);
+    while (first < failures.count &&
+           (was_ended_by_the_run(failures.items[first]) || failures.items[first]->passes_on))
+        first++;
+    if (first < failures.count) {
+        struct ht_fate *cause = failures.items[first];
+
+        memmove(failures.items + 1, failures.items, first * sizeof(void *));
+        failures.items[0] = cause;
+    }
     return failures;
 }
 
-/* The ranks that the launcher ended. Nothing says when, so one of them may have been the first. */
-static void add_victims(struct ht_crashes *crashes, const struct ht_fate *first,
-                        struct ht_finding *finding, const struct ht_dict *victims)
+/* A rank that was killed together with its launcher. Nothing says when. */
+static bool is_victim(const struct ht_crashes *crashes, const struct ht_fate *fate,
+                      const struct ht_fate *first)
 {
-    tell_of_groups(finding, victims, 0, 0);
-    if (victims->values.count && !is_fault(first) && first->failure.kind != HT_FAILURE_ABORT &&
-        finding->at.class && finding->at.class->call_class != HT_CLASS_OTHER)
-        ht_finding_detail(finding, (struct ht_moment){0},
-                          "a killed rank leaves no time: if one was killed first, as for lack of "
-                          "memory, this failure followed from that");
-    HT_EACH (group, victims->values) {
-        HT_EACH (fate, *(ht_fates *)*group) {
-            if (!may_end_a_hang(first))
-                set_death(crashes, *fate);
-        }
-    }
+    bool is_gone = has_vanished(fate) || (!fate->stream && fate->lifetime->is_launched &&
+                                          !fate->said_exit && !crashes->explanation->live);
+
+    return is_gone && first->process->rank >= 0 && fate->process->rank >= 0 &&
+           fate->process->rank != first->process->rank;
 }
 
-void ht_crashes_judge(struct ht_crashes *crashes)
+void ht_crashes_set_deaths(struct ht_crashes *crashes)
 {
     ht_fates failures = list_failures(crashes);
-    struct ht_dict causes = {0}, effects = {0}, victims = {0};
-    const struct ht_fate *first = NULL; /* among the ranks */
-    struct ht_finding *leading = NULL;
-    bool has_company = false;
+    const struct ht_fate *first = failures.count ? failures.items[0] : NULL;
 
-    HT_EACH (each, failures) {
-        struct ht_fate *fate = *each;
-        bool follows = first && fate->process->rank >= 0;
+    HT_EACH (each, crashes->fates) {
+        const struct ht_fate *fate = *each;
+        bool follows = first && (fate->counts || is_victim(crashes, fate, first));
 
-        has_company |= follows && fate->process->rank != first->process->rank;
-        if (!first && fate->process->rank >= 0)
-            first = fate;
-        join_group(follows && !is_fault(fate) ? &effects : &causes, fate);
-        if (!may_end_a_hang(follows ? first : fate))
-            set_death(crashes, fate);
-    }
-    HT_EACH (fate, crashes->fates) {
-        if (first && has_vanished(*fate) && (*fate)->process->rank >= 0 &&
-            (*fate)->process->rank != first->process->rank)
-            join_group(&victims, *fate);
-    }
-    has_company |= victims.values.count > 0;
+        if (!(follows || fate->failure.kind) || may_end_a_hang(follows ? first : fate))
+            continue;
 
-    for (size_t i = 0; i < HT_MIN(causes.values.count, MOST_CRASHES); i++) {
-        const ht_fates *group = causes.values.items[i];
-        const struct ht_fate *head = group->items[0];
-        bool is_rank = head->process->rank >= 0;
-        struct ht_finding *finding = report(crashes, group,
-                                            head == first && has_company ? "failed first: it "
-                                            : head != first && is_rank   ? "then "
-                                                                         : "");
-
-        leading = !leading || head == first ? finding : leading;
+        char *how = fate->failure.kind ? ht_failure_phrase(fate, false) : ht_format("was killed");
+        ht_explanation_set_death(crashes->explanation, fate->process, how);
+        free(how);
     }
-    if (leading) {
-        tell_of_groups(leading, &causes, MOST_CRASHES, leading->at.time_ns);
-        tell_of_groups(leading, &effects, 0, leading->at.time_ns);
-        if (first)
-            add_victims(crashes, first, leading, &victims);
-    }
-    free_groups(&causes);
-    free_groups(&effects);
-    free_groups(&victims);
     free(failures.items);
 }
 
+/* Of several that were killed from outside, the order in which parents noticed proves nothing. */
+static bool is_surely_first(const struct ht_fate *first, const struct ht_fate *other)
+{
+    return !first->failure.is_untimed || !other->failure.is_untimed || other->passes_on ||
+           other->failure.order_ns > first->failure.at.time_ns;
+}
+
+static void report_failures(struct ht_crashes *crashes, const ht_fates *failures)
+{
+    const struct ht_fate *first = failures->items[0];
+    struct ht_dict causes = {0}, effects = {0};
+    struct ht_finding *leading = NULL;
+    bool has_company = false, is_sure = true;
+
+    HT_EACH (fate, *failures) {
+        bool is_cause = *fate == first || (ht_failure_is_fault(*fate) && !(*fate)->passes_on);
+
+        has_company |= *fate != first;
+        is_sure &= *fate == first || is_surely_first(first, *fate);
+        join_group(is_cause ? &causes : &effects, *fate);
+    }
+    HT_EACH (fate, crashes->fates) {
+        if (is_victim(crashes, *fate, first)) {
+            has_company = true;
+            join_group(&effects, *fate);
+        }
+    }
+    for (size_t i = 0; i < HT_MIN(causes.values.count, MOST_CRASHES); i++) {
+        struct ht_finding *finding = report(crashes, causes.values.items[i],
+                                            i                        ? "then "
+                                            : has_company && is_sure ? "failed first: it "
+                                                                     : "");
+
+        leading = leading ? leading : finding;
+    }
+    if (leading) {
+        tell_of_groups(leading, &causes, MOST_CRASHES, time_of(first));
+        tell_of_groups(leading, &effects, 0, time_of(first));
+    }
+    free_groups(&causes);
+    free_groups(&effects);
+}
+
 /* After an error or --hang-timeout, it is no mystery that the job was killed. */
-void ht_crashes_report_killed(struct ht_crashes *crashes)
+static void report_vanished(struct ht_crashes *crashes)
 {
     struct ht_findings *findings = &crashes->explanation->findings;
     struct ht_dict groups = {0};
     ht_fates all = {0};
 
-    if (crashes->explanation->timed_out || ht_findings_count(findings, HT_SEVERITY_ERROR))
+    if (crashes->explanation->timed_out_ns || ht_findings_count(findings, HT_SEVERITY_ERROR))
         return;
     HT_EACH (fate, crashes->fates) {
         if (has_vanished(*fate)) {
@@ -278,8 +314,8 @@ void ht_crashes_report_killed(struct ht_crashes *crashes)
                             "%s never reached exit, and left no word of a crash", name);
 
         ht_finding_detail(finding, (struct ht_moment){0},
-                          "SIGKILL does this, as when memory runs out; so do SIGTERM, SIGINT, exec "
-                          "and some stack overflows");
+                          "a signal does this when no parent in the trace sees it, as when the "
+                          "whole job is killed");
         if (all.count > 1)
             tell_of_groups(finding, &groups, 0, 0);
         else
@@ -288,4 +324,23 @@ void ht_crashes_report_killed(struct ht_crashes *crashes)
     }
     free_groups(&groups);
     free(all.items);
+}
+
+/* A crash goes before the waits that it caused, and behind a hang that it ended. */
+void ht_crashes_report(struct ht_crashes *crashes)
+{
+    struct ht_findings *findings = &crashes->explanation->findings;
+    ht_fates failures = list_failures(crashes);
+    size_t earlier = findings->list.count;
+
+    if (failures.count)
+        report_failures(crashes, &failures);
+    for (size_t i = earlier; i < findings->list.count && !may_end_a_hang(failures.items[0]); i++) {
+        struct ht_finding **place = findings->list.items + i - earlier, *finding = place[earlier];
+
+        memmove(place + 1, place, earlier * sizeof(void *));
+        *place = finding;
+    }
+    report_vanished(crashes);
+    free(failures.items);
 }

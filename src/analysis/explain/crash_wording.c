@@ -2,6 +2,7 @@
 #include "analysis/explain/crash.h"
 
 #include "session/text.h"
+#include "util/signal_name.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -10,20 +11,15 @@
 
 static const struct {
     int number;
-    const char *name;
     const char *causes[8]; /* by si_code, from 1 */
 } signals[] = {
-    {SIGSEGV, "SIGSEGV", {NULL}},
-    {SIGABRT, "SIGABRT", {NULL}},
-    {SIGTRAP, "SIGTRAP", {"breakpoint or trap"}},
-    {SIGSYS, "SIGSYS", {"system call refused by seccomp"}},
+    {SIGTRAP, {"breakpoint or trap"}},
+    {SIGSYS, {"system call refused by seccomp"}},
     {SIGBUS,
-     "SIGBUS",
      {"misaligned address", "past the end of a mapped file, or its disk is full", "hardware error",
       "memory error", "memory error"}},
-    {SIGILL, "SIGILL", {"illegal instruction", "illegal instruction", NULL, NULL, "privileged"}},
+    {SIGILL, {"illegal instruction", "illegal instruction", NULL, NULL, "privileged"}},
     {SIGFPE,
-     "SIGFPE",
      {"integer division by zero", "integer overflow", "floating-point division by zero",
       "floating-point overflow", "floating-point underflow", "inexact result",
       "invalid floating-point operation"}},
@@ -32,14 +28,20 @@ static const struct {
 char *ht_fates_name(struct ht_fate *const *fates, size_t count)
 {
     const struct ht_traced_process *first = fates[0]->process;
+    const struct ht_lifetime *lifetime = fates[0]->lifetime;
+
+    /* The log has a script's name, but ends with the run, which a daemon may outlive. */
+    const char *program = lifetime && (lifetime->is_reaped || !first->executable)
+                              ? lifetime->name
+                              : first->executable;
     ht_ranks ranks = {0}, pids = {0};
     struct ht_out out;
 
     for (size_t i = 0; i < count; i++) {
         const struct ht_traced_process *process = fates[i]->process;
+        bool as_rank = process->rank >= 0 && (fates[i]->started_mpi || ht_fate_is_rank(fates[i]));
 
-        ht_ranks_add(process->rank >= 0 ? &ranks : &pids,
-                     process->rank >= 0 ? process->rank : process->pid);
+        ht_ranks_add(as_rank ? &ranks : &pids, as_rank ? process->rank : process->pid);
     }
     ht_out_open(&out, HT_OUT_MEMORY);
     if (ranks.count)
@@ -48,12 +50,25 @@ char *ht_fates_name(struct ht_fate *const *fates, size_t count)
     if (pids.count)
         ht_out_ranks_named(&out, "process", &pids);
     ht_out_text(&out, ranks.count || pids.count ? "" : "a process");
-    if (count == 1 && first->rank < 0 && first->executable)
-        ht_out_format(&out, " (%s)", ht_base_name(first->executable));
+    if (count == 1 && !ranks.count && program)
+        ht_out_format(&out, " (%s)", ht_base_name(program));
+    if (count == 1 && !ranks.count && first->rank >= 0)
+        ht_out_format(&out, " of rank %d", first->rank);
     ht_out_flush(&out);
     free(ranks.items);
     free(pids.items);
     return out.text;
+}
+
+bool ht_failure_is_fault(const struct ht_fate *fate)
+{
+    const struct ht_failure *failure = &fate->failure;
+    int signal = failure->signal;
+
+    return (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+            signal == SIGTRAP || signal == SIGSYS) &&
+           (failure->kind == HT_FAILURE_KILLED || failure->code > 0 ||
+            failure->sender_pid == fate->process->pid);
 }
 
 bool ht_failure_has_address(const struct ht_failure *failure)
@@ -84,13 +99,12 @@ static void write_signal(struct ht_out *out, const struct ht_fate *fate, bool in
 {
     const struct ht_failure *failure = &fate->failure;
     bool sent = failure->code <= 0, by_itself = sent && failure->sender_pid == fate->process->pid;
-    const char *name = "a signal", *cause = NULL;
+    struct ht_signal_name signal = ht_signal_name(failure->signal);
+    const char *name = signal.text, *cause = NULL;
 
     for (size_t i = 0; i < HT_COUNT(signals); i++) {
-        if (signals[i].number != failure->signal)
-            continue;
-        name = signals[i].name;
-        if (!sent && (size_t)failure->code <= HT_COUNT(signals[i].causes))
+        if (signals[i].number == failure->signal && !sent &&
+            (size_t)failure->code <= HT_COUNT(signals[i].causes))
             cause = signals[i].causes[failure->code - 1];
     }
     if (!sent && failure->signal == SIGSEGV)
@@ -105,6 +119,25 @@ static void write_signal(struct ht_out *out, const struct ht_fate *fate, bool in
         ht_out_format(out, " (%s)", cause ? cause : "it raised that itself");
 }
 
+static void write_killing(struct ht_out *out, const struct ht_fate *fate, bool in_full)
+{
+    const struct ht_failure *failure = &fate->failure;
+    const struct ht_lifetime *sender = failure->request ? failure->request->sender : NULL;
+
+    ht_out_format(out, "%s %s", ht_failure_is_fault(fate) ? "crashed with" : "was killed by",
+                  ht_signal_name(failure->signal).text);
+    if (!in_full)
+        return;
+    if (failure->sender_pid == fate->process->pid)
+        ht_out_text(out, ", which it sent itself");
+    else if (failure->sender_pid)
+        ht_out_format(out, " from process %d", failure->sender_pid);
+    else if (failure->signal == SIGKILL)
+        ht_out_text(out, " from outside the run, as when memory runs out");
+    if (sender && sender->name)
+        ht_out_format(out, " (%s)", sender->name);
+}
+
 char *ht_failure_phrase(const struct ht_fate *fate, bool in_full)
 {
     const struct ht_failure *failure = &fate->failure;
@@ -114,8 +147,13 @@ char *ht_failure_phrase(const struct ht_fate *fate, bool in_full)
         return ht_format("called %s with code %d", failure->at.class->name, failure->status);
     if (failure->kind == HT_FAILURE_EXIT)
         return ht_format("exited with status %d", failure->status);
+    if (failure->kind == HT_FAILURE_MPI_ERROR)
+        return ht_format("met a fatal MPI error");
+    if (failure->kind == HT_FAILURE_EXCEPTION)
+        return ht_format("raised %.*s", in_full ? INT_MAX : (int)strcspn(failure->exception, ":"),
+                         failure->exception);
     ht_out_open(&out, HT_OUT_MEMORY);
-    write_signal(&out, fate, in_full);
+    (failure->kind == HT_FAILURE_KILLED ? write_killing : write_signal)(&out, fate, in_full);
     ht_out_flush(&out);
     return out.text;
 }

@@ -68,6 +68,14 @@ void ht_explanation_free(struct ht_explanation *explanation)
     HT_EACH (death, explanation->deaths)
         free(*death);
     free(explanation->deaths.items);
+    HT_EACH (text, explanation->unseen)
+        free(*text);
+    free(explanation->unseen.items);
+    free(explanation->first_handled);
+    free(explanation->streamless);
+    ht_lifetimes_free(&explanation->lifetimes);
+    ht_dict_free(&explanation->python_frames);
+    ht_map_free(&explanation->texts);
     free(explanation->strangers.items);
     ht_kernels_free(&explanation->kernels);
     ht_objects_free(&explanation->objects);

@@ -4,6 +4,13 @@
 
 #include "analysis/explain/kernels.h"
 #include "analysis/findings.h"
+#include "reader/lifetimes.h"
+
+/* What stands for a process that has no stream, and is known from the process log alone. */
+struct ht_streamless {
+    struct ht_traced_process process;
+    struct ht_traced_thread thread;
+};
 
 struct ht_explanation {
     struct ht_steps steps;
@@ -12,11 +19,22 @@ struct ht_explanation {
     struct ht_findings findings;
     uint64_t calls;
     bool complete;
-    bool live;          /* the job is still running */
-    bool timed_out;     /* --hang-timeout ended it */
-    ht_ranks strangers; /* those that are waited for, and that the trace lacks */
+    bool live;             /* the job is still running */
+    uint64_t timed_out_ns; /* when --hang-timeout ended it, or 0 */
+    ht_ranks strangers;    /* those that are waited for, and that the trace lacks */
+    HT_VECTOR(char *)
+    unseen;           /* what the trace cannot rule out, each a phrase after "cannot show" */
+    uint64_t handled; /* children that crashed, whose parents went on, and that have no finding */
+    char *first_handled; /* who the first of those was, and how it ended */
 
-    HT_VECTOR(char *) deaths; /* by process; see ht_explanation_death */
+    HT_VECTOR(char *) deaths;   /* by process; see ht_explanation_death */
+    struct ht_finding *stopped; /* of the processes that are stopped, or NULL */
+
+    /* What findings may point into. */
+    struct ht_lifetimes lifetimes;
+    struct ht_streamless *streamless; /* by lifetime */
+    struct ht_dict python_frames;     /* of ht_origin */
+    struct ht_map texts;
 };
 
 /* Reads the whole trace, which must stay open until the explanation is freed. */

@@ -29,6 +29,8 @@ struct ht_explainer {
 void ht_explanation_set_death(struct ht_explanation *explanation,
                               const struct ht_traced_process *process, const char *how);
 
+#define HT_IS_STOPPED "is stopped"
+
 /* That phrase, or NULL. */
 const char *ht_explanation_death(const struct ht_explanation *explanation,
                                  const struct ht_traced_process *process);

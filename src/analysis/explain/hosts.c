@@ -19,8 +19,10 @@ static const struct ht_rule silent_host = {"silent-host", HT_SEVERITY_WARNING,
 static void answer(const struct ht_session *session, const char *argument, struct ht_out *out)
 {
     (void)argument;
-    ht_log_stopped_processes(session);
-    ht_out_text(out, "yes");
+
+    /* With no launcher and no stream, no lock shows whether the run goes on. */
+    if (ht_log_stopped_processes(session) || session->page->launchers || session->page->streams)
+        ht_out_text(out, "yes");
 }
 
 static const struct ht_service service = {"alive", answer};
@@ -28,7 +30,7 @@ HT_REGISTER(services, service);
 
 static void note_answer(const struct ht_answer *reply, void *alive)
 {
-    if (reply->state == HT_HOST_ANSWERED)
+    if (reply->state == HT_HOST_ANSWERED && reply->size)
         ht_map_add(alive, reply->host, strlen(reply->host));
 }
 
@@ -70,6 +72,7 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
 {
     const struct ht_trace *trace = hang->explanation->steps.trace;
     uint64_t now = ht_clock_read_ns(CLOCK_REALTIME);
+    uint64_t timed_out_ns = UINT64_MAX;
     struct ht_map alive = {0};
 
     find_alive(trace, &alive);
@@ -81,7 +84,8 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
             ht_dict_add(&hang->endings, each, sizeof(void *), sizeof *ending);
         uint64_t timed_out = read_timeout(host);
 
-        hang->explanation->timed_out |= timed_out != 0;
+        if (timed_out)
+            timed_out_ns = HT_MIN(timed_out_ns, ht_host_time(host, timed_out));
         if (ht_map_find(&alive, name, strlen(name)) != HT_MAP_MISSING)
             *ending = (struct ht_host_ending){HT_HOST_RUNS, now};
         else if (is_open(host))
@@ -91,6 +95,7 @@ void ht_hang_ask_hosts(struct ht_hang *hang)
         else if (host->session && host->session->end.ticks)
             ending->end_ns = ht_host_time(host, host->session->end.ticks);
     }
+    hang->explanation->timed_out_ns = timed_out_ns < UINT64_MAX ? timed_out_ns : 0;
     ht_map_free(&alive);
 }
 

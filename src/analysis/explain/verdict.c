@@ -156,7 +156,9 @@ static void report_absence(struct ht_hang *hang, ht_parties *absent)
     ht_parties waiters = {0};
 
     add_waiters(hang, absent, &waiters);
-    if (waiters.count) {
+    if (waiters.count && strcmp(absent->items[0]->what, HT_IS_STOPPED) == 0) {
+        ht_parties_describe(hang, hang->explanation->stopped, &waiters);
+    } else if (waiters.count) {
         const char *name = ht_parties_name(hang, absent->items, absent->count);
         struct ht_finding *finding =
             ht_findings_add_apart(&hang->explanation->findings, &missing, absent->items[0]->index,

@@ -1,5 +1,6 @@
 /* An explanation as text and as JSON. */
 #include "analysis/explain/explain.h"
+#include "util/escape.h"
 #include "util/table.h"
 
 static bool is_told_in_details(const struct ht_finding *finding)
@@ -24,15 +25,36 @@ void ht_explanation_write_findings(const struct ht_explanation *explanation, str
     }
 }
 
+static void write_line(struct ht_out *out, const char *before, const char *text)
+{
+    ht_out_text(out, before);
+    ht_out_visible(out, text, strlen(text));
+    ht_out_text(out, ".\n");
+}
+
+static void write_verdict(const struct ht_explanation *explanation, struct ht_out *out)
+{
+    ht_out_format(out, "%s in %s call%s.\n",
+                  explanation->unseen.count ? "Nothing wrong shows" : "No hang and no crash",
+                  ht_count(explanation->calls).text, explanation->calls == 1 ? "" : "s");
+    HT_EACH (text, explanation->unseen)
+        write_line(out, "The trace cannot show ", *text);
+    if (explanation->handled) {
+        ht_out_format(out, "Parents went on after %s of their children failed",
+                      ht_count(explanation->handled).text);
+        write_line(out, explanation->handled > 1 ? ". The first: " : ": ",
+                   explanation->first_handled);
+    }
+}
+
 void ht_explanation_write_text(const struct ht_explanation *explanation, struct ht_out *out)
 {
     ht_explanation_write_findings(explanation, out);
     if (!explanation->findings.list.count)
-        ht_out_format(out, "No hang and no crash in %s call%s.\n",
-                      ht_count(explanation->calls).text, explanation->calls == 1 ? "" : "s");
+        write_verdict(explanation, out);
     if (explanation->live)
         ht_out_text(out, "The job is still running.\n");
-    else if (explanation->timed_out)
+    else if (explanation->timed_out_ns)
         ht_out_text(out, "The job was ended by --hang-timeout.\n");
     else if (!explanation->complete)
         ht_out_text(out, "The trace is incomplete.\n");
@@ -43,8 +65,13 @@ void ht_explanation_write_json(const struct ht_explanation *explanation, struct 
     ht_out_format(
         out, "{\"schema\":1,\"complete\":%s,\"calls\":", explanation->complete ? "true" : "false");
     ht_out_unsigned(out, explanation->calls);
-    ht_out_format(out, ",\"timed_out\":%s", explanation->timed_out ? "true" : "false");
-    ht_out_format(out, ",\"live\":%s,\"findings\":", explanation->live ? "true" : "false");
+    ht_out_format(out, ",\"timed_out\":%s", explanation->timed_out_ns ? "true" : "false");
+    ht_out_format(out, ",\"live\":%s,\"unseen\":[", explanation->live ? "true" : "false");
+    HT_EACH (text, explanation->unseen) {
+        ht_out_repeat(out, ',', text != explanation->unseen.items);
+        ht_out_json(out, *text, strlen(*text));
+    }
+    ht_out_text(out, "],\"findings\":");
     ht_findings_write_json(&explanation->findings, out);
     ht_out_text(out, "}\n");
 }

@@ -1,13 +1,17 @@
 /*
  * Getting into an unmodified interpreter. An audit hook is the one thing that may be added before
- * Python starts; the first event after that gives us the GIL, to install the real hook with.
+ * Python starts; it sees uncaught exceptions. For --python calls, its first event after the start
+ * also gives us the GIL, to install the real hook with.
  */
 #include "backends/python/calls.h"
+#include "backends/python/failures.h"
+#include "capture/crash.h"
 #include "capture/loader.h"
+#include "capture/modules.h"
 
 #define RAW_DOMAIN 0
 
-static bool installed;
+static bool records_calls, installed;
 
 /*
  * Python frees an audit hook's entry with the allocator of that time. Under -X dev that is not the
@@ -86,11 +90,16 @@ static int audit(const char *event, void *arguments, void *early)
 {
     static _Atomic bool warned;
 
-    (void)arguments;
     if (strcmp(event, "cpython._PySys_ClearAuditHooks") == 0) {
         if (early)
             protect_early_hook();
-    } else if (in_subinterpreter()) {
+        return 0;
+    }
+    if (ht_crash_is_watching())
+        ht_py_watch_exceptions(event, arguments);
+    if (!records_calls)
+        return 0;
+    if (in_subinterpreter()) {
         if (!atomic_exchange(&warned, true))
             HT_KEEPING_ERRNO(ht_warn("Python calls in subinterpreters are not recorded"));
     } else if (!installed) {
@@ -113,13 +122,15 @@ static int install_late(void *unused)
 
 static void attach(void)
 {
-    ht_py_calls_start();
+    ht_crash_add_frames = ht_py_note_frames;
+    if (records_calls)
+        ht_py_calls_start();
 
     /* A library's constructor has started it, and who has the GIL is not known. */
-    if (ht_py.Py_IsInitialized())
-        ht_py.Py_AddPendingCall(install_late, NULL);
-    else
+    if (!ht_py.Py_IsInitialized())
         add_early_hook();
+    else if (records_calls)
+        ht_py.Py_AddPendingCall(install_late, NULL);
 }
 
 static void look_for_python(void)
@@ -130,10 +141,13 @@ static void look_for_python(void)
     if (atomic_exchange(&looking, true))
         return;
 
-    enum ht_py_search outcome = ht_py_find();
+    enum ht_py_search outcome = ht_py_find(records_calls);
     if (outcome == HT_PY_FOUND)
         attach();
-    ht_loader_watcher = outcome == HT_PY_ABSENT ? look_for_python : NULL;
+
+    /* Watching for a later one would slow each dlsym of every program that has no Python. */
+    if (records_calls)
+        ht_loader_watcher = outcome == HT_PY_ABSENT ? look_for_python : NULL;
     looking = outcome != HT_PY_ABSENT;
     errno = saved;
 }
@@ -151,6 +165,7 @@ static bool is_wanted(void)
 __attribute__((constructor)) static void start(void)
 {
     ht_process_start();
-    if (is_wanted())
+    records_calls = is_wanted();
+    if (records_calls || (ht_process.storing && !ht_modules_came_late()))
         look_for_python();
 }

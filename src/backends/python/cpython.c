@@ -13,9 +13,9 @@
 /* From each version's pystate.h, code.h and its frame's header. They do not change within a
  * version. */
 static const struct ht_py_layout layouts[NEWEST - OLDEST + 1] = {
-    {44, 56, 48, 24, 24, 32, 96, 144}, {44, 64, 56, 8, 48, 32, 56, 176},
-    {44, 64, 56, 0, 8, 0, 56, 184},    {60, 80, 0, 72, 8, 0, 56, 192},
-    {60, 80, 0, 72, 8, 0, 56, 200},
+    {44, 56, 48, 24, 24, 32, 96, 144, 104, 112}, {44, 64, 56, 8, 48, 32, 56, 176, 112, 128},
+    {44, 64, 56, 0, 8, 0, 56, 184, 112, 128},    {60, 80, 0, 72, 8, 0, 56, 192, 112, 128},
+    {60, 80, 0, 72, 8, 0, 56, 200, 112, 128},
 };
 
 /* Builds whose objects have another header, by a symbol that only they have. */
@@ -63,29 +63,32 @@ static void search_modules(void *pointer)
     HT_PY_OBJECTS(FIND_OBJECT)
 }
 
-enum ht_py_search ht_py_find(void)
+static void warn_of(const struct search *search, long major, long minor)
 {
-    struct search search = {0};
-    char *rest;
-
-    ht_with_modules(search_modules, &search);
-    if (search.stranger) {
-        ht_warn("--python calls does not support %s; its calls are not recorded", search.stranger);
-        return HT_PY_UNSUPPORTED;
-    }
-    if (!search.version)
-        return HT_PY_ABSENT;
-
-    long major = strtol(search.version(), &rest, 10);
-    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    if (major != 3 || minor < OLDEST || minor > NEWEST) {
+    if (search->stranger)
+        ht_warn("--python calls does not support %s; its calls are not recorded", search->stranger);
+    else if (major != 3 || minor < OLDEST || minor > NEWEST)
         ht_warn("--python calls supports CPython 3.%d to 3.%d, and this is %ld.%ld; its calls are "
                 "not recorded",
                 OLDEST, NEWEST, major, minor);
-        return HT_PY_UNSUPPORTED;
-    }
-    if (search.missing) {
-        ht_warn("this Python does not export %s; its calls are not recorded", search.missing);
+    else
+        ht_warn("this Python does not export %s; its calls are not recorded", search->missing);
+}
+
+enum ht_py_search ht_py_find(bool warns)
+{
+    struct search search = {0};
+    char *rest = "";
+
+    ht_with_modules(search_modules, &search);
+    if (!search.stranger && !search.version)
+        return HT_PY_ABSENT;
+
+    long major = search.stranger ? 0 : strtol(search.version(), &rest, 10);
+    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    if (major != 3 || minor < OLDEST || minor > NEWEST || search.missing) {
+        if (warns)
+            warn_of(&search, major, minor);
         return HT_PY_UNSUPPORTED;
     }
     ht_py.minor = (int)minor;

@@ -19,9 +19,14 @@ struct ht_py_type {
     intptr_t size;
     const char *name;
     intptr_t basic_size;
-    void *slots[27];
+    void *slots[16];
+    unsigned long flags;
+    void *later_slots[10];
     struct ht_py_type *base;
 };
+
+/* Py_TPFLAGS_BASE_EXC_SUBCLASS. */
+#define HT_PY_IS_EXCEPTION (1UL << 30)
 
 /* PyMethodDef. */
 struct ht_py_method {
@@ -70,7 +75,7 @@ struct ht_py_layout {
     uint8_t c_frame;           /* the same; 0 where there is none */
     uint8_t frame;             /* in the C frame from 3.11 to 3.12, else in the thread state */
     uint8_t previous, code, instruction; /* in a frame */
-    uint8_t extra;                       /* in a code object */
+    uint8_t extra, file, name;           /* in a code object */
 };
 
 /* A name, the one that older versions have instead, and its type. */
@@ -80,6 +85,7 @@ struct ht_py_layout {
     X(PyCode_Addr2Line, "", int, (void *, int))                                                    \
     X(PyErr_Clear, "", void, (void))                                                               \
     X(PyErr_Fetch, "", void, (void **, void **, void **))                                          \
+    X(PyErr_GetExcInfo, "", void, (void **, void **, void **))                                     \
     X(PyErr_Restore, "", void, (void *, void *, void *))                                           \
     X(PyFrame_GetCode, "", struct ht_py_object *, (void *))                                        \
     X(PyGILState_GetThisThreadState, "", void *, (void))                                           \
@@ -97,6 +103,8 @@ struct ht_py_layout {
     X(PyThreadState_GetInterpreter, "", void *, (void *))                                          \
     X(PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", void *, (void))                   \
     X(PyThreadState_Next, "", void *, (void *))                                                    \
+    X(PyTuple_GetItem, "", void *, (const void *, intptr_t))                                       \
+    X(PyTuple_Size, "", intptr_t, (const void *))                                                  \
     X(PyUnicode_AsEncodedString, "", void *, (void *, const char *, const char *))                 \
     X(PyUnicode_FromString, "", void *, (const char *))                                            \
     X(PyUnstable_Code_SetExtra, "_PyCode_SetExtra", int, (void *, intptr_t, void *))               \
@@ -111,7 +119,9 @@ struct ht_py_layout {
     X(_PyType_Lookup, "", void *, (struct ht_py_type *, void *))
 
 #define HT_PY_OBJECTS(X)                                                                           \
-    X(PyCFunction_Type) X(PyCode_Type) X(PyMethodDescr_Type) X(PyType_Type) X(_Py_NoneStruct)
+    X(PyCFunction_Type)                                                                            \
+    X(PyCode_Type)                                                                                 \
+    X(PyMethodDescr_Type) X(PyTraceBack_Type) X(PyType_Type) X(PyUnicode_Type) X(_Py_NoneStruct)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier): CPython's names */
 #define HT_PY_FUNCTION(name, older, result, parameters) result(*name) parameters;
@@ -127,8 +137,9 @@ extern struct ht_cpython {
 
 enum ht_py_search { HT_PY_ABSENT, HT_PY_UNSUPPORTED, HT_PY_FOUND };
 
-/* Fills ht_py from the loaded modules, or warns of an interpreter that it cannot serve. */
-enum ht_py_search ht_py_find(void);
+/* Fills ht_py from the loaded modules. If it `warns`, it names an interpreter that it cannot serve.
+ */
+enum ht_py_search ht_py_find(bool warns);
 
 static inline char *ht_py_member(const void *object, size_t offset)
 {
@@ -136,6 +147,42 @@ static inline char *ht_py_member(const void *object, size_t offset)
 
     memcpy(&value, (const char *)object + offset, sizeof value);
     return value;
+}
+
+/* This thread's, or NULL. It needs no GIL: frames stand still while their thread is in native code.
+ */
+static inline const char *ht_py_innermost_frame(void)
+{
+    const char *holder = ht_py.PyGILState_GetThisThreadState();
+
+    /* In a subinterpreter, our slot of a code object is another tool's. */
+    if (!holder ||
+        ht_py.PyThreadState_GetInterpreter((void *)holder) != ht_py.PyInterpreterState_Main())
+        return NULL;
+    if (ht_py.minor == 11 || ht_py.minor == 12)
+        holder = ht_py_member(holder, ht_py.layout.c_frame);
+    return holder ? ht_py_member(holder, ht_py.layout.frame) : NULL;
+}
+
+/* The interpreter's own frames have another object, or NULL. From 3.14 two low bits are a tag. */
+static inline struct ht_py_object *ht_py_frame_code(const char *frame)
+{
+    return (void *)((uintptr_t)ht_py_member(frame, ht_py.layout.code) & ~(uintptr_t)3);
+}
+
+#define HT_PY_CODE_UNIT 2
+
+/* How many bytes into its instructions a frame is. */
+static inline int ht_py_frame_offset(const char *frame, const void *code)
+{
+    int index;
+
+    /* From 3.11 the instructions follow the fixed part of their code object. */
+    if (ht_py.minor > 10)
+        return (int)(ht_py_member(frame, ht_py.layout.instruction) - (const char *)code -
+                     ht_py.PyCode_Type->basic_size);
+    memcpy(&index, frame + ht_py.layout.instruction, sizeof index);
+    return index * HT_PY_CODE_UNIT;
 }
 
 /* Runs a statement with the thread's pending exception and errno put aside, and drops its own. */

@@ -5,57 +5,29 @@
  */
 #include "backends/python/calls.h"
 
-#define CODE_UNIT 2
-#define REFERENCE_TAGS 3 /* low bits of a frame's code, from 3.14 */
-
 struct place {
     const struct ht_py_function *function;
     void *code;
     const char *frame;
 };
 
-static const char *innermost_frame(void)
-{
-    const char *holder = ht_py.PyGILState_GetThisThreadState();
-
-    /* In a subinterpreter, our slot of a code object is another tool's. */
-    if (!holder ||
-        ht_py.PyThreadState_GetInterpreter((void *)holder) != ht_py.PyInterpreterState_Main())
-        return NULL;
-    if (ht_py.minor == 11 || ht_py.minor == 12)
-        holder = ht_py_member(holder, ht_py.layout.c_frame);
-    return holder ? ht_py_member(holder, ht_py.layout.frame) : NULL;
-}
-
 /* The interpreter's own frames, between those of Python code, have no function. */
 static struct place place_of(const char *frame)
 {
-    struct ht_py_object *code =
-        (void *)((uintptr_t)ht_py_member(frame, ht_py.layout.code) & ~(uintptr_t)REFERENCE_TAGS);
+    struct ht_py_object *code = ht_py_frame_code(frame);
 
     return (struct place){code && code->type == ht_py.PyCode_Type ? ht_py_known(code) : NULL, code,
                           frame};
 }
 
-static int offset_of(struct place place)
-{
-    int index;
-
-    /* From 3.11 the instructions follow the fixed part of their code object. */
-    if (ht_py.minor > 10)
-        return (int)(ht_py_member(place.frame, ht_py.layout.instruction) - (char *)place.code -
-                     ht_py.PyCode_Type->basic_size);
-    memcpy(&index, place.frame + ht_py.layout.instruction, sizeof index);
-    return index * CODE_UNIT;
-}
-
 /* The interpreter searches its table of lines from the start, so the latest answers are kept. */
 static uint32_t line_of(struct place place)
 {
-    int offset = offset_of(place);
+    int offset = ht_py_frame_offset(place.frame, place.code);
     uint32_t learned = ht_py_codes_learned;
     struct ht_py_line *known =
-        &ht_py_self->lines[((unsigned)offset / CODE_UNIT + place.function->site) % HT_PY_LINES];
+        &ht_py_self
+             ->lines[((unsigned)offset / HT_PY_CODE_UNIT + place.function->site) % HT_PY_LINES];
 
     if (known->function != place.function || known->code != place.code || known->offset != offset ||
         known->codes_learned != learned) {
@@ -72,7 +44,7 @@ static void record_line(struct ht_writer *writer)
     struct place inner = {0}, own = {0};
 
     /* Finalizing frees the frames of daemon threads, which may still be running native code. */
-    for (const char *frame = ht_py.Py_IsFinalizing() ? NULL : innermost_frame();
+    for (const char *frame = ht_py.Py_IsFinalizing() ? NULL : ht_py_innermost_frame();
          frame && !own.function; frame = ht_py_member(frame, ht_py.layout.previous)) {
         if (ht_py.Py_IsFinalizing())
             return;

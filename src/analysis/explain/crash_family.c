@@ -1,0 +1,132 @@
+/*
+ * Which failures are the run's. Scripts and build tools start children that fail, and go on. So a
+ * child's failure counts only where its parent failed because of it, or could not have handled it.
+ */
+#include "analysis/explain/crash.h"
+
+#include <signal.h>
+
+/* A parent that fails later than this after its child has failed for a reason of its own. */
+#define PASSING_ON_TIME (30 * HT_SECOND)
+
+bool ht_fate_is_rank(const struct ht_fate *fate)
+{
+    const struct ht_lifetime *lifetime = fate->lifetime;
+
+    /* A rank's children inherit its number. A program that starts MPI alone is in no job. */
+    if (!lifetime)
+        return fate->process->rank >= 0;
+    return lifetime->rank >= 0 &&
+           (fate->started_mpi || !lifetime->parent || lifetime->parent->rank != lifetime->rank);
+}
+
+bool ht_fate_has_crashed(const struct ht_fate *fate)
+{
+    const struct ht_failure *failure = &fate->failure;
+
+    return failure->kind && failure->kind != HT_FAILURE_EXIT && !failure->request &&
+           failure->signal != SIGPIPE;
+}
+
+static uint64_t end_of(const struct ht_fate *fate)
+{
+    return fate->lifetime->is_reaped ? fate->lifetime->reaped_ns : fate->failure.at.time_ns;
+}
+
+static bool went_on(const struct ht_fate *parent, const struct ht_fate *child)
+{
+    const struct ht_lifetime *lifetime = parent->lifetime;
+    uint64_t started_ns = lifetime->children.items[lifetime->children.count - 1]->start_ns;
+
+    /* A child with no entry for its start seems to begin as it is reaped. */
+    return HT_MAX(HT_MAX(started_ns, lifetime->executed_ns), parent->last_call_ns) > end_of(child);
+}
+
+/* A shell gives its last command's status, or 128 + N for a signal. Some die of that signal too. */
+static bool ends_alike(const struct ht_fate *parent, const struct ht_fate *child)
+{
+    const struct ht_lifetime *ended = child->lifetime;
+    int status = ended->is_reaped ? ended->status : child->failure.status;
+    int signal = ended->is_reaped ? ended->signal : child->failure.signal;
+
+    return signal ? parent->failure.status == 128 + signal || parent->failure.signal == signal
+                  : parent->failure.status == status;
+}
+
+/* As CalledProcessError, ChildFailedError, BrokenProcessPool and a DataLoader's RuntimeError do. */
+static bool speaks_of_a_child(const struct ht_failure *exception)
+{
+    static const char *const words[] = {"process", "child",  "worker", "signal",    "exit",
+                                        "pipe",    "failed", "EOF",    "connection"};
+
+    for (size_t i = 0; i < HT_COUNT(words); i++) {
+        if (strcasestr(exception->exception, words[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool caused_parent_to_fail(const struct ht_fate *child)
+{
+    const struct ht_fate *parent = child->parent;
+    const struct ht_failure *failure = &parent->failure;
+    bool at_once = !went_on(parent, child);
+
+    /* A parent that has not ended, or was ended from outside, may be waiting for this child. */
+    if (!failure->kind || failure->kind == HT_FAILURE_KILLED || failure->request)
+        return (failure->kind || !parent->said_exit) && at_once && ht_fate_has_crashed(child);
+    at_once &= failure->at.time_ns < end_of(child) + PASSING_ON_TIME;
+    if (child->failure.order_ns > failure->order_ns)
+        return false;
+    if (failure->kind == HT_FAILURE_EXCEPTION)
+        return at_once && !child->failure.request && speaks_of_a_child(failure);
+    if (failure->kind != HT_FAILURE_EXIT)
+        return false;
+
+    /* Status 1 is too common to prove anything alone. */
+    bool alike = ends_alike(parent, child);
+    return child->is_telling ? alike || at_once : alike && (at_once || failure->status > 1);
+}
+
+/* Whether any process of the run could have seen how this one ended. */
+static bool is_orphan(const struct ht_fate *fate)
+{
+    const struct ht_lifetime *parent = fate->lifetime->parent;
+
+    return !parent || (!fate->lifetime->is_reaped && parent->is_reaped &&
+                       parent->reaped_ns < fate->failure.at.time_ns);
+}
+
+bool ht_fate_is_program(const struct ht_crashes *crashes, const struct ht_fate *fate)
+{
+    /* With no launcher, the process that made the trace is the first in the log. */
+    return fate->lifetime && (fate->lifetime->is_launched || fate == crashes->logged.items[0]);
+}
+
+void ht_crashes_choose(struct ht_crashes *crashes)
+{
+    for (size_t i = crashes->logged.count; i--;) {
+        struct ht_fate *fate = crashes->logged.items[i];
+
+        if (!fate->failure.kind)
+            continue;
+        fate->is_telling |=
+            ht_fate_has_crashed(fate) || fate->last_call_ns || ht_fate_is_rank(fate);
+        fate->fails_parent = fate->parent && caused_parent_to_fail(fate);
+        if (fate->fails_parent) {
+            fate->parent->is_telling |= fate->is_telling;
+            fate->parent->passes_on = true;
+        }
+    }
+    HT_EACH (fate, crashes->fates)
+        (*fate)->counts = (*fate)->failure.kind && !(*fate)->lifetime;
+    HT_EACH (each, crashes->logged) {
+        struct ht_fate *fate = *each;
+        const struct ht_fate *parent = fate->parent;
+
+        fate->counts = fate->failure.kind &&
+                       (ht_fate_is_program(crashes, fate) || ht_fate_is_rank(fate) ||
+                        (is_orphan(fate) && fate->is_telling) ||
+                        (fate->fails_parent && (parent->counts || !parent->failure.kind)));
+    }
+}
