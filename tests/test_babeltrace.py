@@ -16,6 +16,7 @@ from made import make_trace
 from tracepoints import declare_bytes_as_text, write_program
 
 CL, CU, ZE, MPI = (f"lttng_ust_{api}" for api in ("opencl", "cuda", "ze", "mpi"))
+OMPT, ITT = "lttng_ust_ompt:ompt_callback", "lttng_ust_itt:__itt"
 WORLD, DOUBLE = 0x44000000, 0x4C00080B
 
 
@@ -37,6 +38,21 @@ def cl_launch(event):
     sizes = {"global_work_size": 0x7000, "global_work_size_vals": [64, 2]}
     entry, exit = {"command_queue": 5, "kernel": 7, **sizes}, {"errcode_ret_val": 0, "event_val": 0}
     return call(f"{CL}:clEnqueueNDRangeKernel", entry, exit, cl_event(event))
+
+
+def data_operation(optype, size):
+    ends = {"src_addr": 64, "src_device_num": 1, "dest_addr": 128, "dest_device_num": 0}
+    name = f"{OMPT}_target_data_op_emi"
+    return [(name, {"endpoint": end, "optype": optype, **ends, "bytes": size}) for end in (1, 2)]
+
+
+def itt_event(action, event):
+    return f"{ITT}_event_{action}", {"ittResult": 0, "event": event}
+
+
+def implicit_task(endpoint, index):
+    fields = {"endpoint": endpoint, "parallel_data": 512 * (endpoint == 1), "index": index}
+    return f"{OMPT}_implicit_task", fields, *["worker"] * index
 
 
 def ze_times(start, end):
@@ -113,6 +129,21 @@ THAPI = [
     ("lttng_ust_ompt:ompt_callback_target_emi", {"kind": 1, "endpoint": 1}),
     ("lttng_ust_ompt:ompt_callback_target_emi", {"kind": 1, "endpoint": 2}),
     ("lttng_ust_itt:__itt_task_end", {"domain": 1}),
+    *(
+        event
+        for pair in ((1, 400), (2, 400), (18, 7), (3, 40), (4, 400))
+        for event in data_operation(*pair)
+    ),
+    (f"{OMPT}_target_data_op", {"optype": 3, "bytes": 2}),
+    *((f"{ITT}_event_create", {"ittResult": n, "name_val": name}) for n, name in enumerate("ABC")),
+    *(itt_event("start", event) for event in (0, 1, 2, 0)),
+    *(itt_event("end", event) for event in (0, 0, 0, 1)),
+    implicit_task(1, 0),
+    implicit_task(1, 1),
+    (f"{OMPT}_sync_region", {"kind": 9, "endpoint": 1}, "worker"),
+    implicit_task(2, 0),
+    (f"{OMPT}_sync_region", {"kind": 9, "endpoint": 2}, "worker"),
+    implicit_task(2, 1),
     *call("app:step", {"label": "a\nb", "scale": 0.5, "sizes": [1, 2]}, {"done": 1}),
     ("app:note", {"text": "hello"}),
 ]
@@ -149,6 +180,9 @@ def test_thapis_calls_have_our_names_results_and_bytes(thapi):
         "clEnqueueReadBuffer": 1024,
         "hipMalloc": 99,
         "MPI_Send": 80,
+        "target_data_alloc": 400,
+        "target_data_transfer_to_device": 407,
+        "target_data_transfer_from_device": 42,
     }
     assert thapi.fields("clFinish", "exit") == [{"result": "CL_INVALID_COMMAND_QUEUE"}]
     assert thapi.fields("clCreateKernel", "exit")[0]["result"] in (7, "0x7")
@@ -168,6 +202,31 @@ def test_thapis_profiling_events_become_device_work(thapi):
     assert kernel["correlation_id"] == launch["correlation_id"]
     assert kernel["fields"]["begin_ns"] == launch["time_ns"] + 500
     assert [e["fields"]["device"] for e in thapi.events(kind="device") if e["api"] == "cuda"] == [3]
+
+
+def test_thapis_itt_events_pair_with_their_own_latest_start(thapi):
+    rows = thapi.rows(api="marker")
+    assert {name: rows[name]["calls"] for name in "ABC"} == {"A": 2, "B": 1, "C": 1}
+    starts = {e["fields"]["id"]: e["time_ns"] for e in thapi.events("range_start")}
+    ends = [e for e in thapi.events(kind="instant") if "duration_ns" in e["fields"]]
+    assert [(e["name"], e["fields"]["id"]) for e in ends] == [
+        ("C", 3),
+        ("A", 4),
+        ("A", 1),
+        ("B", 2),
+    ]
+    assert all(e["fields"]["duration_ns"] == e["time_ns"] - starts[e["fields"]["id"]] for e in ends)
+    assert rows["C"]["total_ns"] == 0 < rows["B"]["total_ns"]
+
+
+def test_thapis_workers_leave_their_last_barrier_when_the_region_ends(thapi):
+    ends = thapi.events("ompt_callback_implicit_task", "exit")
+    ends += thapi.events("ompt_callback_sync_region", "exit")
+    assert (len(ends), len({e["tid"] for e in ends}), len({e["time_ns"] for e in ends})) == (
+        3,
+        2,
+        1,
+    )
 
 
 def test_any_other_provider_keeps_its_fields(thapi):

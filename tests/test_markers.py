@@ -45,6 +45,20 @@ with ittapi.task("while paused"):
     assert trace.fields("range")[0]["domain"] == "solver"
 
 
+def test_itt_events_may_overlap_and_recur():
+    script = """
+import ittapi, time
+first, second = ittapi.event("first"), ittapi.event("second")
+first.begin(); second.begin(); first.begin()
+first.end(); first.end(); first.end()
+time.sleep(0.05)
+second.end()
+"""
+    trace = record_unnoticed(sys.executable, "-c", script, env={"PYTHONPATH": BUILD / "deps/itt"})
+    assert trace.calls() == {"first": 2, "second": 1}
+    assert trace.rows()["second"]["total_ns"] >= 50_000_000
+
+
 def test_a_start_or_stop_inside_a_range_pairs_rightly_and_names_stay_text():
     name = '=a,"b";\n\x1b[2J'
     assert record_unnoticed(MARKERS, "own", name).calls() == {name: 1, "mark": 1}

@@ -64,6 +64,20 @@ def test_a_real_run_is_exported_on_the_monotonic_clock_and_reads_back():
     assert len(launches) == 100 and launches < work
 
 
+def test_work_reads_back_in_the_innermost_range_of_its_launch():
+    def launch(name):
+        work = f"hip:kernel name={name} begin_ns=1 end_ns=2 correlation_id=${name}"
+        return f"> hip:hipLaunchKernel ${name}\n<\n{work}"
+
+    outer, inner = "> marker:range name=step", "> marker:range name=upload"
+    lines = [launch("a"), outer, launch("b"), inner, "= marker:mark name=here", launch("c"), "<"]
+    lines += [launch("d"), "<", launch("e"), "> marker:range name=open", launch("f")]
+    export(make_trace("\n".join([*lines, "thread 7", launch("g")])))
+    rows = Trace("out.rpd").tally("--by", "range")["rows"]
+    ranges = {row["name"]: row["range"] for row in rows if row["section"] == "device"}
+    assert ranges == dict(a=None, b="step", c="upload", d="step", e=None, f="open", g=None)
+
+
 def test_every_view_has_the_columns_that_queries_name():
     export(make_trace(PING))
     call = "start end domain category apiName args"

@@ -42,9 +42,9 @@ def declare_bytes_as_text(metadata):
 
 
 def write_program(folder, events):
-    """`events` are pairs of a name and fields. Returns the source file."""
+    """`events` are pairs of a name and fields. Those with a third item fire on a second thread."""
     providers, calls = {}, []
-    for name, fields in events:
+    for name, fields, *elsewhere in events:
         provider, event = name.split(":")
         described = " ".join(field(*item, number) for number, item in enumerate(fields.items()))
         providers.setdefault(provider, {})[event] = (
@@ -53,8 +53,9 @@ def write_program(folder, events):
         )
         data, sizes = ("".join(f"{arguments(v)[i]}, " for v in fields.values()) for i in (0, 1))
         calls.append(
-            f"lttng_ust_tracepoint({provider}, {event}, ((const void *[]){{{data}0}}), "
-            f"((size_t[]){{{sizes}0}})); usleep(100);\n"
+            f"if (thread == {len(elsewhere)}) {{ lttng_ust_tracepoint({provider}, {event}, "
+            f"((const void *[]){{{data}0}}), ((size_t[]){{{sizes}0}})); usleep(100); }} "
+            "pthread_barrier_wait(&turn);\n"
         )
     for provider, declared in providers.items():
         Path(folder, f"{provider}.h").write_text(
@@ -67,6 +68,9 @@ def write_program(folder, events):
     source.write_text(
         "#define LTTNG_UST_TRACEPOINT_CREATE_PROBES\n#define LTTNG_UST_TRACEPOINT_DEFINE\n"
         + "".join(f'#include "{provider}.h"\n' for provider in providers)
-        + f"#include <unistd.h>\nint main(void)\n{{\n{''.join(calls)}}}\n"
+        + "#include <pthread.h>\n#include <unistd.h>\nstatic pthread_barrier_t turn;\n"
+        + f"static void *fire(void *second)\n{{\nint thread = !!second;\n{''.join(calls)}return 0;\n}}\n"
+        + "int main(void)\n{\npthread_t other;\npthread_barrier_init(&turn, 0, 2);\n"
+        + "pthread_create(&other, 0, fire, &other);\nfire(0);\nreturn pthread_join(other, 0);\n}\n"
     )
     return source

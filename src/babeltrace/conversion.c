@@ -251,7 +251,7 @@ static void count_losses(struct ht_conversion *conversion, struct ht_source_host
 
 bool ht_conversion_finish(struct ht_conversion *conversion)
 {
-    ht_thapi_free(conversion);
+    ht_thapi_finish(conversion);
     ht_own_free(conversion);
     if (!conversion->hosts.values.count)
         ht_conversion_host(conversion, "host", NULL);

@@ -69,7 +69,7 @@ void ht_own_free(struct ht_conversion *conversion);
 
 /* Events that THAPI recorded. */
 void ht_thapi_take(struct ht_conversion *conversion, const struct ht_arrival *arrival);
-void ht_thapi_free(struct ht_conversion *conversion);
+void ht_thapi_finish(struct ht_conversion *conversion);
 
 /* Takes the calling thread's error, and returns its root cause for the caller to free. */
 char *ht_babeltrace_error(void);

@@ -8,8 +8,6 @@
 #define MPICH_COMM_WORLD 0x44000000
 #define MPICH_BASIC_TYPE 0x4C
 
-enum { OMPT_SCOPE_BEGIN = 1, OMPT_SCOPE_END };
-
 /* The members that matter, by the names that they have in one API or another. */
 enum part { KERNEL, QUEUE, SIZE, COUNT, TYPE, NAME, DEVICE, CONTEXT, MADE, PARTS };
 
@@ -76,7 +74,7 @@ static const char **kernel_name(struct ht_thapi *thapi, const struct ht_thapi_th
                          sizeof(char *));
 }
 
-static const char *lasting_text(struct ht_thapi *thapi, const bt_field *field)
+const char *ht_thapi_text(struct ht_thapi *thapi, const bt_field *field)
 {
     thapi->scratch.count = 0;
     ht_field_bytes(field, &thapi->scratch);
@@ -120,7 +118,7 @@ static void enter(struct ht_thapi *thapi, struct ht_thapi_thread *thread,
 
     thread->call = (struct ht_thapi_call){class, id, arrival->time_ns, ht_field_number(queue),
                                           .bytes = bytes_of(thapi, thread, plan, arrival)};
-    thread->name_given = name ? lasting_text(thapi, name) : NULL;
+    thread->name_given = name ? ht_thapi_text(thapi, name) : NULL;
     thread->device_given = ht_field_number(part_of(plan, arrival, DEVICE));
     if (kernel && class->call_class == HT_CLASS_LAUNCH) {
         const char *known = *kernel_name(thapi, thread, kernel);
@@ -171,22 +169,11 @@ static bool take_instant(struct ht_conversion *conversion, struct ht_thapi_threa
     const char *name = arrival->binding->name + strlen(HT_THAPI_PREFIX);
     const bt_field *payload = arrival->payload;
 
-    if (strcmp(name, "itt:__itt_task_begin") == 0) {
-        const char *task = lasting_text(thapi, ht_member(payload, "name__strA_val"));
-        const char *domain = lasting_text(thapi, ht_member(payload, "domain__nameA_val"));
-        struct ht_value values[] = {HT_TEXT("name", task), HT_TEXT("domain", domain)};
-
-        ht_thapi_add(conversion, thread, "marker:range_entry", arrival->time_ns, values,
-                     HT_COUNT(values));
-        return true;
-    }
-    if (strcmp(name, "itt:__itt_task_end") == 0) {
-        ht_thapi_add(conversion, thread, "marker:range_exit", arrival->time_ns, NULL, 0);
-        return true;
-    }
+    if (ht_starts_with(name, "itt:"))
+        return ht_thapi_take_itt(conversion, thread, arrival, name + strlen("itt:"));
     if (strcmp(name, "opencl_arguments:kernel_info") == 0)
         *kernel_name(thapi, thread, ht_member(payload, "kernel")) =
-            lasting_text(thapi, ht_member(payload, "function_name"));
+            ht_thapi_text(thapi, ht_member(payload, "function_name"));
     if (strcmp(name, "mpi_type:property") == 0)
         *(uint64_t *)ht_thapi_fact(thapi, thread, HT_FACT_TYPE_SIZE,
                                    (uint32_t)ht_field_number(ht_member(payload, "datatype")),
@@ -229,30 +216,42 @@ void ht_thapi_take(struct ht_conversion *conversion, const struct ht_arrival *ar
         add_process(conversion, thread, arrival);
     if (event.class->kind == HT_EVENT_INSTANT && take_instant(conversion, thread, arrival))
         return;
+    if (ht_starts_with(binding->name, HT_THAPI_PREFIX "ompt:ompt_callback_target_data_op") &&
+        ht_thapi_take_data_operation(conversion, thread, arrival))
+        return;
 
     struct ht_record record = ht_binding_store(binding, arrival->payload, &conversion->fields);
     uint64_t endpoint = binding->endpoint == HT_NO_MEMBER
-                            ? OMPT_SCOPE_BEGIN
+                            ? HT_OMPT_SCOPE_BEGIN
                             : ht_field_number(ht_member(arrival->payload, "endpoint"));
+    if (binding->endpoint != HT_NO_MEMBER)
+        event.time_ns = ht_thapi_openmp_time(conversion->thapi, thread, arrival, endpoint);
     if (event.class->kind == HT_EVENT_EXIT)
         leave(conversion, thread, arrival, &record);
-    if (endpoint != OMPT_SCOPE_END) {
+    if (endpoint != HT_OMPT_SCOPE_END) {
         uint64_t id = ht_builder_add_packed(built, &event, record.fields, conversion->fields.count);
 
         if (event.class->kind == HT_EVENT_ENTRY)
             enter(conversion->thapi, thread, arrival, id);
     }
-    if (endpoint != OMPT_SCOPE_BEGIN && (event.class = event.class->exit))
+    if (endpoint != HT_OMPT_SCOPE_BEGIN && (event.class = event.class->exit))
         ht_builder_add(built, &event);
 }
 
-void ht_thapi_free(struct ht_conversion *conversion)
+void ht_thapi_finish(struct ht_conversion *conversion)
 {
     struct ht_thapi *thapi = conversion->thapi;
 
     if (!thapi)
         return;
+    HT_EACH (each, thapi->threads.values) {
+        struct ht_thapi_thread *thread = *each;
+
+        ht_thapi_finish_itt(conversion, thread);
+        free(thread->teams_led.items);
+    }
     ht_dict_free(&thapi->threads);
+    ht_dict_free(&thapi->data_operations);
     ht_dict_free(&thapi->facts);
     ht_dict_free(&thapi->plans);
     ht_map_free(&thapi->texts);

@@ -4,6 +4,8 @@
 
 #include "babeltrace/conversion.h"
 
+enum { HT_OMPT_SCOPE_BEGIN = 1, HT_OMPT_SCOPE_END };
+
 /* A thread's latest call. */
 struct ht_thapi_call {
     const struct ht_event_class *class;
@@ -21,6 +23,12 @@ struct ht_thapi_thread {
     uint64_t device_given;  /* to the queue or context that it makes */
     uint64_t context_device;
     bool asks_world_rank;
+
+    struct ht_dict itt_starts; /* by ITT event, the starts that have no end yet */
+
+    /* OpenMP: the team that it works for, and when that ended; and the teams of its own tasks. */
+    uint64_t team, dismissed_ns;
+    HT_VECTOR(uint64_t) teams_led; /* 0 for a task in which it is a worker */
 };
 
 enum ht_thapi_fact {
@@ -30,10 +38,12 @@ enum ht_thapi_fact {
     HT_FACT_DEVICE,
     HT_FACT_DEVICE_COUNT,
     HT_FACT_WORK,
+    HT_FACT_EVENT_NAME,
 };
 
 struct ht_thapi {
-    struct ht_dict threads, facts, plans;
+    struct ht_dict threads, facts, plans, data_operations;
+    uint64_t last_range;
     struct ht_map texts;
     ht_bytes scratch;
 };
@@ -51,7 +61,22 @@ void *ht_thapi_fact(struct ht_thapi *thapi, const struct ht_thapi_thread *thread
 void ht_thapi_add(struct ht_conversion *conversion, const struct ht_thapi_thread *thread,
                   const char *name, uint64_t time_ns, const struct ht_value *values, size_t count);
 
-/* Looks at an event that is no call. Returns whether it has been replaced by events of ours. */
+/* A copy of a field's text, which lasts as the conversion does. */
+const char *ht_thapi_text(struct ht_thapi *thapi, const bt_field *field);
+
+/* When an OpenMP callback with that endpoint counts as having happened. */
+uint64_t ht_thapi_openmp_time(struct ht_thapi *thapi, struct ht_thapi_thread *thread,
+                              const struct ht_arrival *arrival, uint64_t endpoint);
+
+/* Ends the ITT events that a thread has left open. */
+void ht_thapi_finish_itt(struct ht_conversion *conversion, struct ht_thapi_thread *thread);
+
+/* Each of these looks at an event, and returns whether it has been replaced by events of ours. */
+bool ht_thapi_take_itt(struct ht_conversion *conversion, struct ht_thapi_thread *thread,
+                       const struct ht_arrival *arrival, const char *function);
+bool ht_thapi_take_data_operation(struct ht_conversion *conversion,
+                                  const struct ht_thapi_thread *thread,
+                                  const struct ht_arrival *arrival);
 bool ht_thapi_take_device(struct ht_conversion *conversion, struct ht_thapi_thread *thread,
                           const struct ht_arrival *arrival);
 

@@ -5,6 +5,9 @@
 
 #include <pthread.h>
 
+#define LONGEST_EVENT_NAME 255
+#define EVENT_DEPTHS 64U
+
 /* __itt_api_info, and __itt_global as far as its list of them. */
 struct entry {
     const char *name;
@@ -80,6 +83,59 @@ static void mark(const struct domain *domain, struct id id, const struct string 
                    domain ? domain->name : NULL);
 }
 
+/* An event's number is its place here, from 1. Programs make a few, as they do domains. */
+static struct ht_table event_names, event_numbers;
+static _Atomic uint32_t last_event;
+
+/* How many starts of an event are open on a thread, by both their numbers. */
+static struct ht_table event_depths;
+
+static int create_event(const char *name, int length)
+{
+    char copy[LONGEST_EVENT_NAME + 1];
+
+    *ht_put((uint8_t *)copy, ht_peek_string(name, length, LONGEST_EVENT_NAME)) = '\0';
+
+    const char *kept = ht_keep_string(copy);
+    uintptr_t event = kept ? ht_table_get(&event_numbers, (uintptr_t)kept) : 0;
+    if (kept && !event) {
+        event = ++last_event;
+        ht_table_put(&event_names, event, (uintptr_t)kept);
+        ht_table_put(&event_numbers, (uintptr_t)kept, event);
+    }
+    return (int)event;
+}
+
+static uint64_t event_key(int event)
+{
+    return (uint64_t)HT_SYS(gettid, 0) << 32 | (uint32_t)event;
+}
+
+/* The id of a start. An event that is never ended reuses ids, so that the tables stay small. */
+static uint64_t start_id(uint64_t key, uint64_t depth)
+{
+    return HT_MARKER_ITT | (depth % EVENT_DEPTHS) << 54 | key;
+}
+
+static int start_event(int event)
+{
+    uint64_t key = event_key(event), depth = ht_table_get(&event_depths, key);
+    const char *name = event ? (const char *)ht_table_get(&event_names, (uint32_t)event) : NULL;
+
+    if (name && ht_table_put(&event_depths, key, depth + 1))
+        ht_marker_start(start_id(key, depth), name, NULL);
+    return 0;
+}
+
+static int end_event(int event)
+{
+    uint64_t key = event_key(event), depth = ht_table_get(&event_depths, key);
+
+    if (depth && ht_table_put(&event_depths, key, depth - 1))
+        ht_marker_end(start_id(key, depth - 1));
+    return 0;
+}
+
 void ht_tool___itt_api_init(void *global)
 {
     static const struct {
@@ -91,6 +147,9 @@ void ht_tool___itt_api_init(void *global)
         {"__itt_task_begin", begin_task},
         {"__itt_task_end", ht_marker_pop},
         {"__itt_marker", mark},
+        {"__itt_event_create", create_event},
+        {"__itt_event_start", start_event},
+        {"__itt_event_end", end_event},
         {"__itt_thread_set_name", ht_marker_name_thread},
         {"__itt_pause", ht_tool_hetrace_stop},
         {"__itt_resume", ht_tool_hetrace_start},

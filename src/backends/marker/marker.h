@@ -4,8 +4,9 @@
 
 #include "generated/marker.h"
 
-/* Keeps the ids that ROCTx chooses apart from ours. */
+/* Keeps the ids that ROCTx chooses, and those of ITT's events, apart from ours. */
 #define HT_MARKER_ROCTX (UINT64_C(1) << 52)
+#define HT_MARKER_ITT (UINT64_C(1) << 62)
 
 extern const struct ht_backend ht_marker_backend;
 

@@ -63,6 +63,11 @@ struct lane {
     HT_VECTOR(struct open_call) calls;
 };
 
+struct range {
+    char *name;
+    uint64_t end_ns;
+};
+
 struct import {
     struct ht_rpd rpd;
     struct ht_builder builder;
@@ -74,7 +79,8 @@ struct import {
     int64_t call, pid, tid;
     struct ht_built_process *process;
     HT_VECTOR(struct lane) lanes;
-    struct ht_built_thread *work; /* the stream of its thread's device work */
+    HT_VECTOR(struct range) ranges; /* the last is the innermost around the call */
+    struct ht_built_thread *work;   /* the stream of its thread's device work */
     const struct ht_event_class *class;
     uint64_t correlation, end_ns;
 };
@@ -156,8 +162,16 @@ static void retire(struct import *import)
     import->correlation = 0;
 }
 
+static void end_ranges(struct import *import, uint64_t until_ns)
+{
+    while (import->ranges.count &&
+           import->ranges.items[import->ranges.count - 1].end_ns <= until_ns)
+        free(import->ranges.items[--import->ranges.count].name);
+}
+
 static void end_thread(struct import *import)
 {
+    end_ranges(import, UINT64_MAX);
     HT_EACH (lane, import->lanes) {
         end_calls(lane, UINT64_MAX);
         ht_builder_flush(lane->stream);
@@ -215,6 +229,10 @@ static void add_call(struct import *import)
     const char *domain = unfinished ? "" : category;
     uint64_t id = EMIT(lane->stream, class, start_ns, HT_TEXT("name", shown),
                        HT_TEXT("args", arguments), HT_TEXT("domain", domain));
+    end_ranges(import, start_ns);
+    if (marker)
+        HT_PUSH(import->ranges,
+                (struct range){ht_format("%s", shown), unfinished ? UINT64_MAX : end_ns});
     if (!class)
         return;
     HT_PUSH(lane->calls,
@@ -231,6 +249,8 @@ static void add_work(struct import *import)
     const char *name = description[0] ? description : type;
     bool copies = ht_list_matches("Copy* Mem* Fill* Migrate* Map* Unmap*", type);
     uint64_t begin_ns = number(import, OP_START), end_ns = HT_MAX(number(import, OP_END), begin_ns);
+    const char *range =
+        import->ranges.count ? import->ranges.items[import->ranges.count - 1].name : "";
     uint64_t sizes[6];
 
     for (int i = 0; i < 6; i++)
@@ -242,7 +262,7 @@ static void add_work(struct import *import)
          HT_INTEGER("end_ns", end_ns), HT_INTEGER("correlation_id", import->correlation),
          HT_INTEGER("device", number(import, GPU) % HT_RPD_GPU_STRIDE),
          HT_INTEGER("queue", number(import, QUEUE)), HT_INTEGER("bytes", number(import, SIZE)),
-         HT_INTEGER("shared_bytes", number(import, SHARED)),
+         HT_INTEGER("shared_bytes", number(import, SHARED)), HT_TEXT("range", range),
          {"grid", 0, sizes, sizes[0] ? sizeof sizes / 2 : 0},
          {"block", 0, sizes + 3, sizes[3] ? sizeof sizes / 2 : 0});
 }
@@ -328,6 +348,7 @@ static bool convert(const char *path, const char *folder)
             ht_builder_lose(work_stream(&import), (uint64_t)lost);
     }
     free(import.lanes.items);
+    free(import.ranges.items);
     ht_dict_free(&import.samplers);
     ht_rpd_classes_free(&import.classes);
     ht_rpd_close(rpd);

@@ -90,7 +90,7 @@ const struct ht_event_class *ht_rpd_work_class(struct ht_rpd_classes *classes, c
 {
 #define WORK                                                                                       \
     {"text", "name", true}, {"u64", "begin_ns", false}, {"u64", "end_ns", false},                  \
-        {"u64", "correlation_id", false}, {"u32", "device", false},                                \
+        {"u64", "correlation_id", false}, {"text", "range", true}, {"u32", "device", false},       \
     {                                                                                              \
         "u64", "queue", false                                                                      \
     }
