@@ -209,7 +209,7 @@ def test_thapis_itt_events_pair_with_their_own_latest_start(thapi):
     assert {name: rows[name]["calls"] for name in "ABC"} == {"A": 2, "B": 1, "C": 1}
     starts = {e["fields"]["id"]: e["time_ns"] for e in thapi.events("range_start")}
     ends = [e for e in thapi.events(kind="instant") if "duration_ns" in e["fields"]]
-    assert [(e["name"], e["fields"]["id"]) for e in ends] == [
+    assert [(e["fields"]["name"], e["fields"]["id"]) for e in ends] == [
         ("C", 3),
         ("A", 4),
         ("A", 1),

@@ -75,7 +75,7 @@ def test_work_reads_back_in_the_innermost_range_of_its_launch():
     export(make_trace("\n".join([*lines, "thread 7", launch("g")])))
     rows = Trace("out.rpd").tally("--by", "range")["rows"]
     ranges = {row["name"]: row["range"] for row in rows if row["section"] == "device"}
-    assert ranges == dict(a=None, b="step", c="upload", d="step", e=None, f="open", g=None)
+    assert ranges == {"b": "step", "c": "upload", "d": "step", "f": "open", **dict.fromkeys("aeg")}
 
 
 def test_every_view_has_the_columns_that_queries_name():

@@ -69,7 +69,8 @@ def write_program(folder, events):
         "#define LTTNG_UST_TRACEPOINT_CREATE_PROBES\n#define LTTNG_UST_TRACEPOINT_DEFINE\n"
         + "".join(f'#include "{provider}.h"\n' for provider in providers)
         + "#include <pthread.h>\n#include <unistd.h>\nstatic pthread_barrier_t turn;\n"
-        + f"static void *fire(void *second)\n{{\nint thread = !!second;\n{''.join(calls)}return 0;\n}}\n"
+        + "static void *fire(void *second)\n{\nint thread = !!second;\n"
+        + f"{''.join(calls)}return 0;\n}}\n"
         + "int main(void)\n{\npthread_t other;\npthread_barrier_init(&turn, 0, 2);\n"
         + "pthread_create(&other, 0, fire, &other);\nfire(0);\nreturn pthread_join(other, 0);\n}\n"
     )
