@@ -62,13 +62,16 @@ LEFT_OUT = {
     ],
 }
 
-# ThreadSanitizer must be in a program from its start, so it sees only programs of ours. None may
-# make a child by a bare clone: the child inherits the runtime's lock on its list of threads, which
-# only fork lets go of, and waits for that lock in _exit. It does so with no hetrace too.
+# ThreadSanitizer must be in a program from its start, so it sees only programs of ours. Two kinds
+# never finish under it, with or without hetrace:
+# - A child of a bare clone inherits the runtime's lock on its list of threads, which only fork lets
+#   go of, and waits for that lock in _exit.
+# - After main calls pthread_exit, the runtime's own thread keeps the process alive. If that thread
+#   is stopped, exit handlers run on a thread whose state the runtime has freed, and crash.
 CONCURRENT = [
     "buffer::sixteen_threads",
     "buffer::a_forked_child",
-    "buffer::the_service_does_not_hang",
+    "buffer::the_service_does_not_hang*fork",
     "buffer::no_callback_follows",
     "forks::",
     "hsa::threads_with_queues",

@@ -204,18 +204,12 @@ static void start_pinging(long times)
 
     lingers = true;
     CHECK(pthread_create(&thread, NULL, ping_often, (void *)times) == 0);
-    CHECK(pthread_detach(thread) == 0);
 }
-
-/* ThreadSanitizer's own thread would keep the process alive for ever, and this call stops it. */
-__attribute__((weak)) void __sanitizer_sandbox_on_notify(void *); // NOLINT
 
 static void main_ends_first(void)
 {
     CHECK(!hetrace_context_start(whole.context));
     start_pinging(3000);
-    if (__sanitizer_sandbox_on_notify)
-        __sanitizer_sandbox_on_notify(NULL);
     pthread_exit(NULL);
 }
 
