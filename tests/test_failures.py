@@ -36,7 +36,7 @@ def only_crash():
 
 def assert_healthy():
     assert hetrace("explain", "trace").stdout.startswith("No hang and no crash")
-    assert explanation(status=0)["unseen"] == []
+    assert "unseen" not in explanation(status=0)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_python_has_its_stack_with_no_option(python, how, words):
     finding = only_crash()
     assert traced.stderr.startswith(alone.stderr) and words in finding["message"]
     assert (finding["function"], place(finding)) == ("fail", HERE[f"py_{how}"])
-    assert "<module>" in stack(finding)
+    assert "<module>" in stack(finding) and "<shim>" not in str(finding)
 
 
 def test_noting_an_exception_runs_none_of_its_code():

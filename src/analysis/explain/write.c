@@ -66,12 +66,12 @@ void ht_explanation_write_json(const struct ht_explanation *explanation, struct 
         out, "{\"schema\":1,\"complete\":%s,\"calls\":", explanation->complete ? "true" : "false");
     ht_out_unsigned(out, explanation->calls);
     ht_out_format(out, ",\"timed_out\":%s", explanation->timed_out_ns ? "true" : "false");
-    ht_out_format(out, ",\"live\":%s,\"unseen\":[", explanation->live ? "true" : "false");
+    ht_out_format(out, ",\"live\":%s", explanation->live ? "true" : "false");
     HT_EACH (text, explanation->unseen) {
-        ht_out_repeat(out, ',', text != explanation->unseen.items);
+        ht_out_text(out, text == explanation->unseen.items ? ",\"unseen\":[" : ",");
         ht_out_json(out, *text, strlen(*text));
     }
-    ht_out_text(out, "],\"findings\":");
+    ht_out_text(out, explanation->unseen.count ? "],\"findings\":" : ",\"findings\":");
     ht_findings_write_json(&explanation->findings, out);
     ht_out_text(out, "}\n");
 }

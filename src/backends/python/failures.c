@@ -70,10 +70,12 @@ static void note_frame(void *code, int offset)
 {
     char name[TEXT_SIZE], file[TEXT_SIZE];
 
-    /* From 3.13 a made-up frame lies under __init__, with that for its file too. */
-    if (ht_py_member(code, ht_py.layout.name) != ht_py_member(code, ht_py.layout.file))
-        ht_ending_emit_python_frame(member_text(name, code, ht_py.layout.name),
-                                    member_text(file, code, ht_py.layout.file),
+    member_text(name, code, ht_py.layout.name);
+    member_text(file, code, ht_py.layout.file);
+
+    /* The interpreter makes frames up: a shim in 3.12, and later one with __init__ for its file. */
+    if (strcmp(file, "<shim>") != 0 && strcmp(file, name) != 0)
+        ht_ending_emit_python_frame(name, file,
                                     (uint32_t)HT_MAX(ht_py.PyCode_Addr2Line(code, offset), 0));
 }
 
