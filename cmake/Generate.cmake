@@ -42,6 +42,8 @@ add_custom_command(
     VERBATIM)
 add_custom_target(generate DEPENDS ${HETRACE_GENERATED}/stamp)
 
-# Every wrapper names all its parameters and locals, whether or not its notes use them.
+# Every wrapper names all its parameters and locals, whether or not its notes use them. In any kind
+# of build it must pass on an untraced call by a jump (see capture/frame.h), which takes -O2.
+# Vectors only add moves to the storing of a few fields.
 set_source_files_properties(${HETRACE_UNITS} PROPERTIES COMPILE_OPTIONS
-    "-Wno-unused-variable;-Wno-unused-parameter;-Wno-unused-but-set-variable")
+    "-O2;-fno-tree-vectorize;-Wno-unused-variable;-Wno-unused-parameter;-Wno-unused-but-set-variable")

@@ -15,6 +15,7 @@ from harness import (
     BIN,
     BUILD,
     HETRACE,
+    MPIRUN,
     ROOT,
     Trace,
     hetrace,
@@ -25,9 +26,11 @@ from harness import (
     start,
     wait_until,
 )
+from painting import EXTRA_STACK
 
 sys.path.insert(0, str(ROOT / "tools"))
 from apigen.model import read_model
+from apigen.plan import plan_api
 
 LIFECYCLE = BIN / "lifecycle"
 AWKWARD = BIN / "awkward"
@@ -245,7 +248,23 @@ LIBRARIES = {
     "cudart/cudart": BUILD / "deps/cuda/nvidia/cu13/lib/libcudart.so.13",
     "hsa/hsa": "libhsa-runtime64.so.1",
     "ze/ze": "libze_loader.so.1",
+    "hip/hip": "libamdhip64.so.5",
+    "nccl/nccl": BUILD / "deps/cuda/nvidia/nccl/lib/libnccl.so.2",
+    "openmp/gomp": "libgomp.so.1",
+    "cuda/cuda": BUILD / "deps/cuda-driver/cuda-compat/libcuda.so.1",
 }
+
+
+@pytest.mark.parametrize("mpi", ["mpich", "openmpi"])
+def test_mpi_refuses_a_wild_count_of_requests_as_it_would_untraced(mpi):
+    record_unnoticed(*MPIRUN[mpi], "-n", 1, BIN / f"wild_{mpi}", "polls")
+
+
+def hooked_before(model):
+    """The functions whose arguments a back end looks at before the runtime has."""
+    api, name = model.split("/")
+    (unit,) = (unit for unit in plan_api(ROOT / "api" / api) if unit.name == name)
+    return {call.function.name for call in unit.calls if {"before", "call"} & set(call.notes)}
 
 
 @pytest.mark.parametrize("value", [0, -8])
@@ -255,21 +274,28 @@ def test_any_function_may_come_first_with_null_or_wild_arguments(model, value):
         lines = (line.split() for line in done.stdout.splitlines())
         return {
             name: (how, number if how != "returned" or name in statuses else None)
-            for name, how, number in lines
+            for name, how, number, _ in lines
         }
 
-    # One function in eight; TEST_EVERY=1 takes all.
-    functions = read_model(ROOT / f"api/{model}.model").functions
-    names = sorted(functions)[:: int(os.environ.get("TEST_EVERY", "8"))]
+    def depths(done):
+        return {line.split()[0]: int(line.split()[3]) for line in done.stdout.splitlines()}
 
-    # To keep polling cheap, this address is not checked: once MPI has started, it reads it too.
-    names = [name for name in names if (name, value) != ("MPI_Test", -8)]
+    # One function in eight or more, and those with hooks; TEST_EVERY=1 takes all.
+    functions = read_model(ROOT / f"api/{model}.model").functions
+    names = sorted(functions)[:: int(os.environ.get("TEST_EVERY", min(len(functions) // 16, 8)))]
+
+    names += sorted(hooked_before(model) - set(names))
     names = [name for name in names if name not in ("MPI_Init", "MPI_Init_thread")]  # start jobs
     statuses = {n for n in names if re.search("int$|_t$", str(functions[n].result))}
     command = [BIN / "every_function", LIBRARIES[model], value, *names]
-    alone = outcomes(run(*command, env={"OCL_ICD_VENDORS": Path.cwd()}))
-    trace = record(*command, options=["--mode", "full"], env={"OCL_ICD_VENDORS": Path.cwd()})
+    env = {"OCL_ICD_VENDORS": Path.cwd()}
+    untraced = run(*command, env=env)
+    alone, room = outcomes(untraced), depths(untraced)
+    trace = record(*command, options=["--mode", "full"], env=env)
     assert sorted(outcomes(trace).items() ^ alone.items()) == []
+    extra = {name: depth - room[name] for name, depth in depths(trace).items()}
+    assert {name: size for name, size in extra.items() if size >= EXTRA_STACK} == {}
     present = {name for name, (how, _) in alone.items() if how != "missing"}
-    assert len(present) > 10 and present - set(trace.calls()) == set()
+    shown = set(run("c++filt", *present).stdout.splitlines())
+    assert len(present) > 10 and shown - set(trace.calls()) == set()
     shutil.rmtree("trace")

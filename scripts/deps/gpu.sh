@@ -9,3 +9,5 @@ from_pypi cuda-12 nvidia-cuda-runtime-cu12==12.9.79
 # Debian's are older than the models. With no device, Debian's libraries do for what these need.
 from_conda gpu-runtimes --no-deps hip-runtime-amd=6.3.3 rocr-runtime=6.3.3 level-zero=1.33.1 \
     libstdcxx
+# NVIDIA's own libcuda, which loads with no device and refuses every call.
+from_conda cuda-driver --no-deps cuda-compat-impl=595.45.04

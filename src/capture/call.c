@@ -1,6 +1,7 @@
 /* Entries, exits and instants. */
 #include "capture/call.h"
 
+#include "capture/spare_stack.h"
 #include "generated/core.h"
 
 #define CORE_UNIT 0
@@ -26,25 +27,30 @@ static void describe_process(void)
                          config->only, config->skip);
 }
 
-static bool prepare(struct ht_writer *writer, unsigned unit)
+struct preparation {
+    struct ht_writer *writer;
+    unsigned unit;
+};
+
+static void prepare(void *pointer)
 {
-    uint64_t mask = ht_signals_block();
+    const struct preparation *preparation = pointer;
+    struct ht_writer *writer = preparation->writer;
     bool first = false;
 
     if (!writer->units && ht_stream_open(writer, CORE_UNIT) == 0)
         writer->process = ht_process_number(&first);
-
-    bool ready = writer->units && ht_stream_open(writer, unit) == 0;
+    if (writer->units)
+        ht_stream_open(writer, preparation->unit);
     if (first)
         describe_process();
-    ht_signals_restore(mask);
-    return ready;
 }
 
 bool ht_writer_prepare(struct ht_writer *writer, unsigned unit, uint64_t events)
 {
-    if (writer && (writer->units >> unit & 1 ||
-                   (ht_monotonic_ns() >= writer->retry_ns && prepare(writer, unit))))
+    if (writer && !(writer->units >> unit & 1) && ht_monotonic_ns() >= writer->retry_ns)
+        ht_on_spare_stack(prepare, &(struct preparation){writer, unit});
+    if (writer && writer->units >> unit & 1)
         return true;
     ht_stream_lose(writer, events);
     return false;
@@ -63,7 +69,7 @@ static inline struct ht_event note_entry(struct ht_writer *writer, struct ht_cal
     return (struct ht_event){fields + sizeof site, writer};
 }
 
-static struct ht_event begin_entry(struct ht_writer *writer, struct ht_call *call, uint16_t id,
+static struct ht_event begin_entry(struct ht_writer *writer, struct ht_call *call, uint32_t id,
                                    size_t size)
 {
     uint8_t *fields =
@@ -81,7 +87,7 @@ struct ht_writer *ht_writer_withholding(void)
     return writer;
 }
 
-static struct ht_event withheld_entry(struct ht_call *call, uint16_t id, size_t size)
+static struct ht_event withheld_entry(struct ht_call *call, uint32_t id, size_t size)
 {
     struct ht_event event = begin_entry(ht_writer_withholding(), call, id, size);
 
@@ -90,12 +96,21 @@ static struct ht_event withheld_entry(struct ht_call *call, uint16_t id, size_t 
     return event;
 }
 
-static __attribute__((noinline)) struct ht_event any_entry(struct ht_call *call, uint16_t id,
+static void call_before_entry(void *unused)
+{
+    void (*before_entry)(void) = ht_process.before_entry;
+
+    (void)unused;
+    if (before_entry)
+        before_entry();
+}
+
+static __attribute__((noinline)) struct ht_event any_entry(struct ht_call *call, uint32_t id,
                                                            size_t size)
 {
     if (HT_UNLIKELY(ht_process.before_entry) && call->ticket & HT_TICKET_RECORD &&
         !call->entry_ticks)
-        ht_process.before_entry();
+        ht_on_ample_stack(call_before_entry, NULL);
     if (HT_LIKELY(call->ticket & HT_TICKET_RECORD))
         return begin_entry(ht_writer(), call, id, size);
     return call->ticket & HT_TICKET_WITHHELD ? withheld_entry(call, id, size)
@@ -103,7 +118,7 @@ static __attribute__((noinline)) struct ht_event any_entry(struct ht_call *call,
 }
 
 /* This and ht_exit call nothing on their usual path, and so save no register. */
-struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
+struct ht_event ht_entry(struct ht_call *call, uint32_t id, size_t size)
 {
     struct ht_writer *writer = ht_self;
     uint8_t *fields;
@@ -115,7 +130,15 @@ struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size)
     return any_entry(call, id, size);
 }
 
-static __attribute__((noinline)) struct ht_event any_exit(const struct ht_call *call, uint16_t id,
+static inline struct ht_event note_exit(struct ht_writer *writer, struct ht_call *call,
+                                        void *fields)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    call->exit_begun = true;
+    return (struct ht_event){fields, writer};
+}
+
+static __attribute__((noinline)) struct ht_event any_exit(struct ht_call *call, uint32_t id,
                                                           size_t size)
 {
     struct ht_writer *writer =
@@ -136,19 +159,20 @@ static __attribute__((noinline)) struct ht_event any_exit(const struct ht_call *
         writer->withheld = call->ticket & HT_TICKET_WITHHELD;
         ticks = call->ticket & HT_TICKET_BACKDATED ? writer->last_ticks : 0;
     }
-    return (struct ht_event){ht_reserve(writer, id, size, ticks ? ticks : ht_now()), writer};
+    return note_exit(writer, call, ht_reserve(writer, id, size, ticks ? ticks : ht_now()));
 }
 
-struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size)
+struct ht_event ht_exit(struct ht_call *call, uint32_t id, size_t size)
 {
     const uint32_t kind = HT_TICKET_RECORD | HT_TICKET_BACKDATED | HT_TICKET_WITHHELD;
     struct ht_writer *writer = ht_self;
     uint8_t *fields;
 
-    if (HT_LIKELY((call->ticket & kind) == HT_TICKET_RECORD && call->recorded &&
+    /* A call whose entry was lost has no correlation id, and so is of no stream. */
+    if (HT_LIKELY((call->ticket & kind) == HT_TICKET_RECORD &&
                   call->correlation >> HT_CORRELATION_SHIFT == writer->stream &&
                   ht_reserve_usual(writer, id, size, &fields)))
-        return (struct ht_event){fields, writer};
+        return note_exit(writer, call, fields);
     return any_exit(call, id, size);
 }
 

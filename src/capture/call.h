@@ -13,7 +13,9 @@
 #define HT_TICKET_BACKDATED 0x1000000U
 #define HT_TICKET_WITHHELD 0x2000000U /* in place of RECORD: for tools, and not for the trace */
 #define HT_TICKET_WATCHED 0x4000000U  /* a tool wants a call that the trace keeps as bookkeeping */
-#define HT_TICKET_ASK 0x40000U        /* not known in advance: go to the slow path */
+#define HT_TICKET_IN_HANDLER 0x8000000U /* made in a signal handler that interrupted an event */
+#define HT_TICKET_HOLDING 0x10000000U   /* see capture/frame.h */
+#define HT_TICKET_ASK 0x40000U          /* not known in advance: go to the slow path */
 
 struct ht_target {
     void *real; /* NULL when no runtime has the function */
@@ -24,8 +26,15 @@ struct ht_target {
 struct ht_call {
     uint64_t correlation;
     uint64_t entry_ticks;
+    union {
+        struct {
+            uint16_t exit_id; /* set by wrappers alone */
+            bool recorded;    /* the entry is in the trace */
+            bool exit_begun;
+        };
+        uint32_t progress; /* the three, to be set by one store */
+    };
     uint32_t ticket;
-    bool recorded; /* the entry is in the trace */
 };
 
 static inline size_t ht_site_index(const struct ht_route *route, uintptr_t caller)
@@ -72,8 +81,8 @@ struct ht_event {
 };
 
 /* An entry is stamped now, unless the call's `entry_ticks` is set. */
-struct ht_event ht_entry(struct ht_call *call, uint16_t id, size_t size);
-struct ht_event ht_exit(const struct ht_call *call, uint16_t id, size_t size);
+struct ht_event ht_entry(struct ht_call *call, uint32_t id, size_t size);
+struct ht_event ht_exit(struct ht_call *call, uint32_t id, size_t size);
 struct ht_event ht_instant(unsigned unit, uint16_t id, size_t size);
 
 /* This thread's writer, whose next event is for tools alone; or NULL. */

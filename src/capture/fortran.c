@@ -1,7 +1,7 @@
 /* The wrapper that all Fortran entry points share. */
 #include "capture/fortran.h"
 
-#include "capture/call.h"
+#include "capture/frame.h"
 
 /* Fortran passes only addresses and string lengths, and never more than this many. */
 #define WORDS(word)                                                                                \
@@ -10,7 +10,7 @@
 #define DECLARE(n) uintptr_t a##n
 #define PASS(n) a##n
 
-/* A copy, not a pointer to the stack: an error handler may longjmp out of the call. */
+/* A copy, not a pointer to the stack, which may be that of a fiber that is gone. */
 static __thread struct waiting {
     const struct ht_function *function;
     uint32_t ticket;
@@ -37,6 +37,11 @@ static const struct ht_function *function_of(double route)
     return address->function;
 }
 
+struct fortran_frame {
+    struct ht_call_frame frame;
+    struct waiting outer;
+};
+
 /* A call that is waiting already has come on through another tool, under its profiling name. */
 #define WRAPPER(name, type)                                                                        \
     static type name(WORDS(DECLARE), double f0, double f1, double f2, double f3, double f4,        \
@@ -49,32 +54,45 @@ static const struct ht_function *function_of(double route)
         if (!target.ticket || waiting.function == function_of(route))                              \
             return real ? real(WORDS(PASS)) : 0;                                                   \
                                                                                                    \
-        struct waiting outer = waiting;                                                            \
-        struct ht_call call = begin(route, target.ticket);                                         \
+        struct fortran_frame frame;                                                                \
+        begin(&frame, route, target.ticket);                                                       \
         type result = real(WORDS(PASS));                                                           \
-        end(&call, outer);                                                                         \
+        end(&frame);                                                                               \
         return result;                                                                             \
     }
 
-static struct ht_call begin(double route, uintptr_t ticket)
+/* Some bindings, such as those of attributes, do the work themselves. Those have a name only. */
+static void stop_waiting(void *pointer)
 {
-    waiting.ticket = (uint32_t)ticket;
-    waiting.function = function_of(route);
-    return (struct ht_call){.ticket = (uint32_t)ticket, .entry_ticks = ht_now()};
+    struct fortran_frame *frame = pointer;
+    const struct ht_function *function = waiting.function;
+
+    waiting = frame->outer;
+    if (function) {
+        frame->frame.call.exit_id = ht_unit_function(function->unit, "fortran")->exit.id;
+        ht_units[function->unit]->fortran_entry(&frame->frame.call, function->name);
+    }
 }
 
-static void end(struct ht_call *call, struct waiting outer)
+HT_INLINE void begin(struct fortran_frame *frame, double route, uintptr_t ticket)
+{
+    ht_frame_open(&frame->frame, ticket, 0);
+    frame->frame.call.entry_ticks = ht_now();
+    frame->outer = waiting;
+    ht_frame_hold(&frame->frame, stop_waiting, frame);
+    waiting.ticket = (uint32_t)ticket;
+    waiting.function = function_of(route);
+}
+
+static void end(struct fortran_frame *frame)
 {
     const struct ht_function *function = waiting.function;
 
-    waiting = outer;
-
-    /* Some bindings, such as those of attributes, do the work themselves. Those have a name only.
-     */
-    if (function) {
-        ht_units[function->unit]->fortran_entry(call, function->name);
-        ht_units[function->unit]->fortran_exit(call);
-    }
+    ht_frame_stop_holding(&frame->frame);
+    stop_waiting(frame);
+    if (function)
+        ht_units[function->unit]->fortran_exit(&frame->frame.call);
+    ht_frame_close(&frame->frame);
 }
 
 WRAPPER(call_subroutine, uintptr_t)

@@ -1,7 +1,21 @@
-/* The jumps between a stub and a wrapper. They leave the stack and the return address untouched. */
+/*
+ * The jumps between a stub and a wrapper, which leave the stack and the return address untouched,
+ * and the functions of machine.h.
+ */
 #include "capture/stub.h"
 
 #include "generated/counts.h"
+
+.macro HIDDEN name
+    HT_FUNCTION \name
+    .hidden \name
+    .cfi_startproc
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
 
 /* The stubs that are handed out in place of an address that the program asked for. */
 HT_FUNCTION ht_thunks
@@ -30,7 +44,7 @@ to_wrapper:
     test %r10, %r10
     jz 1f
     jmp *%r10
-1:  lea ht_route_bind(%rip), %r10
+1:  lea ht_divert_unbound(%rip), %r10
 
 /* Calls r10 with the integer arguments and r11, then jumps where it says with all restored. */
 divert:
@@ -104,6 +118,38 @@ stopped:
     .size \name, . - \name
 .endm
 
+HIDDEN ht_call_on_stack
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %rbp, 0
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdi, %rsp
+    mov %rdx, %rdi
+    call *%rsi
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+END ht_call_on_stack
+
+/* glibc's PTR_DEMANGLE of the word JB_RSP (sysdeps/x86_64/jmpbuf-offsets.h). */
+HIDDEN ht_jump_target
+    mov 8 * 6(%rdi), %rax
+    ror $17, %rax
+    xor %fs:0x30, %rax
+    ret
+END ht_jump_target
+
+/* The sequence that valgrind.h gives. */
+HIDDEN ht_tell_valgrind
+    mov %rdi, %rax
+    .irp bits, 3, 13, 61, 51
+    rol $\bits, %rdi
+    .endr
+    xchg %rbx, %rbx
+    ret
+END ht_tell_valgrind
+
 #elif defined(__aarch64__)
 
 /* w9: the route's number. Its address goes on in d7, as the wrapper's last argument. */
@@ -116,8 +162,8 @@ HT_FUNCTION hetrace_private_enter
     ldar x16, [x9]
     cbz x16, 1f
     br x16
-1:  adrp x16, ht_route_bind
-    add x16, x16, :lo12:ht_route_bind
+1:  adrp x16, ht_divert_unbound
+    add x16, x16, :lo12:ht_divert_unbound
 
 /* Calls x16 with the integer arguments and x9, then jumps where it says with all restored. */
 divert:
@@ -163,6 +209,60 @@ divert:
     .size \name, . - \name
 .endm
 
+HIDDEN ht_call_on_stack
+    stp x29, x30, [sp, #-16]!
+    .cfi_adjust_cfa_offset 16
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    mov sp, x0
+    mov x0, x2
+    blr x1
+    mov sp, x29
+    .cfi_def_cfa_register sp
+    ldp x29, x30, [sp], #16
+    .cfi_adjust_cfa_offset -16
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+END ht_call_on_stack
+
+/*
+ * glibc keeps the word JB_SP (sysdeps/aarch64/jmpbuf-offsets.h) xored with a secret of its own. A
+ * setjmp of ours, at a stack pointer that we know, gives the secret.
+ */
+HIDDEN ht_jump_target
+    stp x29, x30, [sp, #-352]!
+    .cfi_adjust_cfa_offset 352
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    mov x29, sp
+    ldr x0, [x0, #8 * 13]
+    str x0, [sp, #16]
+    add x0, sp, #32
+    bl _setjmp
+    ldr x0, [sp, #16]
+    ldr x1, [sp, #32 + 8 * 13]
+    eor x0, x0, x1
+    eor x0, x0, x29
+    ldp x29, x30, [sp], #352
+    .cfi_adjust_cfa_offset -352
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+END ht_jump_target
+
+/* The sequence that valgrind.h gives. */
+HIDDEN ht_tell_valgrind
+    mov x4, x0
+    .irp bits, 3, 13, 51, 61
+    ror x12, x12, #\bits
+    .endr
+    orr x10, x10, x10
+    ret
+END ht_tell_valgrind
+
 #endif
 
 /* These answer according to who calls, so we may look at their arguments but must not call them. */
@@ -170,3 +270,10 @@ DIVERT dlsym
 DIVERT dlvsym
 DIVERT dlopen
 DIVERT dlmopen
+
+/* No frame of ours may be left below these: see frame.c and stacks.c. */
+DIVERT longjmp
+DIVERT _longjmp
+DIVERT siglongjmp
+DIVERT __longjmp_chk
+DIVERT makecontext

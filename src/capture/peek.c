@@ -9,6 +9,25 @@ static bool is_absent(const void *data)
     return (uintptr_t)data < HT_PAGE;
 }
 
+bool ht_was_readable_slowly(const void *data, size_t size)
+{
+    uintptr_t start = (uintptr_t)data, first = start / HT_PAGE;
+    uintptr_t last = first + (start % HT_PAGE + size - 1) / HT_PAGE;
+
+    if (is_absent(data))
+        return false;
+    for (uintptr_t page = first; page <= last; page++) {
+        uintptr_t *seen = &ht_self->pages_seen[page % HT_COUNT(ht_self->pages_seen)];
+
+        if (*seen == page)
+            continue;
+        if (!ht_readable((const void *)HT_MAX(page * HT_PAGE, start), 1))
+            return false;
+        *seen = page;
+    }
+    return true;
+}
+
 struct ht_peek ht_peek_any_array(const void *data, int64_t count, uint32_t element, uint32_t max)
 {
     if (is_absent(data) || count < 0)

@@ -45,6 +45,18 @@ static inline size_t ht_readable(const void *data, size_t size)
     return HT_LIKELY(ht_on_stack(data, size)) ? size : ht_readable_slowly(data, size);
 }
 
+bool ht_was_readable_slowly(const void *data, size_t size);
+
+/*
+ * Whether `size` bytes, at least one, are readable or were when this thread last asked. It is for
+ * hooks that must look before each poll or launch, where asking the kernel would cost many calls'
+ * time, and at memory that the runtime is about to read as well.
+ */
+static inline bool ht_was_readable(const void *data, size_t size)
+{
+    return ht_on_stack(data, size) || ht_was_readable_slowly(data, size);
+}
+
 struct ht_peek ht_peek_any_array(const void *data, int64_t count, uint32_t element, uint32_t max);
 
 /* A negative count gives an absent value. */

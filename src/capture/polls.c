@@ -1,6 +1,7 @@
 /* Weighing a thread's polls against what it does between them, four times a second. */
 #include "capture/polls.h"
 
+#include "capture/spare_stack.h"
 #include "generated/core.h"
 
 #include <sys/resource.h>
@@ -27,9 +28,17 @@ static bool only_waited(const struct window *next, uint64_t frequency)
     return outside_ns < (double)allowed_ns || next->cpu_ns - window.cpu_ns < allowed_ns;
 }
 
-static __attribute__((noinline)) void end_window(uint64_t now, const char *function,
-                                                 const void *caller, uintptr_t first_argument)
+struct poll {
+    uint64_t end_ticks;
+    const char *function;
+    const void *caller;
+    uintptr_t first_argument;
+};
+
+static void end_window(void *pointer)
 {
+    const struct poll *last = pointer;
+    uint64_t now = last->end_ticks;
     const struct ht_session_page *page = ht_process.session.page;
     struct rusage usage = {0};
 
@@ -45,7 +54,7 @@ static __attribute__((noinline)) void end_window(uint64_t now, const char *funct
     };
     if (window.begin_ticks && only_waited(&next, page->frequency) && ht_process.session.folder[0] &&
         *ht_process.tracing & 1)
-        ht_core_emit_polling(function, (uintptr_t)caller, first_argument);
+        ht_core_emit_polling(last->function, (uintptr_t)last->caller, last->first_argument);
     window = next;
 }
 
@@ -57,5 +66,5 @@ void ht_poll_ended(uint64_t begin_ticks, const char *function, const void *calle
     window.polls++;
     window.ticks_in_polls += now - begin_ticks;
     if (HT_UNLIKELY(now >= window.end_ticks))
-        HT_KEEPING_ERRNO(end_window(now, function, caller, first_argument));
+        ht_on_spare_stack(end_window, &(struct poll){now, function, caller, first_argument});
 }

@@ -3,6 +3,7 @@
 #include "capture/call.h"
 #include "capture/fortran.h"
 #include "capture/modules.h"
+#include "capture/spare_stack.h"
 #include "capture/tap.h"
 #include "generated/core.h"
 #include "session/text.h"
@@ -275,11 +276,19 @@ static void fill_site(struct ht_site *site, uint32_t number, const struct ht_rou
     site->route = route;
 }
 
-static struct ht_target learn(struct ht_writer *writer, const struct ht_route *route,
-                              uintptr_t caller)
+struct new_site {
+    struct ht_writer *writer;
+    const struct ht_route *route;
+    uintptr_t caller;
+    struct ht_target target; /* the answer */
+};
+
+static void learn(void *pointer)
 {
-    int saved = errno;
-    uint64_t mask = ht_signals_block();
+    struct new_site *asked = pointer;
+    struct ht_writer *writer = asked->writer;
+    const struct ht_route *route = asked->route;
+    uintptr_t caller = asked->caller;
     struct ht_site spare, *site = &spare;
     bool found = false;
 
@@ -297,9 +306,7 @@ static struct ht_target learn(struct ht_writer *writer, const struct ht_route *r
             target.ticket &= HT_TICKET_HOOKS;
         }
     }
-    ht_signals_restore(mask);
-    errno = saved;
-    return target;
+    asked->target = target;
 }
 
 struct ht_target ht_site_miss(const struct ht_route *route, uintptr_t caller)
@@ -319,12 +326,39 @@ struct ht_target ht_site_miss(const struct ht_route *route, uintptr_t caller)
         ht_stream_lose(writer, 2);
         target.ticket &= HT_TICKET_HOOKS;
     } else if (!found || target.ticket & UNDESCRIBED) {
-        target = learn(writer, route, caller);
+        struct new_site asked = {writer, route, caller, {0}};
+
+        ht_on_spare_stack(learn, &asked);
+        target = asked.target;
     }
     if (target.ticket & INTERNAL)
         target.ticket = ht_fortran_claim(route->function);
     target.ticket &= ~(uintptr_t)(HT_TICKET_ASK | UNDESCRIBED);
+    if (target.ticket && writer != ht_self)
+        target.ticket |= HT_TICKET_IN_HANDLER;
     return target;
+}
+
+struct binding {
+    const uintptr_t *arguments;
+    struct ht_route *route;
+    void *entry;
+};
+
+static void bind_route(void *pointer)
+{
+    struct binding *binding = pointer;
+
+    binding->entry = ht_route_bind(binding->arguments, binding->route);
+}
+
+/* machine.S calls this on a route's first use. */
+void *ht_divert_unbound(const uintptr_t *arguments, struct ht_route *route)
+{
+    struct binding binding = {arguments, route, NULL};
+
+    ht_on_spare_stack(bind_route, &binding);
+    return binding.entry;
 }
 
 void ht_sites_forget(void)

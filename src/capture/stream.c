@@ -2,6 +2,7 @@
 #include "capture/stream.h"
 
 #include "capture/quota.h"
+#include "capture/spare_stack.h"
 #include "capture/store.h"
 #include "capture/tap.h"
 
@@ -130,11 +131,36 @@ void ht_stream_seal(struct ht_writer *writer)
     close_packet(writer);
 }
 
+bool ht_stream_take_back(struct ht_writer *writer, uint16_t *id)
+{
+    *id = 0;
+    if (writer->refused || writer->unusual)
+        return false;
+    if (writer->packet) {
+        const uint8_t *start = (uint8_t *)writer->packet + (uint32_t)*writer->fill;
+
+        if (writer->cursor != start)
+            memcpy(id, start, sizeof *id);
+        *id >>= 1;
+        writer->packet_events = *writer->fill >> 32;
+    }
+
+    /* The next event's time would be a step from that of the one that is taken back. */
+    ht_stream_seal(writer);
+    writer->idle = true;
+    return true;
+}
+
 uint64_t ht_stream_position(const struct ht_writer *writer)
 {
     return (uint64_t)writer->stream << HT_CORRELATION_SHIFT |
            (writer->withheld ? HT_CORRELATION_WITHHELD | writer->withheld_count
                              : writer->first_event + writer->packet_events);
+}
+
+static void seal(void *writer)
+{
+    ht_stream_seal(writer);
 }
 
 void ht_stream_commit_unusual(struct ht_writer *writer)
@@ -156,8 +182,10 @@ void ht_stream_commit_unusual(struct ht_writer *writer)
     writer->first_event += kept && aside && !ht_process.storing;
     writer->withheld_count += writer->withheld || aside;
     writer->withheld = false;
-    if (aside || writer->oversized)
-        ht_stream_seal(writer);
+    if (aside)
+        close_packet(writer);
+    else if (writer->oversized)
+        ht_on_spare_stack(seal, writer);
 }
 
 /* Room for one event that only taps will see. One that the trace has lost is numbered apart. */
@@ -184,12 +212,48 @@ static bool open_aside(struct ht_writer *writer, size_t event_size)
 }
 
 /* The first slot starts small, for the many threads that make only a few calls. */
-static void widen_first_slot(struct ht_writer *writer)
+static bool has_narrow_slot(const struct ht_writer *writer)
 {
-    if (writer->packet && writer->allocated < ht_slot_offset(1) &&
-        !ht_process.session.page->max_size && !ht_process.session.page->ring_size &&
-        ht_store_grow(writer, ht_slot_offset(1)))
+    return writer->packet && writer->allocated < ht_slot_offset(1) &&
+           !ht_process.session.page->max_size && !ht_process.session.page->ring_size;
+}
+
+static void widen_first_slot(void *pointer)
+{
+    struct ht_writer *writer = pointer;
+
+    if (ht_store_grow(writer, ht_slot_offset(1)))
         writer->limit = (uint8_t *)writer->packet + HT_SLOT_SIZE;
+}
+
+struct need {
+    struct ht_writer *writer;
+    size_t size;
+    uint64_t ticks;
+};
+
+static void change_packets(void *pointer)
+{
+    const struct need *need = pointer;
+    struct ht_writer *writer = need->writer;
+
+    ht_stream_seal(writer);
+    writer->last_ticks = HT_MAX(need->ticks, writer->last_ticks);
+
+    /* A call that was open across a fork ends on a writer that has no stream, and no entry. */
+    if (ht_process.storing ? !writer->ring : !writer->stream) {
+        writer->withheld = false;
+        return;
+    }
+
+    int error = ht_process.storing ? open_packet(writer, need->size) : 0;
+    writer->refused = error;
+    if (error && !writer->withheld) {
+        writer->error = error;
+        ht_stream_lose(writer, 1);
+    }
+    if (!writer->packet && !(writer->tapped && open_aside(writer, need->size)))
+        writer->withheld = false;
 }
 
 /* Finds room for an event, in a new packet if need be. Otherwise counts it as lost. */
@@ -198,25 +262,19 @@ static bool make_room(struct ht_writer *writer, size_t size, uint64_t ticks)
     /* A counter that steps back, as on a move to another core, needs no more than clamping. */
     bool long_silence = ticks > writer->last_ticks && (ticks - writer->last_ticks) >> 47;
 
-    if (size > (size_t)(writer->limit - writer->cursor))
-        widen_first_slot(writer);
+    if (size > (size_t)(writer->limit - writer->cursor) && has_narrow_slot(writer))
+        ht_on_spare_stack(widen_first_slot, writer);
     if (size <= (size_t)(writer->limit - writer->cursor) && !long_silence)
         return true;
 
-    ht_stream_seal(writer);
-    writer->last_ticks = HT_MAX(ticks, writer->last_ticks);
-
-    /* A call that was open across a fork ends on a writer that has no stream, and no entry. */
-    if (ht_process.storing ? !writer->ring : !writer->stream)
-        return writer->withheld = false;
-
-    int error = ht_process.storing ? open_packet(writer, size) : 0;
-    if (error && !writer->withheld) {
-        writer->error = error;
-        ht_stream_lose(writer, 1);
-    }
-    if (!writer->packet && !(writer->tapped && open_aside(writer, size)))
-        writer->withheld = false;
+    /*
+     * No signal handler may jump out from between two packets. But while nothing is stored, every
+     * event comes this way, and blocking signals would cost too much.
+     */
+    if (ht_process.storing && !writer->refused)
+        ht_on_spare_stack(change_packets, &(struct need){writer, size, ticks});
+    else
+        ht_on_ample_stack(change_packets, &(struct need){writer, size, ticks});
     return writer->packet;
 }
 

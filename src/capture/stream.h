@@ -8,6 +8,9 @@
 
 #include <string.h>
 
+/* Known to be in this library, it takes one instruction less to reach. */
+extern struct ht_process ht_process __attribute__((visibility("hidden"))); /* NOLINT */
+
 /* Makes the writer's ring if it has none, and declares the unit's events. */
 int ht_stream_open(struct ht_writer *writer, unsigned unit);
 
@@ -19,6 +22,13 @@ uint64_t ht_stream_position(const struct ht_writer *writer);
 
 /* Ends the open packet, if there is one. */
 void ht_stream_seal(struct ht_writer *writer);
+
+/*
+ * Makes the writer idle again when the event that it was writing will never be committed, and
+ * gives that event's id, or 0 if it had none yet. Returns false if that is not safe: while
+ * events are being lost, or go to a tap.
+ */
+bool ht_stream_take_back(struct ht_writer *writer, uint16_t *id);
 
 /* At exit with no launcher: ends a stream that no thread owns, or copies out one that is owned. */
 void ht_stream_finish(struct ht_writer *writer);
@@ -40,7 +50,7 @@ void *ht_reserve(struct ht_writer *writer, uint16_t id, size_t size, uint64_t ti
  * false for any other, having done nothing. The counter is slow to answer, so only branches and the
  * stamp depend on it, and no address.
  */
-HT_INLINE bool ht_reserve_usual(struct ht_writer *writer, uint16_t id, size_t size,
+HT_INLINE bool ht_reserve_usual(struct ht_writer *writer, uint32_t id, size_t size,
                                 uint8_t **fields)
 {
     if (HT_UNLIKELY(!writer->idle || !ht_process.uses_counter))
@@ -56,7 +66,7 @@ HT_INLINE bool ht_reserve_usual(struct ht_writer *writer, uint16_t id, size_t si
         return false;
     }
 
-    uint32_t header = (uint32_t)id << 1 | (uint32_t)now << 16;
+    uint32_t header = 2 * id + ((uint32_t)now << 16);
     memcpy(at, &header, sizeof header);
 
     /* Whoever wrote this slot out last time still has its lines in another core's cache. */

@@ -3,6 +3,7 @@
 
 #include "capture/call.h"
 #include "capture/modules.h"
+#include "capture/spare_stack.h"
 #include "session/text.h"
 
 #include <dlfcn.h>
@@ -174,6 +175,16 @@ void ht_taps_launched(uint64_t correlation)
         HT_KEEPING_ERRNO(taps[TOOLS].launched(correlation));
 }
 
+static void show(void *pointer)
+{
+    struct ht_tapped *event = pointer;
+
+    if (active[TOOLS] && !taps[TOOLS].event(event))
+        event->withheld = true;
+    if (active[TRANSPORT] && !event->withheld)
+        taps[TRANSPORT].event(event);
+}
+
 bool ht_taps_show(const struct ht_writer *writer, const uint8_t *start)
 {
     uint16_t header;
@@ -192,11 +203,6 @@ bool ht_taps_show(const struct ht_writer *writer, const uint8_t *start)
         .tid = writer->tid,
         .rank = ht_process.rank,
     };
-    int saved = errno;
-    if (active[TOOLS] && !taps[TOOLS].event(&event))
-        event.withheld = true;
-    if (active[TRANSPORT] && !event.withheld)
-        taps[TRANSPORT].event(&event);
-    errno = saved;
+    ht_on_ample_stack(show, &event);
     return !event.withheld;
 }

@@ -2,6 +2,7 @@
 #include "capture/thread.h"
 
 #include "capture/process.h"
+#include "capture/spare_stack.h"
 #include "capture/stream.h"
 #include "capture/tap.h"
 
@@ -40,9 +41,24 @@ static struct ht_writer *acquire(void)
         }
     }
     writer->tid = (int32_t)HT_SYS(gettid, 0);
+    writer->stack_low = ht_own_stack().low + ht_own_stack().size;
     writer->tapped = ht_taps_any();
     writer->idle = true;
     return writer;
+}
+
+static void attach(void *pointer)
+{
+    struct ht_writer **link = pointer;
+
+    ht_process_notice_fork();
+
+    /* A handler may have come by before the signals were blocked. */
+    struct ht_writer *writer = *link && (*link)->owned ? *link : acquire();
+    if (writer) {
+        *link = writer;
+        pthread_setspecific(thread_end, writer);
+    }
 }
 
 struct ht_writer *ht_writer_find(void)
@@ -55,18 +71,8 @@ struct ht_writer *ht_writer_find(void)
         if (++depth == MAX_NESTING)
             return NULL;
     }
-
-    uint64_t mask = ht_signals_block();
-    ht_process_notice_fork();
-
-    /* A handler may have come by before the signals were blocked. */
-    struct ht_writer *writer = *link && (*link)->owned ? *link : acquire();
-    if (writer) {
-        *link = writer;
-        pthread_setspecific(thread_end, writer);
-    }
-    ht_signals_restore(mask);
-    return writer;
+    ht_on_spare_stack(attach, link);
+    return *link && (*link)->owned ? *link : NULL;
 }
 
 /* A later destructor that calls an API takes a writer again, and so has this run once more. */
@@ -82,6 +88,8 @@ static void release(void *unused)
             ht_writer_forget_sites(writer);
         writer->muted = false;
         writer->nested = NULL;
+        while (writer->frames[writer->last_frame])
+            writer->frames[writer->last_frame--] = NULL;
         writer->stack_size = writer->stack_low = writer->span_depth = 0;
         writer->range_depth = writer->ranges_kept = writer->range_bytes = 0;
         writer->owned = false;

@@ -10,6 +10,7 @@
 
 #define HT_SITES 1024U
 
+struct ht_call_frame;
 struct ht_route;
 
 /* One place in the program that calls one function. Any thread may set `route` to NULL. */
@@ -23,8 +24,9 @@ struct ht_site {
 struct ht_writer {
     _Alignas(32) struct ht_site sites[HT_SITES];
 
-    /* False while an event is half written, when a signal handler must use `nested` instead. */
-    volatile bool idle;
+    /* False while an event is half written, when a signal handler must use `nested` instead. Signal
+     * fences order it. */
+    bool idle;
     union {
         struct {
             bool oversized; /* the open packet is too big for a slot, and lies outside the ring */
@@ -32,6 +34,8 @@ struct ht_writer {
         };
         uint16_t unusual; /* either */
     };
+    uint8_t last_frame; /* in `frames` */
+    bool refused;       /* the last try to open a packet failed */
     uint8_t *cursor, *limit;
     struct ht_packet *packet; /* the open one, or NULL */
     _Atomic uint64_t *fill;
@@ -53,6 +57,9 @@ struct ht_writer {
     bool in_spool;
     _Atomic bool flushing; /* taken by the owner, and by the thread that exits the process */
 
+    uintptr_t pages_seen[64]; /* by ht_was_readable */
+    void *kept_blocks[2];     /* that MPI's calls may borrow */
+
     /* For taps. */
     bool muted;
     bool withheld; /* the event being written is for tools alone */
@@ -68,6 +75,9 @@ struct ht_writer {
     /* The names of the open marker ranges, end to end, each with its NUL. */
     uint32_t range_depth, ranges_kept, range_bytes;
     char range_names[2048];
+
+    /* The thread's open calls, oldest first, in a circle: past its size the oldest are dropped. */
+    struct ht_call_frame *frames[UINT8_MAX + 1];
 
     bool backdating;
     uint32_t span_depth;

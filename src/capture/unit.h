@@ -11,6 +11,14 @@ enum ht_function_flag {
     HT_RETURNS_FLOAT = 4, /* matters only to Fortran callers, which have no wrapper of their own */
 };
 
+/* What it takes to write a function's exit without its outputs. */
+struct ht_exit_layout {
+    uint16_t id;
+    uint16_t size;       /* of the fields of fixed size, which end with the marks */
+    uint16_t status_end; /* 0 if there is no status, or if a zero says that the call failed */
+    uint8_t marks_size;
+};
+
 struct ht_function {
     const char *name;
     void *wrapper; /* NULL for a span, which a runtime reports and no one calls */
@@ -18,6 +26,7 @@ struct ht_function {
     uint8_t class;
     uint8_t flags;
     uint32_t since; /* the API version that brought this form of it, or 0 */
+    struct ht_exit_layout exit;
 };
 
 struct ht_call;

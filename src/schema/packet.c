@@ -7,6 +7,16 @@
 
 typedef uint64_t lanes __attribute__((vector_size(16)));
 
+HT_INLINE void add_block(lanes sums[4], const uint8_t *block)
+{
+    lanes low, high;
+
+    memcpy(&low, block, sizeof low);
+    memcpy(&high, block + sizeof low, sizeof high);
+    sums[2] += sums[0] += low;
+    sums[3] += sums[1] += high;
+}
+
 /* Fletcher's sums over four 64-bit lanes: fast enough to vanish beside the write that follows. */
 static uint32_t checksum(const uint8_t *data, size_t size)
 {
@@ -15,15 +25,9 @@ static uint32_t checksum(const uint8_t *data, size_t size)
     size_t whole = size - size % sizeof last;
 
     memcpy(last, data + whole, size - whole);
-    for (size_t at = 0; at <= whole; at += sizeof last) {
-        const uint8_t *block = at < whole ? data + at : last;
-        lanes low, high;
-
-        memcpy(&low, block, sizeof low);
-        memcpy(&high, block + sizeof low, sizeof high);
-        sums[2] += sums[0] += low;
-        sums[3] += sums[1] += high;
-    }
+    for (const uint8_t *block = data; block < data + whole; block += sizeof last)
+        add_block(sums, block);
+    add_block(sums, last);
 
     uint64_t mixed = size;
     for (int i = 0; i < 8; i++) {

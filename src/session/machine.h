@@ -16,7 +16,7 @@ static inline uint64_t ht_counter(void)
 /* The compiler's builtin would only fetch the line for reading. */
 static inline void ht_prefetch_to_write(const void *address)
 {
-    __asm__("prefetchw (%0)" : : "r"(address));
+    __asm__("prefetchw %a0" : : "p"(address));
 }
 
 #elif defined(__aarch64__)

@@ -1,27 +1,26 @@
 /*
  * every_function LIBRARY VALUE NAME...: makes each function the first call of a process, with VALUE
- * for every argument, and prints what came of it.
+ * for every argument, and prints what came of it: for a call that returns, the result and the
+ * bytes of stack that it took.
  */
-#include "scenario.h"
+#include "painted.h"
 
 #include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TIMES_5(x) x, x, x, x, x
-#define TIMES_20(x) TIMES_5(x), TIMES_5(x), TIMES_5(x), TIMES_5(x)
-
-typedef int function(TIMES_20(long));
-
-static _Noreturn void call(const char *name, function *target, long value)
+static _Noreturn void call(const char *name, void *target, long value)
 {
-    /* More of them, for a struct that is passed by value. */
-    volatile long below[64] = {0};
+    /* Zeros above the arguments, for a struct that is passed by value. */
+    painted_size -= 4096;
+    painted.function = target;
+    for (int i = 0; i < PAINTED_WORDS; i++)
+        painted.words[i] = value;
 
-    int result = target(TIMES_20(value));
-    dprintf(STDOUT_FILENO, "%s returned %d\n", name, result);
-    _exit((int)below[0]);
+    int result = call_painted();
+    dprintf(STDOUT_FILENO, "%s returned %d %zu\n", name, result, painted.depth);
+    _exit(0);
 }
 
 int main(int argc, char **argv)
@@ -31,14 +30,14 @@ int main(int argc, char **argv)
     CHECK(library && setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0);
     arguments = argv;
     for (int i = 3; i < argc; i++) {
-        function *target = (function *)dlsym(library, argv[i]);
+        void *target = dlsym(library, argv[i]);
         pid_t child = target ? fork() : -1;
         int status = -1;
 
         if (child == 0)
             call(argv[i], target, number_argument(2));
         if (child < 0 || waitpid(child, &status, 0) < 0 || status)
-            dprintf(STDOUT_FILENO, "%s %s %d\n", argv[i], target ? "ended" : "missing", status);
+            dprintf(STDOUT_FILENO, "%s %s %d 0\n", argv[i], target ? "ended" : "missing", status);
     }
     return 0;
 }

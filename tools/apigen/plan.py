@@ -64,6 +64,11 @@ class Event:
         return [f.name for f in self.fields if f.marked]
 
     @property
+    def coded_status(self) -> str | None:
+        """The field of an exit whose value is a code of success or of an error."""
+        return self.roles["status"] if "success" in self.roles else None
+
+    @property
     def marks_type(self) -> str:
         return next(f"u{bits}" for bits in (8, 16, 32, 64) if 2 * len(self.marked) <= bits)
 

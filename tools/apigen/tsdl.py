@@ -27,6 +27,12 @@ class Block:
     def __init__(self, unit: Unit) -> None:
         self.unit, self.model = unit, unit.model
         self.aliases: dict[str, str] = {}
+        self.statuses = {
+            field.values.name
+            for call in unit.calls
+            for field in call.exit.fields
+            if field.values and field.name == call.exit.coded_status
+        }
 
     def named_integer(self, scalar: str, values: Values) -> str:
         bits = SCALARS[scalar][0] * 8
@@ -42,6 +48,9 @@ class Block:
             for constant in values.constants:
                 value = constant.value % (1 << bits)
                 labels.setdefault(value - (signed and value >> (bits - 1) << bits), constant.name)
+            if values.name in self.statuses:
+                top_bit = 1 << (bits - 1)
+                labels[-top_bit if signed else top_bit] = "HETRACE_UNWOUND"
             if labels:
                 items = ",\n".join(f'    "{label}" = {value}' for value, label in labels.items())
                 text = f"enum : {text} {{\n{items}\n}}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .model import SCALARS, Function
-from .plan import Call
+from .plan import Call, Event
 from .render import c_list, c_string, render
 from .tsdl import metadata, padded
 from .wrappers import CallWriter
@@ -71,7 +71,17 @@ class UnitWriter(CallWriter):
         wrapper = "NULL" if call.is_span else f"(void *)wrap_{name}"
         since = call.function.since
         klass = f"HT_CLASS_{call.notes['class'].upper()}"
-        return f'{{"{name}", {wrapper}, {self.index}, {klass}, {" | ".join(flags) or 0}, {since}}},'
+        row = f'"{name}", {wrapper}, {self.index}, {klass}, {" | ".join(flags) or 0}, {since}'
+        return f"{{{row}, {self.exit_layout(call.exit)}}},"
+
+    def exit_layout(self, event: Event) -> str:
+        size = status_end = 0
+        for field in event.fields:
+            size += SCALARS[field.length_type][0] if field.variable else self.model.size(field.type)
+            if field.name == event.coded_status:
+                status_end = size
+        marks_size = SCALARS[event.marks_type][0] if event.marked else 0
+        return f"{{{event.id}, {size + marks_size}, {status_end}, {marks_size}}}"
 
     def source(self) -> str:
         unit = self.unit

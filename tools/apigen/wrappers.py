@@ -4,19 +4,36 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from textwrap import indent
 
+from .hooks import Hook
 from .model import SCALARS, ApiError, Param, Type
 from .plan import Call, Event, Field, Unit
 from .render import c_list, render
 
 FLOAT_REGISTERS = 8
 VARIADIC_WORDS = 10
-SPARE_ELEMENTS = 128
+SPARE_ELEMENTS = 8
+
+OWN_VARIABLES = {
+    "$ok": "bool",
+    "$bytes": "uint64_t",
+    "$call": "struct ht_call",
+    "$real": "void *",
+    "$from": "const void *",
+}
+
+# The status of a call that did not return.
+UNWOUND = "INT32_MIN"
 
 
 def expression(text: str) -> str:
     """Notes call the wrapper's own variables $ok, $result and so on."""
     return re.sub(r"\$(\w+)", r"ht_\1_", text)
+
+
+def bytes_counted(call: Call) -> str:
+    return f"$bytes = (uint64_t)({call.notes['bytes']})"
 
 
 class CallWriter:
@@ -145,12 +162,41 @@ class CallWriter:
         value = "$result" if status == "result" else f"ht_peek_int32({status})"
         return " || ".join(f"{value} == {code}" for code in roles["success"].split(","))
 
-    def judgement(self, call: Call) -> list[str]:
+    def judgement(self, call: Call, hook: Hook | None = None) -> list[str]:
         lines = [f"bool $ok = {self.success(call)};"]
         if call.notes.get("bytes"):
-            lines += ["uint64_t $bytes = 0;", "if ($ok)"]
-            lines.append(f"    HT_KEEPING_ERRNO($bytes = (uint64_t)({call.notes['bytes']}));")
+            counted = hook.run() if hook else f"HT_KEEPING_ERRNO({bytes_counted(call)});"
+            lines += ["uint64_t $bytes = 0;", "if ($ok) {", indent(counted, "    "), "}"]
         return lines
+
+    def hooks(self, call: Call) -> dict[str, Hook]:
+        function, notes = call.function, call.notes
+        variables = {p.name: self.c_type(p.type) for p in function.params}
+        variables.update({f"a{i}": self.passed_type(p.type) for i, p in enumerate(function.params)})
+        variables.update(OWN_VARIABLES)
+        variables.update(
+            {"$state": notes.get("state", ""), "$result": self.c_type(function.result)}
+        )
+        codes = {key: notes.get(key) for key in ("before", "after")}
+        if re.search(r"\b(ht|HT)_", notes.get("bytes", "")):
+            codes["bytes"] = bytes_counted(call)
+        return {
+            key: Hook(f"{key}_{function.name}", code, variables)
+            for key, code in codes.items()
+            if code
+        }
+
+    def around(self, call: Call, hooks: dict[str, Hook]) -> tuple[list[str], list[str]]:
+        """What comes before the real call, and after its exit."""
+        before, after = ([hooks[key].run()] if key in hooks else [] for key in ("before", "after"))
+        if before and after:
+            # What one began, the other ends even if the call is unwound: as if it had failed.
+            result = UNWOUND if call.notes.get("status") == "result" else "0"
+            failure = {"$ok": "false", "$result": result, "$bytes": "(uint64_t){0}"}
+            given = hooks["after"].filled(failure)
+            before.append(f"ht_frame_hold(&ht_frame, {hooks['after'].name}, {given});")
+            after.insert(0, "ht_frame_stop_holding(&ht_frame);")
+        return before, after
 
     def followed(self, event: Event, call: str) -> list[str]:
         """The event, and after it the structs that hang on its arguments."""
@@ -195,44 +241,49 @@ class CallWriter:
         result_type = self.passed_type(function.result)
         cast = f"({result_type})" * self.is_word(function.result)
 
-        def hook(key: str) -> list[str]:
-            return [f"HT_KEEPING_ERRNO({notes[key]});"] if notes.get(key) else []
-
+        hooks = self.hooks(call)
+        before, after = self.around(call, hooks)
         outcome = [f"{result_type} ht_returned = {cast}{real};" if returns else f"{real};"]
         if returns:
             value = self.converted(function.result, "ht_returned")
             outcome.append(f"{self.declare(Param('$result', function.result))} = {value};")
-        outcome += self.judgement(call)
+        outcome += self.judgement(call, hooks.get("bytes"))
         caller = notes.get("caller", "__builtin_return_address(0)")
         first = "a0" if params and self.is_word(params[0].type) else "0"
         polled = [f'ht_poll_ended(ht_polled, "{function.name}", {caller}, {first});'] * call.polls
         absent = f"{cast}({notes.get('absent', '0')})" if self.is_word(function.result) else ""
-        signature = [f"{t} {w}" for t, w in zip(types + ["uintptr_t"] * extra, words)]
+        typed_words = list(zip(types + ["uintptr_t"] * extra, words))
+        # A hook may take an argument's address, so it gets a copy of each that is a word.
+        copied = [w for t, w in typed_words if t == "uintptr_t"]
+        signature = [f"{t} {'ht_' * (w in copied)}{w}" for t, w in typed_words]
         signature += [f"double f{i}" for i in range(floats, FLOAT_REGISTERS - 1)]
         text = render(
             "wrapper.c",
             name=function.name,
+            hooks=[hook.definition() for hook in hooks.values()],
+            exit_id=call.exit.id,
             result=result_type,
             signature=c_list([*signature, "double ht_route"]),
             real_types=c_list(
                 types + (["..."] if function.variadic else ["uintptr_t"] * extra), "void"
             ),
             caller=caller,
-            locals=[
-                f"{self.declare(p)} = {self.converted(p.type, w)};" for p, w in zip(params, words)
-            ],
+            locals=[f"uintptr_t {w} = ht_{w};" for w in copied]
+            + [f"{self.declare(p)} = {self.converted(p.type, w)};" for p, w in zip(params, words)],
             words=c_list(words),
             absent=absent or (f"({result_type}){{0}}" if returns else "(void)0"),
             prepare=["uint64_t ht_polled = ht_now();"] * call.polls
             + self.spare(call)
+            + [hook.variable() for hook in hooks.values()]
             + [f"{notes.get('state')} $state;"] * bool(notes.get("state")),
             entry=self.followed(call.entry, "&$call"),
-            before=hook("before"),
+            before=before,
             outcome=outcome,
             exit=self.followed(call.exit, "&$call"),
-            after=hook("after") + polled + ["return ht_returned;"] * returns,
+            after=[*after, *polled, "ht_frame_close(&ht_frame);"]
+            + ["return ht_returned;"] * returns,
         )
-        return expression(text)
+        return re.sub(r"\bht_call_\b", "ht_frame.call", expression(text))
 
     def prototype(self, result: str, name: str, params: list[Param], first: str = "") -> str:
         declared = c_list([first] * bool(first) + [self.declare(p) for p in params], "void")

@@ -1,6 +1,9 @@
 /* Calls that returned an error. */
 #include "analysis/validate/calls.h"
 
+/* The name that the metadata gives to the status of a call that was unwound. */
+#define HT_UNWOUND_LABEL "HETRACE_UNWOUND"
+
 static const struct ht_rule rule = {"failed-call", HT_SEVERITY_WARNING, "A call returns an error"};
 
 static void step(void *state, const struct ht_step *step)
@@ -15,7 +18,12 @@ static void step(void *state, const struct ht_step *step)
 
     uint64_t status = ht_record_integer(exit, exit->class->status);
     const char *name = exit->class->codes_fail && !status ? "a null result" : ht_status_name(exit);
-    if (name)
+    if (name && strcmp(name, HT_UNWOUND_LABEL) == 0)
+        ht_findings_add_apart(
+            &validation->findings, &rule, status, ht_step_moment(step),
+            "%s did not return: an exception, a longjmp or the end of its thread left it",
+            step->name);
+    else if (name)
         ht_findings_add_apart(&validation->findings, &rule, status, ht_step_moment(step),
                               "%s failed with %s", step->name, name);
     else

@@ -28,10 +28,16 @@ static bool may_poll(int state)
     return cu.cuEventQuery;
 }
 
+/*
+ * A launch may be refused before the driver looks at its stream, as before cuInit, but
+ * cuStreamIsCapturing follows any handle other than those of the default streams.
+ */
 static bool runs_now(uintptr_t stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
 
+    if (stream > HT_PER_THREAD(0) && !ht_was_readable((const void *)stream, sizeof(uintptr_t)))
+        return false;
     return cu.cuStreamIsCapturing && cu.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
            status == CU_STREAM_CAPTURE_STATUS_NONE;
 }

@@ -21,9 +21,8 @@ struct ht_gpu_work {
 
 #define HT_GPU_GRAPH ((struct ht_gpu_work){.name = "graph", .is_kernel = true})
 
-/* A grid and a block as six numbers, from names that end in X, Y and Z, or from two dim3. */
-#define HT_SIZES(grid, block)                                                                      \
-    ((uint32_t[]){grid##X, grid##Y, grid##Z, block##X, block##Y, block##Z})
+/* A grid and a block as six numbers, given one by one or as two dim3. */
+#define HT_SIZES(...) ((uint32_t[]){__VA_ARGS__})
 #define HT_DIMS(a, b) ((uint32_t[]){(a).x, (a).y, (a).z, (b).x, (b).y, (b).z})
 
 static inline struct ht_gpu_work ht_gpu_kernel(const char *name, const uint32_t sizes[6],

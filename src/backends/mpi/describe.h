@@ -14,7 +14,9 @@ struct ht_mpi_side {
     uint64_t hash;
 };
 
-static inline struct ht_mpi_side ht_mpi_side(MPI_Comm comm, bool remote, bool whole)
+/* Not inlined, as its arrays would swell a wrapper's frame. */
+static __attribute__((noinline, unused)) struct ht_mpi_side ht_mpi_side(MPI_Comm comm, bool remote,
+                                                                        bool whole)
 {
     struct ht_mpi_side side = {-1, 0};
     int size = !whole ? 1 : remote ? ht_mpi_remote_size(comm) : ht_mpi_size(comm);

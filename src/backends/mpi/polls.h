@@ -8,18 +8,23 @@
 #include "backends/mpi/mpi.h"
 
 struct ht_mpi_poll {
-    MPI_Request few[16], *requests;
+    MPI_Request few[8], *requests;
     int count; /* of those that were saved */
     struct MPI_Status *statuses;
 };
 
-/* A wrapper has room for only so many of the statuses that a program ignores. */
-static inline struct MPI_Status *ht_mpi_statuses(struct MPI_Status **given, int count)
+/*
+ * A wrapper has room for only so many of the statuses that a program ignores. A count that its
+ * requests do not bear out gets none.
+ */
+static inline struct MPI_Status *ht_mpi_statuses(struct MPI_Status **given,
+                                                 const MPI_Request *requests, int count)
 {
     struct MPI_Status *borrowed = NULL;
 
-    if ((uintptr_t)*given == MPI_STATUSES_IGNORE && count > 0)
-        borrowed = ht_mpi_borrow((size_t)count * sizeof *borrowed);
+    if ((uintptr_t)*given == MPI_STATUSES_IGNORE && count > 0 &&
+        ht_was_readable(requests, (size_t)count * sizeof *requests))
+        borrowed = ht_mpi_borrow(HT_MPI_FOR_STATUSES, (size_t)count * sizeof *borrowed);
     if (borrowed)
         *given = memset(borrowed, 0, (size_t)count * sizeof *borrowed);
     return borrowed;
@@ -33,16 +38,14 @@ static inline void ht_mpi_before_poll(struct ht_mpi_poll *poll, const MPI_Reques
     poll->statuses = NULL;
     poll->requests = poll->few;
     poll->count = 0;
-
-    /* MPI reads any other address itself, and asking the kernel would cost fifty polls' time. */
-    if (!size || !requests)
+    if (!size || !ht_was_readable(requests, size))
         return;
     if (size > sizeof poll->few)
-        poll->requests = ht_mpi_borrow(size);
+        poll->requests = ht_mpi_borrow(HT_MPI_FOR_REQUESTS, size);
     for (; poll->requests && poll->count < count; poll->count++)
         poll->requests[poll->count] = requests[poll->count];
     if (statuses)
-        poll->statuses = ht_mpi_statuses(statuses, count);
+        poll->statuses = ht_mpi_statuses(statuses, requests, count);
 }
 
 /* `found` requests are complete: the first ones, or those that `indices` lists. -1 is a failure. */
@@ -62,9 +65,9 @@ static inline void ht_mpi_after_poll(struct ht_mpi_poll *poll, const struct ht_c
         }
     }
     if (poll->requests != poll->few)
-        ht_mpi_give_back(poll->requests);
+        ht_mpi_give_back(HT_MPI_FOR_REQUESTS, poll->requests);
     if (poll->statuses)
-        ht_mpi_give_back(poll->statuses);
+        ht_mpi_give_back(HT_MPI_FOR_STATUSES, poll->statuses);
 }
 
 static inline void ht_mpi_probed(bool found, const struct ht_call *call, int source, int tag,

@@ -11,9 +11,6 @@ struct block {
     _Alignas(16) char memory[];
 };
 
-/* The last block is kept, so that a loop of polls makes no system call. */
-static struct block *_Atomic kept;
-
 uint64_t ht_mpi_mix(uint64_t id, uint64_t value)
 {
     uint64_t words[] = {id, value};
@@ -41,9 +38,22 @@ void ht_mpi_forget(uintptr_t comm)
     }
 }
 
-void *ht_mpi_borrow(size_t size)
+/* Each writer keeps the blocks of its last call, so that a loop of polls makes no system call. */
+static struct block *swap_kept(enum ht_mpi_loan loan, struct block *block)
 {
-    struct block *block = atomic_exchange(&kept, NULL);
+    struct ht_writer *writer = ht_self;
+    struct block *kept = block;
+
+    if (writer->owned) {
+        kept = writer->kept_blocks[loan];
+        writer->kept_blocks[loan] = block;
+    }
+    return kept;
+}
+
+void *ht_mpi_borrow(enum ht_mpi_loan loan, size_t size)
+{
+    struct block *block = swap_kept(loan, NULL);
 
     size += sizeof *block;
     if (block && block->size >= size)
@@ -57,13 +67,13 @@ void *ht_mpi_borrow(size_t size)
     return block->memory;
 }
 
-void ht_mpi_give_back(void *memory)
+void ht_mpi_give_back(enum ht_mpi_loan loan, void *memory)
 {
     if (!memory)
         return;
 
     struct block *block = (struct block *)((char *)memory - offsetof(struct block, memory));
-    block = atomic_exchange(&kept, block);
+    block = swap_kept(loan, block);
     if (block)
         ht_unmap(block, block->size);
 }

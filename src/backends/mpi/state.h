@@ -22,8 +22,9 @@ uint64_t ht_mpi_mix(uint64_t id, uint64_t value);
 void ht_mpi_forget(uintptr_t comm);
 
 /* Memory for the length of one call, or NULL. It is not zeroed. NULL may be given back. */
-void *ht_mpi_borrow(size_t size);
-void ht_mpi_give_back(void *memory);
+enum ht_mpi_loan { HT_MPI_FOR_REQUESTS, HT_MPI_FOR_STATUSES };
+void *ht_mpi_borrow(enum ht_mpi_loan loan, size_t size);
+void ht_mpi_give_back(enum ht_mpi_loan loan, void *memory);
 
 /* Whether what a poll found needs an event of its own, as the call itself was left out. */
 bool ht_mpi_poll_is_hidden(const struct ht_call *call, const char *name);

@@ -300,11 +300,10 @@ static cl_int launch_between_reads(struct ht_opencl_command *command,
     return result;
 }
 
-cl_int ht_opencl_dump_launch(struct ht_opencl_command *command,
-                             const struct ht_opencl_request *request, cl_uint wait_count,
-                             const cl_event *waits, cl_event *event)
+static cl_int launch_and_dump(struct ht_opencl_command *command,
+                              const struct ht_opencl_request *request, cl_uint wait_count,
+                              const cl_event *waits, cl_event *event)
 {
-    int saved = errno;
     cl_uint arguments = ht_opencl_usable() ? ht_opencl_dump_argument_count(request->kernel) : 0;
     const char *name = arguments ? ht_opencl_kernel_name(request->kernel) : NULL;
     uint64_t number = count_launch(name, 1);
@@ -327,8 +326,33 @@ cl_int ht_opencl_dump_launch(struct ht_opencl_command *command,
     }
     if (result != CL_SUCCESS && number)
         count_launch(name, -1);
-    errno = saved;
     return result;
+}
+
+struct enqueue {
+    struct ht_opencl_command *command;
+    const struct ht_opencl_request *request;
+    const cl_event *waits;
+    cl_event *event;
+    cl_uint wait_count;
+    cl_int result;
+};
+
+static void run_enqueue(void *pointer)
+{
+    struct enqueue *e = pointer;
+
+    e->result = launch_and_dump(e->command, e->request, e->wait_count, e->waits, e->event);
+}
+
+cl_int ht_opencl_dump_launch(struct ht_opencl_command *command,
+                             const struct ht_opencl_request *request, cl_uint wait_count,
+                             const cl_event *waits, cl_event *event)
+{
+    struct enqueue enqueue = {command, request, waits, event, wait_count, CL_SUCCESS};
+
+    ht_on_ample_stack(run_enqueue, &enqueue);
+    return enqueue.result;
 }
 
 void ht_opencl_dump_forked(void)

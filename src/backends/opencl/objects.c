@@ -87,7 +87,22 @@ uint64_t ht_opencl_image_size(cl_mem image)
     return size;
 }
 
+struct extension {
+    const char *name;
+    void *address;
+};
+
+static void wrap(void *pointer)
+{
+    struct extension *extension = pointer;
+
+    extension->address = ht_route_wrap(extension->name, extension->address);
+}
+
 void *ht_opencl_address(const char *name, void *real, uintptr_t first, uintptr_t second)
 {
-    return ht_route_wrap(name, ((void *(*)(uintptr_t, uintptr_t))real)(first, second));
+    struct extension extension = {name, ((void *(*)(uintptr_t, uintptr_t))real)(first, second)};
+
+    ht_on_spare_stack(wrap, &extension);
+    return extension.address;
 }

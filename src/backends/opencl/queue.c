@@ -34,6 +34,18 @@ static bool wants_timing(cl_command_queue_properties bits)
     return ht_process.config.device && ht_opencl_usable() && !(bits & CL_QUEUE_ON_DEVICE);
 }
 
+struct device_search {
+    struct ht_opencl_queue *queue;
+    cl_device_id handle;
+};
+
+static void find_device(void *pointer)
+{
+    const struct device_search *search = pointer;
+
+    search->queue->device = ht_opencl_device(search->handle);
+}
+
 static struct ht_opencl_queue *remember(cl_command_queue handle, cl_device_id device,
                                         cl_command_queue_properties asked, bool timed)
 {
@@ -49,7 +61,7 @@ static struct ht_opencl_queue *remember(cl_command_queue handle, cl_device_id de
     if (!queue)
         return NULL;
     if (timed)
-        HT_KEEPING_ERRNO(queue->device = ht_opencl_device(device));
+        ht_on_ample_stack(find_device, &(struct device_search){queue, device});
     queue->timed = timed && queue->device;
     queue->forced = timed && !(asked & CL_QUEUE_PROFILING_ENABLE);
     queue->out_of_order = asked & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -140,7 +152,7 @@ cl_int ht_opencl_queue_info(void *real, cl_command_queue handle, cl_uint name, s
     size_t unused;
 
     if (name == CL_QUEUE_REFERENCE_COUNT)
-        HT_KEEPING_ERRNO(ht_opencl_collect());
+        ht_opencl_collect_in_query();
     if (forced && queue->listed && name == CL_QUEUE_PROPERTIES_ARRAY) {
         cl_int result = query(handle, name, 0, NULL, &unused);
 
@@ -153,13 +165,25 @@ cl_int ht_opencl_queue_info(void *real, cl_command_queue handle, cl_uint name, s
     return result;
 }
 
+struct queue_search {
+    cl_event event;
+    const struct ht_opencl_queue *queue;
+};
+
+static void find_queue(void *pointer)
+{
+    struct queue_search *search = pointer;
+
+    search->queue = ht_opencl_queue_of(search->event);
+}
+
 cl_int ht_opencl_profiling_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
                                 size_t *size_ret)
 {
-    const struct ht_opencl_queue *queue;
+    struct queue_search search = {event, NULL};
 
-    HT_KEEPING_ERRNO(queue = ht_opencl_queue_of(event));
-    if (queue && queue->forced)
+    ht_on_ample_stack(find_queue, &search);
+    if (search.queue && search.queue->forced)
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     return ((ht_opencl_query *)real)(event, name, size, value, size_ret);
 }

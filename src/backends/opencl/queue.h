@@ -34,6 +34,9 @@ struct ht_opencl_queue *ht_opencl_queue_of(cl_event event);
 struct ht_opencl_queue *ht_opencl_queues(void);
 void ht_opencl_queues_forked(void);
 
+/* ht_opencl_collect, from code that may be on a small stack. It keeps errno. */
+void ht_opencl_collect_in_query(void);
+
 /* A lasting copy, the same for equal names. NULL if memory has run out. */
 const char *ht_opencl_kernel_name(cl_kernel kernel);
 

@@ -89,6 +89,17 @@ void ht_opencl_collect(void)
     ht_opencl_dump_collect(false);
 }
 
+static void collect(void *unused)
+{
+    (void)unused;
+    ht_opencl_collect();
+}
+
+void ht_opencl_collect_in_query(void)
+{
+    ht_on_ample_stack(collect, NULL);
+}
+
 static void drain(void)
 {
     for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next)
@@ -226,8 +237,15 @@ void ht_opencl_transfer(struct ht_opencl_command *command, bool ok, const char *
         ht_opencl_collect();
 }
 
-static bool is_held(cl_event event)
+struct references {
+    cl_event event;
+    cl_uint *count;
+};
+
+static void leave_ours_out(void *pointer)
 {
+    const struct references *references = pointer;
+    cl_event event = references->event;
     struct ht_opencl_queue *queue = ht_opencl_queue_of(event);
     bool held = false;
 
@@ -236,7 +254,7 @@ static bool is_held(cl_event event)
             held = ((const struct ht_opencl_pending *)p)->event == event;
         ht_unlock(&queue->backlog.lock);
     }
-    return held;
+    *references->count -= held;
 }
 
 cl_int ht_opencl_event_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
@@ -247,9 +265,9 @@ cl_int ht_opencl_event_info(void *real, cl_event event, cl_uint name, size_t siz
     if (result != CL_SUCCESS || !value)
         return result;
     if (name == CL_EVENT_REFERENCE_COUNT)
-        HT_KEEPING_ERRNO(*(cl_uint *)value -= is_held(event));
+        ht_on_ample_stack(leave_ours_out, &(struct references){event, value});
     if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value == CL_COMPLETE)
-        HT_KEEPING_ERRNO(ht_opencl_collect());
+        ht_opencl_collect_in_query();
     return result;
 }
 
