@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/* Resume and pause recording for this process. They do not nest. */
+/* Resume and pause recording for this process, samples included. They do not nest. */
 void hetrace_start(void);
 void hetrace_stop(void);
 

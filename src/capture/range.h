@@ -3,11 +3,27 @@
 #ifndef HT_CAPTURE_RANGE_H
 #define HT_CAPTURE_RANGE_H
 
+#include "schema/base.h"
+
 /* Each returns the range's depth, from 0; or -1 if there is none to pop. */
 int ht_range_push(const char *name);
 int ht_range_pop(void);
 
-/* A lasting copy of the innermost range's name, cut at 255 bytes; or NULL. */
+/* A lasting copy of a name, cut at 255 bytes. */
+const char *ht_range_label(const char *name);
+
+/* The label of the innermost range, or NULL. */
 const char *ht_range_current(void);
+
+/* A range of a task, such as a coroutine. Many tasks take turns on a thread, so it is on no stack.
+ */
+struct ht_task_range {
+    uint64_t id; /* not 0 */
+    const char *label;
+};
+
+/* Set while there are such ranges. Gives the innermost one of what this thread runs now, or NULL.
+ */
+extern const struct ht_task_range *(*_Atomic ht_range_of_task)(void);
 
 #endif

@@ -9,8 +9,12 @@
 #define SAMPLE_PATIENCE (2 * HT_SECOND)
 #define MAX_CALLS 4096U
 
+/* Device work keeps no more of its range's name. */
+#define LONGEST_RANGE 255
+
 struct work {
     const char *name;
+    const char *range; /* if that is not among the calls that were open at its launch; or NULL */
     uint64_t ns;
 };
 
@@ -19,6 +23,7 @@ struct launch {
     uint32_t outside;         /* the node that sampled frames go under */
     uint32_t calls;           /* a node of `paths`: the API calls that go under those */
     struct ht_origin *origin; /* of the outermost of them */
+    const char *range;        /* the innermost among them, or NULL */
     uint32_t node;            /* the innermost frame, or 0 until the sample is chosen */
     HT_VECTOR(struct work) early;
     bool retired;
@@ -35,11 +40,14 @@ struct builder {
     struct ht_dict samples;  /* by stream */
     struct ht_dict tracks;   /* see track_of */
     struct ht_dict launches; /* a pointer, by correlation id */
+    struct ht_map ranges;
     bool has_samples;
 };
 
 static void charge(struct ht_flame *flame, uint32_t node, struct work work)
 {
+    if (work.range)
+        node = ht_flame_child(flame, node, HT_FLAME_RANGE, work.range);
     node = ht_flame_child(flame, node, HT_FLAME_WORK, work.name);
     flame->nodes.items[node].self += work.ns;
 }
@@ -172,6 +180,10 @@ static void add_calls(struct builder *builder, const struct ht_step *step, struc
     const struct ht_open_call *at_line = call_at(step, line);
     const struct ht_open_call *end = step->call + 1;
 
+    for (const struct ht_open_call *open = call; open < step->call; open++) {
+        if (open->entry.class->named_by)
+            launch->range = open->name;
+    }
     for (; call < step->call && (line || call->function || call->entry.class->named_by); call++)
         launch->outside = add_call(builder->flame, launch->outside, call,
                                    at_line && call == at_line ? (uint64_t)line->line : 0);
@@ -217,12 +229,27 @@ static void take_launch(struct builder *builder, const struct ht_step *step)
     HT_PUSH(track->unplaced, launch);
 }
 
+/* A task's range is no open call of its thread, so only the work names it. */
+static const char *further_range(struct builder *builder, const struct ht_record *work,
+                                 const struct launch *launch)
+{
+    size_t length;
+    const char *range = ht_record_text(work, "range", &length);
+
+    if (!length)
+        return NULL;
+    range = ht_map_intern(&builder->ranges, range, length);
+    return launch && launch->range && strncmp(launch->range, range, LONGEST_RANGE) == 0 ? NULL
+                                                                                        : range;
+}
+
 static void take_work(struct builder *builder, const struct ht_step *step, struct launch *launch)
 {
     struct ht_flame *flame = builder->flame;
     uint64_t begin = HT_MAX(step->begin_ns, flame->options.from_ns);
     uint64_t end = HT_MIN(step->end_ns, flame->options.to_ns);
-    struct work work = {step->name, end - HT_MIN(begin, end)};
+    struct work work = {step->name, further_range(builder, step->record, launch),
+                        end - HT_MIN(begin, end)};
 
     if (!launch)
         charge(flame,
@@ -274,6 +301,7 @@ void ht_flame_add_device_time(struct ht_flame *flame, struct ht_trace *trace)
     HT_EACH (samples, builder.samples.values)
         ht_samples_free(*samples);
     ht_steps_close(&steps);
+    ht_map_free(&builder.ranges);
     ht_dict_free(&builder.tracks);
     ht_dict_free(&builder.launches);
     ht_dict_free(&builder.samples);

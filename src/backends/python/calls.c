@@ -30,8 +30,12 @@ void ht_py_calls_start(void)
 /* This thread, with room for one more call; or NULL. */
 static struct ht_py_thread *thread_with_room(void)
 {
-    if (!ht_py_self && (ht_py_self = ht_map_memory(sizeof *ht_py_self)))
+    static _Atomic uint64_t threads;
+
+    if (!ht_py_self && (ht_py_self = ht_map_memory(sizeof *ht_py_self))) {
+        ht_py_self->number = ++threads;
         HT_KEEPING_ERRNO(pthread_setspecific(thread_end, ht_py_self));
+    }
 
     struct ht_py_thread *thread = ht_py_self;
     if (!thread || thread->top < thread->end)
@@ -44,6 +48,7 @@ static struct ht_py_thread *thread_with_room(void)
     if (depth)
         memcpy(calls, thread->calls, depth * sizeof *calls);
     unmap_calls(thread);
+    thread->base = calls + (thread->base - thread->calls);
     thread->calls = calls;
     thread->top = calls + depth;
     thread->end = calls + room;
@@ -83,32 +88,55 @@ static uint32_t record_entry(const struct ht_py_thread *thread,
     return 0;
 }
 
-void ht_py_enter_slowly(const void *key, const struct ht_py_function *function)
+static void push(struct ht_py_call call, bool is_wanted)
 {
     struct ht_py_thread *thread = thread_with_room();
-    uint32_t stream;
 
-    HT_KEEPING_ERRNO(stream = record_entry(thread, function));
+    if (is_wanted)
+        HT_KEEPING_ERRNO(call.stream = record_entry(thread, call.function));
     if (thread)
-        *thread->top++ = (struct ht_py_call){key, stream};
+        *thread->top++ = call;
+}
+
+void ht_py_enter_slowly(const void *key, const struct ht_py_function *function)
+{
+    if (thread_with_room() && !ht_py_is_in_step(ht_py_self))
+        ht_py_follow_greenlets(ht_py_self);
+    push((struct ht_py_call){key, function, 0, false}, true);
+}
+
+void ht_py_resume(const struct ht_py_call *call)
+{
+    bool had_entry = call->stream || call->resumed;
+
+    push((struct ht_py_call){call->key, call->function, .resumed = had_entry}, had_entry);
+}
+
+void ht_py_pop(struct ht_py_thread *thread, bool raised)
+{
+    const struct ht_py_call *call = --thread->top;
+
+    /* In a forked child the entry is the parent's, in another stream. */
+    if (call->stream && ht_self->idle && ht_self->stream == call->stream)
+        ht_py_put_exit(ht_self, raised, call->resumed);
 }
 
 /*
- * A call that is not open began before we came. Those above the one that returns ended unseen: a
- * greenlet switched away from them, or another profiler had the hook.
+ * A call that is not open began before we came. Those above the one that returns ended unseen,
+ * while another profiler had the hook.
  */
 void ht_py_leave_slowly(const void *key, bool raised)
 {
     struct ht_py_thread *thread = ht_py_self;
-    struct ht_py_call *above = thread ? thread->top : NULL;
 
-    while (thread && above > thread->calls && above[-1].key != key)
+    if (!thread)
+        return;
+    if (!ht_py_is_in_step(thread))
+        ht_py_follow_greenlets(thread);
+
+    struct ht_py_call *above = thread->top;
+    while (above > thread->base && above[-1].key != key)
         above--;
-    while (thread && above > thread->calls && thread->top >= above) {
-        uint32_t stream = (--thread->top)->stream;
-
-        /* In a forked child the entry is the parent's, in another stream. */
-        if (stream && ht_self->idle && ht_self->stream == stream)
-            ht_py_put_exit(ht_self, raised && thread->top < above);
-    }
+    while (above > thread->base && thread->top >= above)
+        ht_py_pop(thread, raised && thread->top == above);
 }

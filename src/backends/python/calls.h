@@ -9,12 +9,21 @@
 /* An open call. `key` is whatever its hook will also be told when the call ends. */
 struct ht_py_call {
     const void *key;
+    const struct ht_py_function *function;
     uint32_t stream; /* where its entry is; 0 if it has none */
+    bool resumed;    /* it had an entry before its greenlet was switched out */
 };
 
 /* Only its own thread touches it. */
 struct ht_py_thread {
     struct ht_py_call *top, *calls, *end; /* `top` is past the innermost */
+
+    /* See greenlets.c. */
+    struct ht_py_call *base; /* where the calls of the running greenlet begin */
+    const uint64_t *switch_count;
+    uint64_t switches_seen;
+    uintptr_t first, guest;
+    uint64_t number; /* no other thread has had it */
 
     /* The stream that the sites are described in, as what; a forked child has another. */
     uint32_t stream;
@@ -42,6 +51,21 @@ __attribute__((cold)) void ht_py_enter_slowly(const void *key,
                                               const struct ht_py_function *function);
 __attribute__((cold)) void ht_py_leave_slowly(const void *key, bool raised);
 
+/* Ends the innermost call, which stays readable at `top`. */
+void ht_py_pop(struct ht_py_thread *thread, bool raised);
+
+/* Opens a call again that was ended in this way when its greenlet was switched out. */
+void ht_py_resume(const struct ht_py_call *call);
+
+/* Makes the open calls those of the greenlet that runs now. Needs the GIL. */
+__attribute__((cold)) void ht_py_follow_greenlets(struct ht_py_thread *thread);
+
+/* Whether they are known to be so already. With no call open, the thread's state may be gone. */
+HT_INLINE bool ht_py_is_in_step(const struct ht_py_thread *thread)
+{
+    return thread->top > thread->base && *thread->switch_count == thread->switches_seen;
+}
+
 /* Returns the stream, or 0 if the entry is lost. */
 HT_INLINE uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
 {
@@ -56,12 +80,13 @@ HT_INLINE uint32_t ht_py_put_entry(struct ht_writer *writer, uint16_t site)
     return writer->stream;
 }
 
-HT_INLINE void ht_py_put_exit(struct ht_writer *writer, bool raised)
+HT_INLINE void ht_py_put_exit(struct ht_writer *writer, bool raised, bool resumed)
 {
-    uint8_t *fields = ht_reserve_now(writer, HT_ID_python_call_exit, 1);
+    uint8_t *fields = ht_reserve_now(writer, HT_ID_python_call_exit, 2);
 
     if (HT_LIKELY(fields)) {
-        *fields = raised;
+        fields[0] = raised;
+        fields[1] = resumed;
         ht_commit(writer);
     }
 }
@@ -71,15 +96,16 @@ HT_INLINE void ht_py_enter(const void *key, const struct ht_py_function *functio
     struct ht_py_thread *thread = ht_py_self;
     struct ht_writer *writer = ht_self;
 
-    if (HT_LIKELY(thread && function && thread->top < thread->end)) {
+    if (HT_LIKELY(thread && function && thread->top < thread->end && ht_py_is_in_step(thread))) {
         if (!function->selected ||
             !(atomic_load_explicit(ht_process.tracing, memory_order_relaxed) & 1)) {
-            *thread->top++ = (struct ht_py_call){key, 0};
+            *thread->top++ = (struct ht_py_call){key, function, 0, false};
             return;
         }
         if (HT_LIKELY(writer->idle && writer->stream == thread->stream &&
                       thread->sites[function->site] == function)) {
-            *thread->top++ = (struct ht_py_call){key, ht_py_put_entry(writer, function->site)};
+            *thread->top++ =
+                (struct ht_py_call){key, function, ht_py_put_entry(writer, function->site), false};
             return;
         }
     }
@@ -91,13 +117,13 @@ HT_INLINE void ht_py_leave(const void *key, bool raised)
     struct ht_py_thread *thread = ht_py_self;
     struct ht_writer *writer = ht_self;
 
-    if (HT_LIKELY(thread && thread->top > thread->calls && thread->top[-1].key == key)) {
+    if (HT_LIKELY(thread && ht_py_is_in_step(thread) && thread->top[-1].key == key)) {
         uint32_t stream = thread->top[-1].stream;
 
         if (!stream || HT_LIKELY(writer->idle && writer->stream == stream)) {
             thread->top--;
             if (stream)
-                ht_py_put_exit(writer, raised);
+                ht_py_put_exit(writer, raised, thread->top->resumed);
             return;
         }
     }

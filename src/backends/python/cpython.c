@@ -13,9 +13,11 @@
 /* From each version's pystate.h, code.h and its frame's header. They do not change within a
  * version. */
 static const struct ht_py_layout layouts[NEWEST - OLDEST + 1] = {
-    {44, 56, 48, 24, 24, 32, 96, 144, 104, 112}, {44, 64, 56, 8, 48, 32, 56, 176, 112, 128},
-    {44, 64, 56, 0, 8, 0, 56, 184, 112, 128},    {60, 80, 0, 72, 8, 0, 56, 192, 112, 128},
-    {60, 80, 0, 72, 8, 0, 56, 200, 112, 128},
+    {44, 56, 48, 24, 24, 32, 96, 144, 104, 112, 248},
+    {44, 64, 56, 8, 48, 32, 56, 176, 112, 128, 232},
+    {44, 64, 56, 0, 8, 0, 56, 184, 112, 128, 216},
+    {60, 80, 0, 72, 8, 0, 56, 192, 112, 128, 216},
+    {60, 80, 0, 72, 8, 0, 56, 200, 112, 128, 216},
 };
 
 /* Builds whose objects have another header, by a symbol that only they have. */

@@ -76,6 +76,7 @@ struct ht_py_layout {
     uint8_t frame;             /* in the C frame from 3.11 to 3.12, else in the thread state */
     uint8_t previous, code, instruction; /* in a frame */
     uint8_t extra, file, name;           /* in a code object */
+    uint8_t context_version;             /* in a thread state */
 };
 
 /* A name, the one that older versions have instead, and its type. */

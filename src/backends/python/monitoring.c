@@ -27,9 +27,13 @@ static inline void enter_builtin(const struct ht_py_object *callable)
 static inline void leave_builtin(const struct ht_py_object *callable, bool raised)
 {
     const struct ht_py_method *method = ht_py_method_of(callable);
-    const struct ht_py_thread *thread = ht_py_self;
+    struct ht_py_thread *thread = ht_py_self;
 
-    if (method && thread && thread->top > thread->calls && thread->top[-1].key == method)
+    if (!method || !thread)
+        return;
+    if (HT_UNLIKELY(!ht_py_is_in_step(thread)))
+        ht_py_follow_greenlets(thread);
+    if (thread->top > thread->base && thread->top[-1].key == method)
         ht_py_leave(method, raised);
 }
 
