@@ -8,7 +8,7 @@ from harness import BIN, HETRACE, ROOT, hetrace, record, run, start, wait_until
 from sampling import PYTHONS, SAMPLED, SCRIPT, folded, line_of, sample, weight
 
 NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
-each_layout = pytest.mark.parametrize("version", ["3.10", "3.11", "3.14"])
+each_layout = pytest.mark.parametrize("version", ["3.10", "3.11", "3.12"])
 
 # Function n burns 40 ms on its line n + 3, and is freed before the next is made.
 GENERATED = r"""if 1:

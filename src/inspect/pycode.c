@@ -9,9 +9,13 @@ enum { TYPE = 8, LENGTH = 16, BYTES_DATA = 32, CODE_HEAD = 256 };
 #define MAX_TABLE (16U << 20)
 #define MAX_CODES 65536
 
-/* What a code object's head says of it: its type, three objects' addresses and a number. */
+/* From 3.12 co_version lies this far after co_firstlineno, and numbers code objects from 1. */
+#define SERIAL_AFTER_FIRST_LINE 24
+
+/* What a code object's head says of it: its type, three objects' addresses and two numbers. */
 struct fields {
     uint64_t type, name, file, lines, first_line;
+    uint64_t serial; /* 0 if it has none */
 };
 
 /* The pieces of the process's memory that a code object is described from. */
@@ -19,7 +23,7 @@ enum { HEAD, NAME, FILE_NAME, LINES, PIECES };
 
 /*
  * Python gives a freed code object's address to the next one, and the addresses of its name and
- * its table of lines too. So the pieces are kept, and are compared each time that they are used.
+ * its table of lines too. So unless it has a serial number, the pieces are compared on each use.
  */
 struct code {
     struct ht_routine *routine;
@@ -40,10 +44,25 @@ static uint64_t word_at(const uint8_t *head, uint64_t offset)
     return word;
 }
 
-static struct fields fields_of(const struct ht_cpython_layout *at, const uint8_t *head)
+static struct fields fields_of(const struct ht_cpython *python, const uint8_t *head)
 {
-    return (struct fields){word_at(head, TYPE), word_at(head, at->name), word_at(head, at->file),
-                           word_at(head, at->lines), (uint32_t)word_at(head, at->first_line)};
+    const struct ht_cpython_layout *at = &python->at;
+    uint64_t serial =
+        python->minor < 12 ? 0 : word_at(head, at->first_line + SERIAL_AFTER_FIRST_LINE);
+
+    return (struct fields){word_at(head, TYPE),
+                           word_at(head, at->name),
+                           word_at(head, at->file),
+                           word_at(head, at->lines),
+                           (uint32_t)word_at(head, at->first_line),
+                           (uint32_t)serial};
+}
+
+static bool has_head(const struct ht_cpython *python, const struct code *code, const uint8_t *head)
+{
+    struct fields fields = fields_of(python, head);
+
+    return memcmp(&fields, &code->fields, sizeof fields) == 0;
 }
 
 /* Sets `piece` to the memory that tells the string from any other. */
@@ -84,7 +103,7 @@ static const struct code *load(struct ht_subject *subject, uint64_t address, uin
 
     if (!ht_subject_peek(subject, address, head, found.pieces[HEAD].iov_len))
         return NULL;
-    found.fields = fields_of(&python->at, head);
+    found.fields = fields_of(python, head);
     found.size = ht_subject_word(subject, found.fields.lines + LENGTH);
     found.pieces[LINES] =
         (struct iovec){(void *)(found.fields.lines + LENGTH), BYTES_DATA - LENGTH + found.size};
@@ -125,6 +144,10 @@ static const struct code *find(struct ht_subject *subject, uint64_t address, uin
     static size_t room;
     const struct code *code = ht_dict_find(&subject->python->codes, &address, sizeof address);
 
+    if (code && code->fields.serial &&
+        ht_subject_peek(subject, address, head, code->pieces[HEAD].iov_len) &&
+        has_head(subject->python, code, head))
+        return code;
     if (code && (!now || code->total > room))
         now = ht_resize(now, room = code->total);
     if (!code || !ht_subject_gather(subject, code->pieces, PIECES, now, code->total))
@@ -132,8 +155,7 @@ static const struct code *find(struct ht_subject *subject, uint64_t address, uin
 
     /* The head has counters too, so only its fields are compared. */
     size_t skipped = code->pieces[HEAD].iov_len;
-    struct fields fields = fields_of(&subject->python->at, memcpy(head, now, skipped));
-    bool same = memcmp(&fields, &code->fields, sizeof fields) == 0 &&
+    bool same = has_head(subject->python, code, memcpy(head, now, skipped)) &&
                 memcmp(now + skipped, code->copy + skipped, code->total - skipped) == 0;
     return same ? code : load(subject, address, head);
 }
