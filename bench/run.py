@@ -60,14 +60,17 @@ class Bench:
         before = machine_cpu()
         return run(*command)._replace(cpu=machine_cpu() - before)
 
+    def note(self, name: str, threads: int, usage: Usage, alone: Usage) -> None:
+        self.samples[f"{name} {threads}"].append(float(usage.stdout) - float(alone.stdout))
+        cpu = (usage.cpu - alone.cpu) * 1e9 / (self.calls * threads)
+        self.samples[f"{name} cpu {threads}"].append(cpu)
+
     def measure_writing(self, threads: int, check_peer: bool) -> None:
         loop = (self.build / "bench/set_arg", self.calls, threads)
         alone = self.run_busily(*loop)
 
         def note(name: str, usage: Usage) -> None:
-            self.samples[f"{name} {threads}"].append(float(usage.stdout) - float(alone.stdout))
-            cpu = (usage.cpu - alone.cpu) * 1e9 / (self.calls * threads)
-            self.samples[f"{name} cpu {threads}"].append(cpu)
+            self.note(name, threads, usage, alone)
 
         note("floor", run("env", f"LD_PRELOAD={self.build / 'bench/libclock_floor.so'}", *loop))
         shutil.rmtree(self.theirs, ignore_errors=True)
@@ -135,8 +138,12 @@ class Bench:
             f"{shown:>7}  ({min(ratios):.3f} to {max(ratios):.3f})"
         )
 
-    def report(self, thread_counts: list[int]) -> None:
+    @staticmethod
+    def heading() -> None:
         print(f"{'':<36}{'hetrace':>8}{'peer':>8}  {'':<28}{'ratio':>7}  (range)")
+
+    def report(self, thread_counts: list[int]) -> None:
+        self.heading()
         for n in thread_counts:
             title = f"Added ns a call, {n} thread{'s' * (n > 1)}"
             for peer, name in PEERS.items():
@@ -153,13 +160,47 @@ class Bench:
         self.line("A process that uses no API, ms", "loaded", "unloaded", "itself untraced")
 
 
+def compare_builds(ours: Bench, theirs: Bench, thread_counts: list[int], rounds: int) -> None:
+    """Each round runs both builds, and the one that goes first alternates."""
+    for index in range(rounds):
+        for threads in thread_counts:
+            alone = ours.run_busily(ours.build / "bench/set_arg", ours.calls, threads)
+            for bench in (ours, theirs) if index % 2 else (theirs, ours):
+                bench.note("ours", threads, bench.record(bench.calls, threads), alone)
+        for bench in (ours, theirs) if index % 2 else (theirs, ours):
+            bench.measure_start()
+            bench.measure_loading()
+    ours.samples.update({f"other {name}": values for name, values in theirs.samples.items()})
+
+    ours.heading()
+    titles = {}
+    for n in thread_counts:
+        titles[f"ours {n}"] = f"Added ns a call, {n} thread{'s' * (n > 1)}"
+        titles[f"ours cpu {n}"] = "  and of CPU in all"
+    titles["hetrace true"] = "hetrace -- true, ms"
+    titles["loaded"] = "A process that uses no API, ms"
+    for name, title in titles.items():
+        ours.line(title, name, f"other {name}", "the other build")
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=2_000_000, help="on each thread")
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument(
+        "--against",
+        type=lambda text: Path(text).resolve(),
+        metavar="BUILD",
+        help="compare with another build of hetrace, in place of the other tools",
+    )
     args = parser.parse_args()
 
     thread_counts = sorted({1, len(os.sched_getaffinity(0))})
+    if args.against:
+        with tempfile.TemporaryDirectory() as work:
+            ours, theirs = (Bench(b, Path(work), args.calls) for b in (args.build, args.against))
+            compare_builds(ours, theirs, thread_counts, args.rounds)
+        return
     with tempfile.TemporaryDirectory() as work, lttng.daemon(Path(work)):
         bench = Bench(args.build, Path(work), args.calls)
         for index in range(args.rounds):
