@@ -86,8 +86,9 @@ def findings(trace):
         [BIN / "arguments", "invalid"],
         [BIN / "arguments", "strings", "a\tb"],
         [BIN / "ze_work", "structs"],
+        [BIN / "left", "jumps"],
     ],
-    ids=["saxpy", "invalid", "strings", "structs"],
+    ids=["saxpy", "invalid", "strings", "structs", "unwound"],
 )
 def test_every_analysis_says_the_same_either_way(command):
     env = {"ZE_ENABLE_ALT_DRIVERS": BIN / "libze_stand_in.so"}

@@ -53,6 +53,7 @@ CASES = {
     "cuda": (DEVICES, "cuda", "scale(float*, int)"),
     "hip": (DEVICES, "hip", "loaded"),
     "rccl and roctx": (DEVICES, "small_libraries", "ncclAllReduce"),
+    "nvtx": (DEVICES, "nvtx", "step"),
     "level zero": (DEVICES, "level_zero", "add"),
     "hsa": (DEVICES, "hsa", "copy host to device"),
 }
@@ -99,3 +100,9 @@ def test_when_the_call_leaves_a_warning():
     trace = record(DEVICES, "level_zero", env=env)
     assert "cannot create an event" in trace.stderr
     assert_little_more(trace, DEVICES, "level_zero")
+
+
+def test_valgrind_takes_the_spare_stack_for_a_stack():
+    trace = record("valgrind", BIN / "lifecycle", "calls", 3)
+    assert "switching stacks" not in trace.stderr and "Invalid" not in trace.stderr
+    assert trace.calls() == {"clSetKernelArg": 3}

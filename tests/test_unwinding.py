@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,25 @@ def test_each_reader_sees_a_failed_call_with_no_outputs(mpi):
     assert "HETRACE_UNWOUND" in run("babeltrace2", "trace").stdout
     assert "MPI_Cart_create did not return" in hetrace("validate", "trace", status=None).stdout
     assert "MPI_Cart_create" not in hetrace("explain", "trace").stdout
+
+
+def test_the_timeline_ends_the_slice_where_the_call_was_unwound():
+    thrown("thrown_openmpi", "through")
+    hetrace("timeline", "trace", "-o", "timeline.json")
+    text = Path("timeline.json").read_text()
+    assert (text.count("HETRACE_UNWOUND"), text.count("unfinished")) == (2, 0)
+
+
+def test_a_ring_keeps_no_unwound_call_as_open():
+    options = ["--ring", "64K"]
+    trace = record(BIN / "thrown_openmpi", "again", options=options, env=ALONE)
+    assert not any(trace.column("unfinished").values())
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_fortran_call_is_ended_and_the_next_is_traced(mpi):
+    trace = thrown(f"thrown_{mpi}", "fortran")
+    assert story(trace, "MPI_Send") == "( exception ) ( exception ) mark"
 
 
 @pytest.mark.parametrize("mpi", MPIS)

@@ -11,6 +11,10 @@
 
 #define VALGRIND_STACK_REGISTER 0x1501
 
+/* ThreadSanitizer's, if the program is built with it. */
+void AnnotateBenignRaceSized(const char *file, int line, const volatile void *start, size_t size,
+                             const char *description) __attribute__((weak));
+
 /* Lies at the top of its stack. */
 struct spare {
     _Alignas(64) _Atomic bool taken;
@@ -36,6 +40,10 @@ static struct spare *make(void)
 
     /* valgrind takes a move to a stack that it does not know for a huge frame. */
     ht_tell_valgrind((const uintptr_t[6]){VALGRIND_STACK_REGISTER, low, high - 1});
+
+    /* ThreadSanitizer sees what libc writes on the stack, but not how threads take turns. */
+    if (AnnotateBenignRaceSized)
+        AnnotateBenignRaceSized("hetrace", 0, (void *)low, HT_AMPLE_STACK, "a spare stack");
     spare->taken = true;
     spare->next = spares;
     while (!atomic_compare_exchange_weak(&spares, &spare->next, spare)) {

@@ -1,8 +1,11 @@
 # Calls that are left without a return, and calls on small stacks.
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
+set(fortran_openmpi mpi_mpifh)
+set(fortran_mpich mpichfort)
 foreach(mpi openmpi mpich)
-    set(cxx mpicxx.${mpi} -O2 -g -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -I${programs})
+    set(cxx mpicxx.${mpi} -O2 -g -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -I${programs}
+        -Wl,--no-as-needed -l${fortran_${mpi}})
     foreign_program(thrown_${mpi} ${here}/thrown.cc ${cxx})
     test_program(stack_${mpi} stack_mpi.c PkgConfig::${mpi})
     test_program(wild_${mpi} wild_mpi.c PkgConfig::${mpi})

@@ -8,6 +8,7 @@
 
 #include <cuda.h>
 #include <hip/hip_runtime_api.h>
+#include <nvtx3/nvToolsExt.h>
 
 /* More than a back end lets pile up before it polls. */
 #define LAUNCHES 150
@@ -54,6 +55,23 @@ static void small_libraries(void)
     long range = MEASURED(roctxRangeStartA, "load");
     MEASURED(roctxRangeStop, range);
     MEASURED(roctxMarkA, "here");
+}
+
+static void nvtx(void)
+{
+    const nvtxEventAttributes_t wide = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                        .messageType = NVTX_MESSAGE_TYPE_UNICODE,
+                                        .message.unicode = L"step"};
+
+    /* NVTX itself calls dlopen here, on its first use. */
+    nvtxInitialize(NULL);
+    MEASURED(nvtxRangePushEx, &wide);
+    MEASURED(nvtxMarkW, L"here");
+    MEASURED(nvtxNameOsThreadW, 1, L"main");
+    MEASURED(nvtxRangePop);
+
+    long range = MEASURED(nvtxRangeStartA, "load");
+    MEASURED(nvtxRangeEnd, range);
 }
 
 static void level_zero(void)
@@ -108,4 +126,5 @@ static void hsa(void)
     }
 }
 
-MAIN(SCENARIO(cuda), SCENARIO(hip), SCENARIO(small_libraries), SCENARIO(level_zero), SCENARIO(hsa))
+MAIN(SCENARIO(cuda), SCENARIO(hip), SCENARIO(small_libraries), SCENARIO(nvtx), SCENARIO(level_zero),
+     SCENARIO(hsa))

@@ -50,6 +50,21 @@ static void create_a_grid()
     MPI_Cart_create(MPI_COMM_WORLD, 1, &size, &periodic, 0, &grid);
 }
 
+extern "C" void mpi_send_(void *, MPI_Fint *, MPI_Fint *, MPI_Fint *, MPI_Fint *, MPI_Fint *,
+                          MPI_Fint *);
+
+static void send_twice_as_fortran_does()
+{
+    MPI_Fint one = 1, type = MPI_Type_c2f(MPI_INT), nobody = 99, error;
+    MPI_Fint world = MPI_Comm_c2f(MPI_COMM_WORLD);
+
+    try {
+        mpi_send_(&value, &one, &type, &nobody, &one, &world, &error);
+    } catch (int) {
+        mpi_send_(&value, &one, &type, &nobody, &one, &world, &error);
+    }
+}
+
 static long pages_mapped()
 {
     long pages = 0;
@@ -104,6 +119,8 @@ int main(int argc, char **argv)
             reduce_with(catch_inside);
         else if (scenario == "outputs")
             create_a_grid();
+        else if (scenario == "fortran")
+            send_twice_as_fortran_does();
         else if (scenario == "again")
             wait_again_and_again();
         else

@@ -37,19 +37,28 @@ void ht_marker_mark(const void *caller, const char *name, const char *domain)
     ht_marker_mark_exit();
 }
 
+/* Replaces a name with a copy that lasts. */
+static void keep_name(void *pointer)
+{
+    const char **name = pointer;
+    char copy[LONGEST_NAME + 1];
+
+    *ht_put((uint8_t *)copy, ht_peek_string(*name, -1, LONGEST_NAME)) = '\0';
+    *name = ht_keep_label(copy);
+}
+
 uint64_t ht_marker_start(uint64_t id, const char *name, const char *domain)
 {
     const struct ht_function *range = ht_unit_function(HT_UNIT_marker, "range");
     bool stored = ht_span_wanted(range);
-    char copy[LONGEST_NAME + 1];
 
     id = id ? id : ++last_id;
     if (stored)
         ht_marker_emit_range_start(name, domain, id);
     else if (!ht_taps_want(range))
         return id;
-    *ht_put((uint8_t *)copy, ht_peek_string(name, -1, LONGEST_NAME)) = '\0';
-    ht_table_put(&started.names, id, (uintptr_t)ht_keep_label(copy));
+    ht_on_ample_stack(keep_name, &name);
+    ht_table_put(&started.names, id, (uintptr_t)name);
     ht_table_put(&started.times, id, ht_monotonic_ns() | (stored ? 0 : FOR_TOOLS));
     return id;
 }

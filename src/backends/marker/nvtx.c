@@ -40,57 +40,98 @@ static const char *narrow(const wchar_t *wide, char text[TEXT_SIZE])
     *at = '\0';
     return text;
 }
-#define NARROW(wide) narrow(wide, (char[TEXT_SIZE]){0})
 
-static const char *message_of(const struct attributes *given, char text[TEXT_SIZE])
+/* What a call does with its text. `subject` is the domain, or the id of what is being named. */
+typedef uintptr_t action(const void *caller, const char *text, uintptr_t subject);
+
+struct wide_call {
+    action *act;
+    const void *caller;
+    const wchar_t *text;
+    uintptr_t subject, result;
+};
+
+static void narrow_and_act(void *pointer)
 {
-    if (!given || given->size < sizeof *given)
-        return NULL;
-    if (given->message_type == MESSAGE_WIDE)
-        return narrow(given->message, text);
-    return given->message_type == MESSAGE_ASCII || given->message_type == MESSAGE_REGISTERED
-               ? given->message
-               : NULL;
-}
-#define MESSAGE(given) message_of(given, (char[TEXT_SIZE]){0})
+    struct wide_call *call = pointer;
+    char text[TEXT_SIZE];
 
-static uint64_t start(const void *caller, const char *name, const char *domain)
+    call->result = call->act(call->caller, narrow(call->text, text), call->subject);
+}
+
+static uintptr_t with_wide(action *act, const void *caller, const wchar_t *text, uintptr_t subject)
+{
+    struct wide_call call = {act, caller, text, subject, 0};
+
+    ht_on_ample_stack(narrow_and_act, &call);
+    return call.result;
+}
+
+HT_INLINE uintptr_t with_message(action *act, const void *caller, const struct attributes *given,
+                                 const char *domain)
+{
+    int32_t type = given && given->size >= sizeof *given ? given->message_type : 0;
+
+    if (type == MESSAGE_WIDE)
+        return with_wide(act, caller, given->message, (uintptr_t)domain);
+    return act(caller, type == MESSAGE_ASCII || type == MESSAGE_REGISTERED ? given->message : NULL,
+               (uintptr_t)domain);
+}
+
+static uintptr_t mark(const void *caller, const char *name, uintptr_t domain)
+{
+    ht_marker_mark(caller, name, (const char *)domain);
+    return 0;
+}
+
+static uintptr_t push(const void *caller, const char *name, uintptr_t domain)
+{
+    return (uintptr_t)ht_marker_push(caller, name, (const char *)domain);
+}
+
+static uintptr_t start(const void *caller, const char *name, uintptr_t domain)
 {
     (void)caller;
-    return ht_marker_start(0, name, domain);
+    return ht_marker_start(0, name, (const char *)domain);
 }
 
 /* Marks, pushes and starts each come in four forms. */
-#define FORMS(type, name, action)                                                                  \
-    static type name##_ascii(const char *text)                                                     \
+#define FORMS(type, act)                                                                           \
+    static type act##_ascii(const char *text)                                                      \
     {                                                                                              \
-        return action(CALLER, text, NULL);                                                         \
+        return (type)act(CALLER, text, 0);                                                         \
     }                                                                                              \
-    static type name##_wide(const wchar_t *text)                                                   \
+    static type act##_wide(const wchar_t *text)                                                    \
     {                                                                                              \
-        return action(CALLER, NARROW(text), NULL);                                                 \
+        return (type)with_wide(act, CALLER, text, 0);                                              \
     }                                                                                              \
-    static type name##_ex(const struct attributes *given)                                          \
+    static type act##_ex(const struct attributes *given)                                           \
     {                                                                                              \
-        return action(CALLER, MESSAGE(given), NULL);                                               \
+        return (type)with_message(act, CALLER, given, NULL);                                       \
     }                                                                                              \
-    static type name##_domain(const char *domain, const struct attributes *given)                  \
+    static type act##_domain(const char *domain, const struct attributes *given)                   \
     {                                                                                              \
-        return action(CALLER, MESSAGE(given), domain);                                             \
+        return (type)with_message(act, CALLER, given, domain);                                     \
     }
 
-FORMS(void, mark, ht_marker_mark)
-FORMS(int, push, ht_marker_push)
-FORMS(uint64_t, start, start)
+FORMS(void, mark)
+FORMS(int, push)
+FORMS(uint64_t, start)
 
 #define NAMER(kind, type)                                                                          \
     static void name_##kind(type id, const char *text)                                             \
     {                                                                                              \
         ht_marker_emit_name(#kind, id, text);                                                      \
     }                                                                                              \
+    static uintptr_t give_##kind##_name(const void *caller, const char *text, uintptr_t id)        \
+    {                                                                                              \
+        (void)caller;                                                                              \
+        name_##kind((type)id, text);                                                               \
+        return 0;                                                                                  \
+    }                                                                                              \
     static void name_##kind##_wide(type id, const wchar_t *text)                                   \
     {                                                                                              \
-        name_##kind(id, NARROW(text));                                                             \
+        with_wide(give_##kind##_name, NULL, text, id);                                             \
     }
 #define NAMERS(kind) name_##kind, name_##kind##_wide
 
@@ -112,9 +153,15 @@ static const char *keep(const char *text)
     return text ? ht_keep_string(text) : NULL;
 }
 
+static uintptr_t keep_narrowed(const void *caller, const char *text, uintptr_t unused)
+{
+    (void)caller, (void)unused;
+    return (uintptr_t)keep(text);
+}
+
 static const char *keep_wide(const wchar_t *text)
 {
-    return keep(NARROW(text));
+    return (const char *)with_wide(keep_narrowed, NULL, text, 0);
 }
 
 static const char *register_string(const char *domain, const char *text)
