@@ -288,7 +288,9 @@ def test_any_function_may_come_first_with_null_or_wild_arguments(model, value):
     names = [name for name in names if name not in ("MPI_Init", "MPI_Init_thread")]  # start jobs
     statuses = {n for n in names if re.search("int$|_t$", str(functions[n].result))}
     command = [BIN / "every_function", LIBRARIES[model], value, *names]
-    env = {"OCL_ICD_VENDORS": Path.cwd()}
+
+    # A worker would call the null body of its region, or not, before the process ends.
+    env = {"OCL_ICD_VENDORS": Path.cwd(), "OMP_NUM_THREADS": 1}
     untraced = run(*command, env=env)
     alone, room = outcomes(untraced), depths(untraced)
     trace = record(*command, options=["--mode", "full"], env=env)
