@@ -48,6 +48,11 @@ LEFT_OUT = {
     ],
     "its program, linked with our code, crashes on purpose": ["sample::a_crashed_thread_unwinds"],
     "it counts instructions under valgrind": ["growth::"],
+    "checked wrappers make no call by a jump, and leave red zones behind when they are unwound": [
+        "unwinding::",
+        "lttng::every_analysis_says_the_same_either_way[[]unwound",
+    ],
+    "it runs valgrind on the library": ["small_stacks::valgrind"],
     "it installs the build for others to use": ["install::"],
     "it checks what the libraries need or export": [
         "interception::the_library_needs_libc_alone",
