@@ -83,6 +83,9 @@ static void add_row(struct ht_diff *diff, struct candidates *all, uint32_t numbe
     struct ht_diff_row row = ht_diff_row(diff, number);
     struct ht_diff_section *section = &diff->sections[row.section];
 
+    if (diff->options.for_table && row.section == HT_SECTION_SENT && !row.before.sent &&
+        !row.after.sent)
+        return;
     if (!section->count++)
         section->api = row.api;
     else if (section->api && strcmp(section->api, row.api) != 0)

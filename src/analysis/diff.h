@@ -20,7 +20,7 @@ struct ht_diff_options {
     bool rows_only; /* the limit does not apply to the elapsed time */
     double limit;   /* in percent of a time before */
     uint64_t top;   /* rows shown of each section, or 0 for all */
-    bool for_table; /* with no `top`, a long section is cut to a screenful */
+    bool for_table; /* with no `top`, a long section is cut; and receives are left out */
 };
 
 struct ht_diff_section {
@@ -59,7 +59,7 @@ void ht_diff_report(const struct ht_diff *diff);
 /* What a section is compared by: its bytes, or else total time. */
 static inline uint64_t ht_diff_measure(enum ht_section section, const struct ht_totals *totals)
 {
-    return ht_section_counts_bytes(section) ? totals->bytes : totals->total;
+    return ht_section_counts_bytes(section) ? ht_section_bytes(section, totals) : totals->total;
 }
 
 #endif

@@ -154,14 +154,18 @@ static void write_run(const char *key, const struct ht_tally *tally, struct ht_o
     ht_out_text(out, "},\n");
 }
 
-static void write_side(const char *key, const struct ht_totals *totals, struct ht_out *out)
+static void write_side(const char *key, const struct ht_totals *totals, bool has_sent,
+                       struct ht_out *out)
 {
     ht_out_format(out,
                   ", \"%s\": {\"calls\": %" PRIu64 ", \"failed\": %" PRIu64
                   ", \"unfinished\": %" PRIu64 ", \"total_ns\": %" PRIu64 ", \"self_ns\": %" PRIu64
-                  ", \"bytes\": %" PRIu64 "}",
+                  ", \"bytes\": %" PRIu64,
                   key, totals->calls, totals->failed, totals->calls - totals->returned,
                   totals->total, totals->self, totals->bytes);
+    if (has_sent)
+        ht_out_format(out, ", \"sent_bytes\": %" PRIu64, totals->sent);
+    ht_out_char(out, '}');
 }
 
 static void write_change(const char *key, uint64_t before, uint64_t after, struct ht_out *out)
@@ -180,10 +184,8 @@ static void write_row(const struct ht_diff_row *row, struct ht_out *out)
         ht_out_text(out, ", \"file\": ");
         ht_out_json(out, row->file, strlen(row->file));
     }
-    if (row->section == HT_SECTION_SENT)
-        ht_out_text(out, ", \"sent\": true");
-    write_side("before", &row->before, out);
-    write_side("after", &row->after, out);
+    write_side("before", &row->before, row->section == HT_SECTION_SENT, out);
+    write_side("after", &row->after, row->section == HT_SECTION_SENT, out);
     write_change("change_ns", row->before.total, row->after.total, out);
     write_change("change_bytes", row->before.bytes, row->after.bytes, out);
     if (row->before.total)

@@ -113,7 +113,9 @@ static void gather(struct profile *profile, struct ht_steps *steps)
 
         frames *stack = &profile->threads.items[step->thread->index];
         for (size_t i = step->abandoned_count; i--;)
-            end_call(stack, &step->abandoned[i], step->time_ns, false);
+            end_call(stack, &step->abandoned[i], step->time_ns - step->unseen_ns, false);
+        if (stack->count)
+            stack->items[stack->count - 1].inner_ns += step->unseen_ns;
         if (step->call && step->call->function && step->record->class->kind == HT_EVENT_ENTRY)
             enter(profile, stack, step);
         else if (step->call && step->call->function)

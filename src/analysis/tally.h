@@ -83,7 +83,10 @@ void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace);
 
 void ht_tally_free(struct ht_tally *tally);
 
-/* Python's functions are ranked by self time: by total, the outermost would fill their table. */
+/*
+ * People get two tables. Python's functions are ranked by self time, as by total the outermost
+ * would fill theirs. The other leaves out of the bytes sent each call that sent none.
+ */
 enum ht_which_rows { HT_ALL_ROWS, HT_PYTHON_ROWS, HT_OTHER_ROWS };
 
 struct ht_selection {

@@ -99,8 +99,8 @@ static void write_row(struct ht_out *out, enum form form, const struct ht_tally 
         number_field(&writer, "process", (uint64_t)group->pid);
     if (by == HT_BY_PROCESS || by == HT_BY_THREAD || by == HT_BY_DEVICE)
         text_field(&writer, "host", group->host ? group->host->preamble.hostname : NULL);
-    if (tally->has_sent && begin_field(&writer, "sent"))
-        ht_out_text(out, row->section == HT_SECTION_SENT ? "true" : "false");
+    if (tally->has_sent)
+        number_field(&writer, "sent_bytes", row->totals.sent);
 }
 
 static void write_rows(const struct ht_tally *tally, struct ht_out *out, enum form form)

@@ -65,6 +65,7 @@ static void leave(struct pass *pass, const struct ht_step *step)
             .min = time,
             .max = time,
             .bytes = record->class->bytes ? ht_record_integer(record, record->class->bytes) : 0,
+            .sent = record->class->sent ? ht_record_integer(record, record->class->sent) : 0,
         });
     if (inner)
         ht_dict_remove(&pass->inner, &call->id, sizeof call->id);
@@ -85,13 +86,28 @@ static void add_device_work(struct pass *pass, const struct ht_step *step)
     uint64_t bytes = record->class->bytes ? ht_record_integer(record, record->class->bytes) : 0;
 
     ht_totals_add(totals_of(pass, (struct key){origin ? *origin : NULL, record->class, step->name}),
-                  &(struct ht_totals){1, 1, 0, time, time, time, time, bytes});
+                  &(struct ht_totals){1, 1, 0, time, time, time, time, bytes, 0});
+}
+
+/* Only the innermost call is open all the while, and its callers leave its whole time out. */
+static void leave_out_unseen(struct pass *pass, const struct ht_step *step)
+{
+    const struct ht_open_call *call =
+        step->record->class->kind == HT_EVENT_EXIT ? step->call : NULL;
+
+    if (!call && step->depth)
+        call = &step->thread->calls.items[step->depth - 1];
+    if (call && is_api_call(call))
+        *(uint64_t *)ht_dict_add(&pass->inner, &call->id, sizeof call->id, sizeof(uint64_t)) +=
+            step->unseen_ns;
 }
 
 static void take(struct pass *pass, const struct ht_step *step)
 {
     const struct ht_event_class *class = step->record->class;
 
+    if (step->unseen_ns)
+        leave_out_unseen(pass, step);
     if (class->python_role)
         return;
     if (class->kind == HT_EVENT_ENTRY)
@@ -123,9 +139,10 @@ static void add_rows(struct ht_tally *tally, struct key key, const struct ht_tot
         row.group.function = origin->function;
     }
     ht_rows_add(&tally->rows, &row);
-    row.section = HT_SECTION_MEMORY;
-    if (key.class->exit && key.class->exit->bytes)
+    if (key.class->exit && key.class->exit->bytes) {
+        row.section = ht_section_for_bytes(key.class->exit);
         ht_rows_add(&tally->rows, &row);
+    }
 }
 
 static void add_cost(struct ht_tally *tally, struct ht_map *places, struct key key,

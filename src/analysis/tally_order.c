@@ -70,7 +70,8 @@ void ht_tally_make_tables(struct ht_tally *tally)
 
 struct ranking {
     const struct ht_rows *rows;
-    bool by_bytes, by_self;
+    enum ht_section section;
+    bool by_self;
 };
 
 static int compare_sizes(const void *left, const void *right, void *context)
@@ -79,8 +80,10 @@ static int compare_sizes(const void *left, const void *right, void *context)
     uint32_t numbers[] = {*(const uint32_t *)left, *(const uint32_t *)right};
     struct ht_totals a = ht_rows_totals(ranking->rows, numbers[0]);
     struct ht_totals b = ht_rows_totals(ranking->rows, numbers[1]);
-    int order = ranking->by_bytes ? HT_ORDER(b.bytes, a.bytes) : 0;
+    int order = ranking->section == HT_SECTION_SENT ? HT_ORDER(b.sent, a.sent) : 0;
 
+    if (!order && ht_section_counts_bytes(ranking->section))
+        order = HT_ORDER(b.bytes, a.bytes);
     order = order || !ranking->by_self ? order : HT_ORDER(b.self, a.self);
     order = order ? order : HT_ORDER(b.total, a.total);
     if (order)
@@ -95,7 +98,7 @@ struct ht_selection ht_tally_select(const struct ht_tally *tally,
                                     const struct ht_tally_table *table, enum ht_which_rows which,
                                     size_t limit)
 {
-    struct ranking ranking = {&tally->rows, ht_section_counts_bytes(table->section),
+    struct ranking ranking = {&tally->rows, table->section,
                               table->section >= HT_SECTION_RUNNING || which == HT_PYTHON_ROWS};
     struct ht_top top = {.limit = limit, .compare = compare_sizes, .context = &ranking};
     struct ht_selection selection = {0};
@@ -104,6 +107,8 @@ struct ht_selection ht_tally_select(const struct ht_tally *tally,
         struct ht_row row = ht_rows_get(&tally->rows, tally->by_table[i]);
 
         if (which != HT_ALL_ROWS && (row.file != NULL) != (which == HT_PYTHON_ROWS))
+            continue;
+        if (which == HT_OTHER_ROWS && row.section == HT_SECTION_SENT && !row.totals.sent)
             continue;
         selection.api = !selection.count++ || selection.api == row.api ? row.api : NULL;
         ht_totals_add(&selection.sum, &row.totals);

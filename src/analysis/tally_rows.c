@@ -32,6 +32,7 @@ void ht_totals_add(struct ht_totals *sum, const struct ht_totals *more)
     sum->total = saturating_sum(sum->total, more->total);
     sum->self = saturating_sum(sum->self, more->self);
     sum->bytes = saturating_sum(sum->bytes, more->bytes);
+    sum->sent = saturating_sum(sum->sent, more->sent);
 }
 
 void ht_totals_subtract(struct ht_totals *sum, const struct ht_totals *part)
@@ -43,11 +44,12 @@ void ht_totals_subtract(struct ht_totals *sum, const struct ht_totals *part)
     sum->total -= HT_MIN(part->total, sum->total);
     sum->self -= HT_MIN(part->self, sum->self);
     sum->bytes -= HT_MIN(part->bytes, sum->bytes);
+    sum->sent -= HT_MIN(part->sent, sum->sent);
 }
 
 static struct ht_totals expand(struct ht_brief_totals brief)
 {
-    return (struct ht_totals){1, 1, 0, brief.total, brief.self, brief.total, brief.total, 0};
+    return (struct ht_totals){1, 1, 0, brief.total, brief.self, brief.total, brief.total, 0, 0};
 }
 
 static const char *keep(struct ht_rows *rows, const char *text)

@@ -11,7 +11,7 @@ enum ht_section {
     HT_SECTION_HOST,
     HT_SECTION_DEVICE,
     HT_SECTION_MEMORY,
-    HT_SECTION_SENT, /* to other ranks. JSON and CSV list these rows in `memory`, marked `sent` */
+    HT_SECTION_SENT, /* messages between ranks. JSON and CSV list these rows in `memory` */
     HT_SECTION_RUNNING,
     HT_SECTION_WAITING,
     HT_SECTIONS
@@ -31,7 +31,20 @@ struct ht_totals {
     uint64_t failed;
     uint64_t total, self, min, max;
     uint64_t bytes;
+    uint64_t sent; /* to other ranks. Unlike `bytes`, a sum of these has each byte once */
 };
+
+/* What a section that counts bytes shows of a row. */
+static inline uint64_t ht_section_bytes(enum ht_section section, const struct ht_totals *totals)
+{
+    return section == HT_SECTION_SENT ? totals->sent : totals->bytes;
+}
+
+/* The section that counts the bytes of a call with that exit. */
+static inline enum ht_section ht_section_for_bytes(const struct ht_event_class *exit)
+{
+    return exit->is_message ? HT_SECTION_SENT : HT_SECTION_MEMORY;
+}
 
 void ht_totals_add(struct ht_totals *sum, const struct ht_totals *more);
 

@@ -3,6 +3,7 @@
 #include "analysis/tally_subtotal.h"
 #include "reader/python.h"
 #include "reader/samples.h"
+#include "reader/stops.h"
 #include "schema/nesting.h"
 
 #define NO_COUNTER UINT32_MAX
@@ -31,8 +32,9 @@ struct frame {
 struct walk {
     struct ht_tally *tally;
     struct ht_cursor cursor;
-    struct ht_packet thread; /* the latest header of the thread whose calls these are */
-    bool took_part;          /* it did more than end its process */
+    struct ht_packet thread;      /* the latest header of the thread whose calls these are */
+    bool took_part;               /* it did more than end its process */
+    const struct ht_stops *stops; /* of its process, or NULL */
     HT_VECTOR(struct frame) frames;
     HT_VECTOR(struct counter) counters;
     uint32_t *by_class; /* one more than the counter of each event id, or 0 */
@@ -131,12 +133,20 @@ static inline void add_time(struct ht_totals *totals, uint64_t time, uint64_t se
     totals->max = HT_MAX(totals->max, time);
 }
 
+static inline void add_field(uint64_t *sum, const struct ht_record *record,
+                             const struct ht_field *field)
+{
+    if (__builtin_add_overflow(*sum, ht_record_integer(record, field), sum))
+        *sum = UINT64_MAX;
+}
+
 static inline void add_bytes(struct ht_totals *totals, const struct ht_record *record)
 {
-    if (record->class->bytes &&
-        __builtin_add_overflow(totals->bytes, ht_record_integer(record, record->class->bytes),
-                               &totals->bytes))
-        totals->bytes = UINT64_MAX;
+    if (!record->class->bytes)
+        return;
+    add_field(&totals->bytes, record, record->class->bytes);
+    if (record->class->sent)
+        add_field(&totals->sent, record, record->class->sent);
 }
 
 static inline void enter(struct walk *walk, const struct ht_record *record)
@@ -198,6 +208,8 @@ static inline void leave(struct walk *walk, const struct ht_record *record)
         walk->frames.count = depth;
     else
         own -= keep_outliving(walk, &frame, depth, record->ticks);
+    if (HT_UNLIKELY(walk->stops))
+        own -= ht_stops_between(walk->stops, frame.start, frame.start + own);
     if (HT_LIKELY(frame.counter != NO_COUNTER)) {
         struct ht_totals *totals = &walk->counters.items[frame.counter].totals;
 
@@ -286,7 +298,7 @@ static void hand_over(struct walk *walk, const struct counter *counter)
     }
     ht_rows_add(&walk->tally->rows, &row);
     if (row.section == HT_SECTION_HOST && counter->class->exit && counter->class->exit->bytes) {
-        row.section = HT_SECTION_MEMORY;
+        row.section = ht_section_for_bytes(counter->class->exit);
         ht_rows_add(&walk->tally->rows, &row);
     }
 }
@@ -404,10 +416,24 @@ static void add_packet(struct walk *walk)
             ht_python_describe(&walk->python, &walk->sites, &record);
         else if (record.class->python_role == HT_PYTHON_LINE)
             walk->tally->has_python_lines = true;
-        if (record.class->kind == HT_EVENT_EXIT && !record.class->python_role)
+        if (record.class->kind == HT_EVENT_EXIT && !record.class->python_role && !walk->stops)
             add_plain_calls(walk);
     }
     walk->tally->events += walk->cursor.index - walk->cursor.packet->first_event;
+}
+
+/* The calls that --ring has dropped since `last_ticks` are no self time of those around them. */
+static void leave_out_dropped(struct walk *walk, uint64_t last_ticks)
+{
+    struct frame *frame = &walk->frames.items[walk->frames.count - 1];
+    uint64_t now = HT_MAX(walk->cursor.ticks, last_ticks);
+
+    frame->inner += now - last_ticks;
+
+    /* Time that was also stopped is taken off when the call ends. */
+    if (walk->stops)
+        frame->inner -= ht_stops_between(walk->stops, frame->start, now) -
+                        ht_stops_between(walk->stops, frame->start, last_ticks);
 }
 
 /* An open call has been counted. Its time goes to a counter of its own, and so to the same row. */
@@ -452,7 +478,8 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
 
     ht_cursor_open(&walk.cursor, trace, stream);
     resume(&walk, bookmark);
-    while (ht_cursor_next_packet(&walk.cursor)) {
+    for (uint64_t last_ticks = 0; ht_cursor_next_packet(&walk.cursor);
+         last_ticks = walk.cursor.ticks) {
         if (ht_cursor_is_at_sampler(&walk.cursor) && ht_trace_has_samples(trace)) {
             ht_tally_add_sampler(tally, &walk.cursor);
             break;
@@ -462,6 +489,9 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
         if (walk.cursor.after_gap)
             walk.frames.count = 0;
         walk.thread = *walk.cursor.packet;
+        walk.stops = ht_stops_of(stream->host, walk.thread.process);
+        if (walk.cursor.after_drop && walk.frames.count)
+            leave_out_dropped(&walk, last_ticks);
         add_packet(&walk);
         if (walk.by_name.count >= MOST_NAMES + 2 * walk.frames.count)
             hand_over_names(&walk);

@@ -64,19 +64,20 @@ static void add_cells(struct ht_text_table *table, const struct ht_selection *ro
     const struct ht_totals *t = &row->totals;
     bool memory = ht_section_counts_bytes(row->section);
     bool timed = !memory && t->returned;
-    uint64_t returned = HT_MAX(t->returned, 1U);
+    uint64_t returned = HT_MAX(t->returned, 1U), bytes = ht_section_bytes(row->section, t);
 
     add_place(table, row->name, row->file, row->line);
     ht_table_add(table, rows->api ? "" : row->api);
     add_if(table, timed, ht_duration(is_sum ? t->self : t->total));
     add_if(table, timed && rows->sum.self != rows->sum.total, ht_duration(t->self));
-    add_if(table, memory, ht_size(t->bytes));
+    add_if(table, memory, ht_size(bytes));
     add_if(table, timed || memory,
-           memory ? share(t->bytes, rows->sum.bytes) : share(t->self, rows->sum.self));
+           memory ? share(bytes, ht_section_bytes(row->section, &rows->sum))
+                  : share(t->self, rows->sum.self));
     add_if(table, true, ht_count(t->calls));
     /* Recursion can bring the mean of a time that is counted once below the least. */
     add_if(table, t->returned && !is_sum && (!row->file || t->total / returned >= t->min),
-           memory ? ht_size(t->bytes / returned) : ht_duration(t->total / returned));
+           memory ? ht_size(bytes / returned) : ht_duration(t->total / returned));
     add_if(table, timed && !is_sum, ht_duration(t->min));
     add_if(table, timed && !is_sum, ht_duration(t->max));
 

@@ -151,6 +151,11 @@ static void leave(struct ht_conversion *conversion, struct ht_thapi_thread *thre
     if (class->bytes)
         memcpy(conversion->fields.items + class->bytes->offset, &thread->call.bytes,
                class->bytes->type->size);
+
+    /* THAPI's fields do not say who is the root of a collective, so each rank's count is taken. */
+    if (class->sent)
+        memcpy(conversion->fields.items + class->sent->offset, &thread->call.bytes,
+               class->sent->type->size);
     if (made && thread->name_given)
         *kernel_name(thapi, thread, made) = thread->name_given;
     else if (made)

@@ -1,30 +1,22 @@
-/* This process's entry in the file of choices; see session/switch.h. */
+/* This process's entries in the file of choices and the switch log; see their headers in session/.
+ */
 #include "capture/own_switch.h"
 
 #include "capture/process.h"
+#include "capture/thread.h"
 #include "session/clock.h"
 #include "session/switch.h"
+#include "session/switch_log.h"
 
 #include <sys/stat.h>
 
 /* Empty unless a sampler is watching. It is not on the stack, which may be a small one. */
 static char path[PATH_MAX];
 
-void ht_own_switch_start(void)
-{
-    const struct ht_session *session = &ht_process.session;
-    struct stat namespace = {0};
+/* Empty if there is no trace. */
+static char log_path[PATH_MAX];
 
-    if (!session->page || !session->folder[0] ||
-        !(ht_process.config.sample_hz || ht_process.config.telemetry))
-        return;
-    HT_SYS(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0);
-    ht_switch_choices_path(path, session, namespace.st_ino);
-    if (session->page->was_stopped)
-        ht_own_switch_publish();
-}
-
-void ht_own_switch_publish(void)
+static void tell_samplers(void)
 {
     /* If another thread changes the switch meanwhile, its write may have come before this one. */
     for (const _Atomic uint32_t *word = NULL; path[0] && word != ht_process.tracing;) {
@@ -34,4 +26,34 @@ void ht_own_switch_publish(void)
                                           ht_monotonic_ns()};
         ht_write_file(path, &choice, sizeof choice, (uint64_t)HT_SYS(getpid, 0) * sizeof choice);
     }
+}
+
+void ht_own_switch_start(void)
+{
+    const struct ht_session *session = &ht_process.session;
+    struct stat namespace = {0};
+
+    if (!session->page || !session->folder[0])
+        return;
+    ht_switch_log_path(log_path, session->folder);
+    if (!ht_process.config.sample_hz && !ht_process.config.telemetry)
+        return;
+    HT_SYS(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0);
+    ht_switch_choices_path(path, session, namespace.st_ino);
+    if (session->page->was_stopped)
+        tell_samplers();
+}
+
+void ht_own_switch_publish(void)
+{
+    const struct ht_writer *writer = ht_writers();
+
+    tell_samplers();
+
+    /* A process has a number once it has recorded an event. Until then it has no open call. */
+    while (writer && !writer->process)
+        writer = writer->next;
+    if (writer && log_path[0])
+        ht_switch_log_add(log_path, ht_process.session.page, writer->process,
+                          *ht_process.tracing & 1);
 }

@@ -1,5 +1,4 @@
-/* Telling the samplers, which watch from outside, that this process has started or stopped itself.
- */
+/* Telling the samplers, and later the readers, that this process has started or stopped itself. */
 #ifndef HT_CAPTURE_OWN_SWITCH_H
 #define HT_CAPTURE_OWN_SWITCH_H
 

@@ -4,6 +4,7 @@
 #include "session/clock.h"
 #include "session/job.h"
 #include "session/switch.h"
+#include "session/switch_log.h"
 #include "util/escape.h"
 #include "util/memory.h"
 
@@ -25,9 +26,13 @@ static const struct ht_option options[] = {
 static void answer(const struct ht_session *session, const char *action, struct ht_out *out)
 {
     struct ht_session_page *page = session->page;
+    bool starts = strcmp(action, actions[START]) == 0;
+    char path[PATH_MAX];
 
-    if (strcmp(action, actions[START]) == 0 || strcmp(action, actions[STOP]) == 0)
-        ht_switch_set(page, strcmp(action, actions[START]) == 0);
+    if (starts || strcmp(action, actions[STOP]) == 0) {
+        ht_switch_set(page, starts);
+        ht_switch_log_add(ht_switch_log_path(path, session->folder), page, 0, starts);
+    }
     ht_out_format(out, "%" PRIu32 " %" PRIu32 " %" PRIu64, page->switches[0], page->processes,
                   page->lost);
 }

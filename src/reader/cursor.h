@@ -26,6 +26,7 @@ struct ht_cursor {
     struct ht_packet *packet;
     uint32_t stored_size; /* of the packet in its file, where it may be compressed */
     bool after_gap;       /* events are missing between the previous packet and this one */
+    bool after_drop;      /* --ring has dropped events there, and has kept the calls still open */
 
     struct ht_trace *trace;
     const struct ht_stream *stream;

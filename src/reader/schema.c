@@ -83,6 +83,8 @@ static void assign_roles(struct ht_event_class *class, struct ht_type *payload, 
 
     bool device = class->kind == HT_EVENT_DEVICE;
     class->bytes = integer_named(payload, device ? "bytes" : ht_uri_role(uri, "bytes"));
+    class->is_message = class->bytes && ht_uri_role(uri, "sent");
+    class->sent = class->is_message ? integer_named(payload, ht_uri_role(uri, "sent")) : NULL;
     class->named_by = text_named(payload, device ? "name" : ht_uri_role(uri, "name"));
     if (device) {
         class->begin = integer_named(payload, "begin_ns");

@@ -60,6 +60,7 @@ struct ht_event_class {
     uint8_t kind;
     uint8_t call_class; /* enum ht_class */
     bool causes_device_work, is_bookkeeping;
+    bool is_message;     /* an exit whose `bytes` pass between ranks, in either direction */
     bool is_own;         /* the tracer's, and of no API */
     uint8_t python_role; /* enum ht_python_role */
     uint16_t id;
@@ -72,6 +73,7 @@ struct ht_event_class {
 
     /* Fields with a role, or NULL. */
     const struct ht_field *status, *bytes, *named_by, *marks;
+    const struct ht_field *sent; /* of an exit: what it sent to other ranks; may be `bytes` too */
     const struct ht_field *begin, *end, *correlation, *device, *range;
     const struct ht_field *duration; /* of the named stretch of time that an instant ends */
 

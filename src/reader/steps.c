@@ -1,6 +1,7 @@
 /* Following each stream's thread, sites and open calls. */
 #include "reader/steps.h"
 
+#include "reader/stops.h"
 #include "schema/nesting.h"
 #include "util/demangle.h"
 
@@ -13,6 +14,10 @@ struct ht_stream_state {
     /* The latest Python line, and the index of the event that it is for. */
     struct ht_origin *line;
     uint64_t line_is_for;
+
+    const struct ht_stops *stops; /* NULL if its process has none */
+    uint64_t traced_at;           /* the ticks of its latest entry that shows tracing to be on */
+    uint64_t stopped;             /* the ticks of stops from then until its latest event */
 };
 
 void ht_steps_open(struct ht_steps *steps, struct ht_trace *trace)
@@ -85,6 +90,9 @@ static void begin_packet(struct ht_steps *steps, struct ht_stream_state *state,
             .index = steps->threads.count, .process = process, .tid = cursor->packet->tid};
         HT_PUSH(steps->threads, thread);
     }
+    state->stops = ht_stops_of(process->host, process->number);
+    if ((cursor->after_gap || cursor->after_drop) && thread->last_ns)
+        steps->step.unseen_ns = steps->step.time_ns - HT_MIN(thread->last_ns, steps->step.time_ns);
     if (cursor->after_gap) {
         abandon_all(steps, thread);
         process->has_gaps = true;
@@ -316,6 +324,22 @@ static void take_other_event(struct ht_steps *steps, struct ht_stream_state *sta
     }
 }
 
+static void add_stopped_time(struct ht_step *step, struct ht_stream_state *state)
+{
+    const struct ht_record *record = step->record;
+    uint64_t stopped = ht_stops_between(state->stops, state->traced_at, record->ticks);
+    uint64_t ns =
+        ht_host_duration(step->cursor->stream->host, stopped - HT_MIN(state->stopped, stopped));
+
+    if (step->thread->last_ns)
+        step->unseen_ns = HT_MAX(step->unseen_ns, ns);
+    state->stopped = stopped;
+    if (record->class->kind == HT_EVENT_ENTRY && !ht_record_unselected(record)) {
+        state->traced_at = record->ticks;
+        state->stopped = 0;
+    }
+}
+
 const struct ht_step *ht_steps_next(struct ht_steps *steps)
 {
     const struct ht_merge_head *head = ht_merge_next(&steps->merge);
@@ -329,6 +353,8 @@ const struct ht_step *ht_steps_next(struct ht_steps *steps)
     if (HT_UNLIKELY(state->sequence != head->cursor.sequence))
         begin_packet(steps, state, &head->cursor);
     step->thread = state->thread;
+    if (HT_UNLIKELY(state->stops))
+        add_stopped_time(step, state);
     step->thread->last_ns = head->time_ns;
     step->depth = step->thread->calls.count;
     if (head->record.class->kind == HT_EVENT_ENTRY)

@@ -78,6 +78,12 @@ struct ht_step {
     const struct ht_open_call *call;
     size_t depth; /* how many of the thread's calls are open around it */
 
+    /*
+     * How much of the time since the thread's previous step the trace does not show, as events were
+     * lost or dropped, or tracing was stopped. That time is no call's own.
+     */
+    uint64_t unseen_ns;
+
     /* Calls that this step shows will never be seen to return. They follow `depth` in `calls`. */
     const struct ht_open_call *abandoned;
     size_t abandoned_count;

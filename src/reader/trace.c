@@ -4,6 +4,7 @@
 #include "reader/aids.h"
 #include "reader/import.h"
 #include "reader/scratch.h"
+#include "reader/stops.h"
 #include "reader/streams.h"
 #include "session/liveness.h"
 #include "session/text.h"
@@ -144,6 +145,7 @@ static bool load_metadata(struct ht_trace *trace, struct ht_host *host)
 static void free_host(struct ht_host *host)
 {
     free(host->folder);
+    ht_stops_free(host);
     free(host->session);
     free(host->shifts.items);
     free(host);
@@ -170,6 +172,7 @@ static void add_host(struct ht_trace *trace, const char *folder, uint64_t *strea
         memcpy(host->session, &page, sizeof page);
     host->correlation_base = *streams_before << HT_CORRELATION_SHIFT;
     *streams_before += ht_streams_list(trace, host, fetched ? copies : NULL);
+    ht_stops_load(host);
     HT_PUSH(trace->hosts, host);
 }
 

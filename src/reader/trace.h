@@ -20,6 +20,7 @@ struct ht_host {
     struct ht_session_page *session;   /* NULL if the folder has none */
     bool live;                         /* it was still being recorded when the trace was opened */
     HT_VECTOR(struct ht_shift) shifts; /* in order; a straight line joins each to the next */
+    struct ht_dict stops;              /* by process; see reader/stops.h */
 
     /* Added to as cursors close. */
     _Atomic uint64_t events_missing, events_discarded;

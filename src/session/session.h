@@ -63,6 +63,7 @@ struct ht_session_page {
     _Atomic uint32_t progress;  /* changes as they are */
 
     _Atomic uint32_t process_entries; /* slots taken in the process log; 0 in format 1 */
+    _Atomic uint32_t switch_entries;  /* the same, in the switch log */
 
     /* Read by every call, so nothing that changes often shares their cache lines. See switch.h. */
     _Alignas(64) _Atomic uint32_t switches[126];

@@ -7,7 +7,8 @@
 #define TABLE_BYTES 160000
 #define PLAIN_ROWS 15
 
-static void write_totals(struct ht_page *page, const struct ht_totals *totals)
+static void write_totals(struct ht_page *page, enum ht_section section,
+                         const struct ht_totals *totals)
 {
     ht_page_number(page, "calls", totals->calls);
     ht_page_number(page, "returned", totals->returned);
@@ -16,7 +17,7 @@ static void write_totals(struct ht_page *page, const struct ht_totals *totals)
     ht_page_number(page, "self", totals->self);
     ht_page_number(page, "min", totals->min);
     ht_page_number(page, "max", totals->max);
-    ht_page_number(page, "bytes", totals->bytes);
+    ht_page_number(page, "bytes", ht_section_bytes(section, totals));
 }
 
 static void write_place(struct ht_page *page, const char *file, uint64_t line)
@@ -36,7 +37,7 @@ static void write_row(struct ht_page *page, const struct ht_tally *tally, uint32
     ht_page_text(page, "name", row.name, HT_PAGE_NAME);
     ht_page_text(page, "api", row.api, HT_PAGE_LABEL);
     write_place(page, row.file, row.line);
-    write_totals(page, &row.totals);
+    write_totals(page, row.section, &row.totals);
     if (spread && spread->max && !ht_section_counts_bytes(row.section)) {
         ht_page_begin(page, "spread", '[');
         ht_page_number(page, NULL, spread->min);
@@ -68,7 +69,7 @@ static void write_table(struct ht_page *page, const struct ht_tally *tally, cons
     struct ht_totals rest = ht_selection_rest(tally, &rows, shown);
     ht_page_number(page, "more", rows.count - shown);
     ht_page_begin(page, "rest", '{');
-    write_totals(page, &rest);
+    write_totals(page, section, &rest);
     ht_page_end(page, '}');
     ht_page_end(page, '}');
     free(rows.largest.items);

@@ -15,6 +15,7 @@ struct api {
 /* What the time in a function counts as. */
 struct account {
     bool known;
+    bool is_idle; /* the thread waits for work, and its time is not counted */
     enum kind kind;
     struct api *api; /* NULL for time outside calls */
 };
@@ -98,11 +99,18 @@ static struct account account_of(struct ht_page_threads *all, const struct ht_tr
     return *account;
 }
 
+static bool is_implicit_task(const struct ht_open_call *call)
+{
+    return strcmp(call->entry.class->name, "implicit_task") == 0;
+}
+
 static void charge(struct ht_page_threads *all, const struct ht_traced_thread *traced, uint64_t now)
 {
     struct thread *thread = &all->threads.items[traced->index];
     uint64_t start = all->steps->trace->start_ns;
 
+    if (thread->account.is_idle)
+        thread->since_ns = HT_MAX(thread->since_ns, now);
     if (now <= thread->since_ns)
         return;
 
@@ -134,6 +142,10 @@ void ht_page_threads_step(struct ht_page_threads *all, const struct ht_step *ste
     struct thread *thread = &all->threads.items[traced->index];
     struct process *process = &all->processes.items[traced->process->index];
     process->last_ns = now;
+    if (HT_UNLIKELY(step->unseen_ns) && thread->has_called) {
+        charge(all, traced, now - HT_MIN(step->unseen_ns, now));
+        thread->since_ns = now;
+    }
     if (!step->call && !step->abandoned_count)
         return;
     if (HT_UNLIKELY(!thread->has_called)) {
@@ -143,12 +155,12 @@ void ht_page_threads_step(struct ht_page_threads *all, const struct ht_step *ste
             thread->since_ns = now;
         thread->has_called = true;
     }
-
-    /* When a call ended among lost events is not known. */
-    if (HT_UNLIKELY(step->abandoned_count) && traced->process->has_gaps)
-        thread->account = (struct account){0};
     charge(all, traced, now);
     thread->account = account_of(all, traced);
+
+    /* An OpenMP worker has nothing to do between its parts in regions. */
+    if (step->call && !traced->calls.count && traced != process->main)
+        thread->account.is_idle = is_implicit_task(step->call);
 }
 
 uint64_t ht_page_threads_finish(struct ht_page_threads *all)
