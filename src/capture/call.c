@@ -157,7 +157,9 @@ static __attribute__((noinline)) struct ht_event any_exit(struct ht_call *call, 
     uint64_t ticks = 0;
     if (HT_UNLIKELY(call->ticket & (HT_TICKET_BACKDATED | HT_TICKET_WITHHELD))) {
         writer->withheld = call->ticket & HT_TICKET_WITHHELD;
-        ticks = call->ticket & HT_TICKET_BACKDATED ? writer->last_ticks : 0;
+        ticks = call->ticket & HT_TICKET_BACKDATED
+                    ? HT_MAX(writer->last_ticks, writer->backdated_ticks)
+                    : 0;
     }
     return note_exit(writer, call, ht_reserve(writer, id, size, ticks ? ticks : ht_now()));
 }
@@ -228,9 +230,12 @@ void ht_span_end(struct ht_call *call)
     call->correlation = (uint64_t)writer->stream << HT_CORRELATION_SHIFT;
 }
 
-void ht_span_backdate(void)
+void ht_span_backdate(uint64_t ticks)
 {
-    ht_self->backdating = ht_self->span_depth > 0;
+    if (ht_self->span_depth > 0) {
+        ht_self->backdating = true;
+        ht_self->backdated_ticks = ticks;
+    }
 }
 
 uint64_t ht_trace_ns(uint64_t ticks)

@@ -96,8 +96,8 @@ void ht_span_begin(struct ht_call *call, const struct ht_route *route, const voi
 void ht_span_begun(const struct ht_call *call);
 void ht_span_end(struct ht_call *call);
 
-/* The next span to end did so at no known time, and gets that of the last event on its thread. */
-void ht_span_backdate(void);
+/* The next span to end did so at `ticks`, or with its thread's last event if that is later. */
+void ht_span_backdate(uint64_t ticks);
 
 /* Whether a span would be recorded now. */
 bool ht_span_wanted(const struct ht_function *function);

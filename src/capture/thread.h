@@ -80,6 +80,7 @@ struct ht_writer {
     struct ht_call_frame *frames[UINT8_MAX + 1];
 
     bool backdating;
+    uint64_t backdated_ticks;
     uint32_t span_depth;
     uint8_t span_fates[1024];      /* what became of each open span's entry */
     _Atomic uintptr_t modules[16]; /* those already described in this stream */

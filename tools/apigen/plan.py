@@ -18,7 +18,7 @@ CLAUSES = (*SHAPES, "in", "out", "inout", "after", "as", "max", "when", "spare",
 ROLES = ("creates", "retains", "releases")
 HOOKS = ("state", "before", "call", "after", "absent", "caller")
 FACTS = ("class", "bookkeeping", "device", "status", "success", "bytes", "planned", "name")
-SETTINGS = (*FACTS, *HOOKS, *ROLES, "fortran", "silent")
+SETTINGS = (*FACTS, *HOOKS, *ROLES, "fortran", "silent", "sent")
 OWN_ROLES = ("role.", "tag.")
 VALUE_MAX = 4 << 20
 
@@ -317,7 +317,19 @@ class Planner:
         if call.notes.get("bytes"):
             call.exit.fields.append(Field("bytes", Type("u64"), "$bytes"))
             call.exit.roles["planned" if call.notes.get("planned") == "yes" else "bytes"] = "bytes"
+            self.add_sent(call)
         self.unit.calls.append(call)
+
+    def add_sent(self, call: Call) -> None:
+        """The part of `bytes` that goes to other ranks. Most calls need no field for it."""
+        sent = call.notes.get("sent", "")
+        if "after" in call.notes:
+            call.notes["after"] = call.notes["after"].replace("$sent", f"({sent})")
+        if not sent or "planned" in call.exit.roles:
+            return
+        call.exit.roles["sent"] = {"$bytes": "bytes", "0": "none"}.get(sent, "sent_bytes")
+        if call.exit.roles["sent"] == "sent_bytes":
+            call.exit.fields.append(Field("sent_bytes", Type("u64"), f"$ok ? ({sent}) : 0"))
 
     def declared_fields(self, params: list[Param], notes: list[Note]) -> list[Field]:
         call = Call(

@@ -142,22 +142,27 @@ static inline int ht_mpi_not_started(int *flag)
     return MPI_SUCCESS;
 }
 
-static inline void ht_mpi_plan(uintptr_t request, uint64_t bytes)
+/* A request's two figures share the table: one is under its handle with the top bit flipped. */
+#define HT_MPI_MOVED ((uintptr_t)0)
+#define HT_MPI_SENT ((uintptr_t)1 << 63)
+
+static inline void ht_mpi_plan(uintptr_t request, uint64_t bytes, uint64_t sent)
 {
-    ht_table_put(&ht_mpi_plans, request, bytes);
+    ht_table_put(&ht_mpi_plans, request ^ HT_MPI_MOVED, bytes);
+    ht_table_put(&ht_mpi_plans, request ^ HT_MPI_SENT, sent);
 }
 
 static inline void ht_mpi_unplan(const MPI_Request *request)
 {
-    ht_mpi_plan((uintptr_t)HT_PEEKED(request), 0);
+    ht_mpi_plan((uintptr_t)HT_PEEKED(request), 0, 0);
 }
 
-static inline uint64_t ht_mpi_planned(const MPI_Request *requests, int count)
+static inline uint64_t ht_mpi_planned(const MPI_Request *requests, int count, uintptr_t figure)
 {
     uint64_t bytes = 0;
 
     for (int i = 0; i < count; i++)
-        bytes += ht_table_get(&ht_mpi_plans, (uintptr_t)requests[i]);
+        bytes += ht_table_get(&ht_mpi_plans, (uintptr_t)requests[i] ^ figure);
     return bytes;
 }
 

@@ -1,9 +1,10 @@
 /* Turning OMPT's callbacks about regions, work, tasks and waits into well-nested spans. */
 #include "backends/openmp/ompt.h"
+#include "backends/openmp/teams.h"
 
 #define TRACKED_DEPTH 128
 
-/* In a task's data word, above which is its id. */
+/* In a task's data word, above which is its id; or its region's, if it leads a team. */
 #define TASK_EXPLICIT 1U
 #define TASK_RUNNING 2U
 #define TASK_ID_SHIFT 2
@@ -50,6 +51,7 @@ static __thread struct {
 } stack __attribute__((tls_model("initial-exec")));
 
 static _Atomic uint64_t last_id;
+static struct ht_ompt_singles singles;
 
 static enum span innermost(void)
 {
@@ -70,7 +72,7 @@ static void end_dangling(enum span first, enum span spare)
 {
     for (enum span span; (span = innermost()) >= first && span != spare; stack.depth--) {
         if (span >= CRITICAL)
-            ht_span_backdate();
+            ht_span_backdate(0);
         record_exit(span);
     }
 }
@@ -99,8 +101,12 @@ static bool leave(enum span span)
 
 static void end(enum span span)
 {
-    if (leave(span))
-        record_exit(span);
+    if (!leave(span))
+        return;
+    if ((span == IMPLICIT_TASK || span == IMPLICIT_BARRIER || span == BARRIER) &&
+        ht_ompt_dismissed_at())
+        ht_span_backdate(ht_ompt_dismissed_at());
+    record_exit(span);
 }
 
 static void on_parallel_begin(ht_ompt_data *task, const void *frame, ht_ompt_data *parallel,
@@ -120,15 +126,24 @@ static void on_parallel_end(void)
 static void on_implicit_task(int endpoint, const ht_ompt_data *parallel, ht_ompt_data *task,
                              unsigned parallelism, unsigned index, int flags)
 {
-    if (flags & ompt_task_initial)
-        return;
+    /* The program's own initial task has no region, and a team's in a league has no row. */
+    uint64_t region = parallel ? *parallel : 0;
+    bool has_row = !(flags & ompt_task_initial);
+
     if (endpoint == ompt_scope_begin) {
-        *task = 0;
-        begin(IMPLICIT_TASK);
-        ht_ompt_implicit_task_entry(NULL, parallel ? *parallel : 0, parallelism, index);
-    } else {
-        end(IMPLICIT_TASK);
+        *task = index == 0 && parallelism > 1 ? region << TASK_ID_SHIFT : 0;
+        if (index && region)
+            ht_ompt_join_team(region);
+        if (has_row) {
+            begin(IMPLICIT_TASK);
+            ht_ompt_implicit_task_entry(NULL, region, parallelism, index);
+        }
+        return;
     }
+    if (task && *task)
+        ht_ompt_dismiss_team(*task >> TASK_ID_SHIFT);
+    if (has_row)
+        end(IMPLICIT_TASK);
 }
 
 static enum span work_span(ompt_work_t type)
@@ -151,6 +166,17 @@ static enum span work_span(ompt_work_t type)
     }
 }
 
+/*
+ * GCC's code never says where a `single` ends, and what follows one cannot be told from its body.
+ * So its span is the call that begins it, as on GCC's own runtime. `from` lies in one of the two
+ * functions, and so in the one that begins nearer below it.
+ */
+static bool is_endless(ompt_work_t type, uintptr_t from)
+{
+    return type == ompt_work_single_executor && singles.gcc &&
+           from - singles.gcc < from - singles.llvm;
+}
+
 static void on_work(ompt_work_t type, int endpoint, ht_ompt_data *parallel, ht_ompt_data *task,
                     uint64_t count, const void *caller)
 {
@@ -168,7 +194,7 @@ static void on_work(ompt_work_t type, int endpoint, ht_ompt_data *parallel, ht_o
     }
 
     /* libomp may begin sections or a distribute under their own name, and end them as a loop. */
-    if (endpoint & ompt_scope_end)
+    if (endpoint & ompt_scope_end || is_endless(type, (uintptr_t)__builtin_return_address(0)))
         end(span == LOOP && innermost() >= LOOP && innermost() < CRITICAL ? innermost() : span);
 }
 
@@ -281,8 +307,10 @@ static void on_mutex_released(ompt_mutex_t kind, uint64_t wait_id, const void *c
     ht_ompt_release_exit();
 }
 
-void ht_ompt_register_host(ht_ompt_set_callback *set)
+void ht_ompt_register_host(ht_ompt_set_callback *set, struct ht_ompt_singles found)
 {
+    singles = found;
+    set(ompt_callback_thread_end, ht_ompt_release_slot);
     set(ompt_callback_parallel_begin, on_parallel_begin);
     set(ompt_callback_parallel_end, on_parallel_end);
     set(ompt_callback_implicit_task, on_implicit_task);

@@ -10,7 +10,12 @@ typedef uint64_t ht_ompt_data;
 
 typedef int ht_ompt_set_callback(int event, void *callback);
 
-void ht_ompt_register_host(ht_ompt_set_callback *set);
+/* The runtime's two functions that begin a `single`, for each compiler's code; or 0. */
+struct ht_ompt_singles {
+    uintptr_t gcc, llvm;
+};
+
+void ht_ompt_register_host(ht_ompt_set_callback *set, struct ht_ompt_singles found);
 void ht_ompt_register_target(ht_ompt_set_callback *set);
 bool ht_ompt_saw_device(void);
 

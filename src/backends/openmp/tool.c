@@ -26,13 +26,32 @@ static void survey(void *pointer)
     found->offloads = ht_find_next("__tgt_register_lib").address;
 }
 
+struct search {
+    uintptr_t in_runtime;
+    struct ht_ompt_singles singles;
+};
+
+static void find_singles(void *pointer)
+{
+    struct search *search = pointer;
+    struct ht_extent extent;
+    const struct link_map *runtime = ht_module_at(search->in_runtime, &extent);
+
+    if (runtime)
+        search->singles =
+            (struct ht_ompt_singles){(uintptr_t)ht_elf_symbol(runtime, "GOMP_single_start"),
+                                     (uintptr_t)ht_elf_symbol(runtime, "__kmpc_single")};
+}
+
 static int initialize(void *(*lookup)(const char *name), int initial_device, ht_ompt_data *data)
 {
     ht_ompt_set_callback *set = lookup("ompt_set_callback");
+    struct search search = {.in_runtime = (uintptr_t)lookup};
 
     (void)initial_device, (void)data;
     if (set) {
-        ht_ompt_register_host(set);
+        ht_with_modules(find_singles, &search);
+        ht_ompt_register_host(set, search.singles);
         ht_ompt_register_target(set);
     }
     return set != NULL;
