@@ -38,3 +38,10 @@ def test_code_after_a_construct_with_no_barrier_is_the_tasks_own(program, env):
     rows = trace.rows()
     assert rows["single"]["calls"] == 1
     assert rows["implicit_task"]["self_ns"] >= 0.99 * after
+
+
+def test_the_runtimes_helper_threads_show_only_the_tasks_that_they_run():
+    trace, _ = record_case("offload", "idle_clang", LLVM_19)
+    calls = trace.calls()
+    assert (trace.stdout, calls["task"], calls["target"]) == ("1\n", 1, 1)
+    assert not calls.keys() & {"parallel", "implicit_task", "implicit_barrier", "masked"}

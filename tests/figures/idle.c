@@ -46,6 +46,16 @@ static void league(void)
     rest();
 }
 
+static void offload(void)
+{
+    int done = 0;
+
+#pragma omp target nowait map(tofrom : done)
+    done++;
+#pragma omp taskwait
+    printf("%d\n", done);
+}
+
 /* Prints the nanoseconds of the plain code that follows the constructs. */
 static void nowait(void)
 {
@@ -73,6 +83,8 @@ int main(int argc, char **argv)
         league();
     else if (strcmp(which, "nowait") == 0)
         nowait();
+    else if (strcmp(which, "offload") == 0)
+        offload();
     else
         regions();
     return 0;

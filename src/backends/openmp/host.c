@@ -9,6 +9,9 @@
 #define TASK_RUNNING 2U
 #define TASK_ID_SHIFT 2
 
+/* In the data word of the region in which the runtime keeps its helper threads. */
+#define HELPERS_REGION UINT64_MAX
+
 enum span {
     NOTHING,
     PARALLEL,
@@ -47,11 +50,12 @@ static void (*const exits[])(void) = {
 
 static __thread struct {
     uint32_t depth;
+    bool in_league, is_helper;
     uint8_t spans[TRACKED_DEPTH];
 } stack __attribute__((tls_model("initial-exec")));
 
 static _Atomic uint64_t last_id;
-static struct ht_ompt_singles singles;
+static struct ht_ompt_runtime runtime;
 
 static enum span innermost(void)
 {
@@ -109,10 +113,28 @@ static void end(enum span span)
     record_exit(span);
 }
 
+/*
+ * For `target nowait`, the runtime opens a region of its own, whose threads sit in its barrier for
+ * the rest of the run. Only the tasks that they run get spans.
+ */
+static bool opens_helpers_region(uintptr_t caller)
+{
+    return !stack.depth && !stack.in_league && caller >= runtime.start && caller < runtime.end;
+}
+
+static bool is_idle_helper(void)
+{
+    return stack.is_helper && !stack.depth;
+}
+
 static void on_parallel_begin(ht_ompt_data *task, const void *frame, ht_ompt_data *parallel,
                               unsigned requested, int flags, const void *caller)
 {
     (void)task, (void)frame;
+    if (opens_helpers_region((uintptr_t)caller)) {
+        *parallel = HELPERS_REGION;
+        return;
+    }
     *parallel = ++last_id;
     begin(PARALLEL);
     ht_ompt_parallel_entry(caller, *parallel, requested, (ompt_parallel_flag_t)flags);
@@ -130,6 +152,13 @@ static void on_implicit_task(int endpoint, const ht_ompt_data *parallel, ht_ompt
     uint64_t region = parallel ? *parallel : 0;
     bool has_row = !(flags & ompt_task_initial);
 
+    if (endpoint == ompt_scope_begin && region == HELPERS_REGION) {
+        *task = 0;
+        stack.is_helper = true;
+        return;
+    }
+    if (!has_row)
+        stack.in_league = endpoint == ompt_scope_begin && region;
     if (endpoint == ompt_scope_begin) {
         *task = index == 0 && parallelism > 1 ? region << TASK_ID_SHIFT : 0;
         if (index && region)
@@ -173,8 +202,8 @@ static enum span work_span(ompt_work_t type)
  */
 static bool is_endless(ompt_work_t type, uintptr_t from)
 {
-    return type == ompt_work_single_executor && singles.gcc &&
-           from - singles.gcc < from - singles.llvm;
+    return type == ompt_work_single_executor && runtime.gcc_single &&
+           from - runtime.gcc_single < from - runtime.llvm_single;
 }
 
 static void on_work(ompt_work_t type, int endpoint, ht_ompt_data *parallel, ht_ompt_data *task,
@@ -201,6 +230,8 @@ static void on_work(ompt_work_t type, int endpoint, ht_ompt_data *parallel, ht_o
 static void on_masked(int endpoint, ht_ompt_data *parallel, ht_ompt_data *task, const void *caller)
 {
     (void)parallel, (void)task;
+    if (is_idle_helper())
+        return;
     if (endpoint == ompt_scope_begin) {
         begin(MASKED);
         ht_ompt_masked_entry(caller);
@@ -221,6 +252,8 @@ static void on_wait(ompt_sync_region_t kind, int endpoint, ht_ompt_data *paralle
     enum span span = IMPLICIT_BARRIER;
 
     (void)parallel, (void)task;
+    if (is_idle_helper())
+        return;
     if (kind == ompt_sync_region_taskwait)
         span = TASKWAIT;
     else if (kind == ompt_sync_region_taskgroup)
@@ -307,9 +340,9 @@ static void on_mutex_released(ompt_mutex_t kind, uint64_t wait_id, const void *c
     ht_ompt_release_exit();
 }
 
-void ht_ompt_register_host(ht_ompt_set_callback *set, struct ht_ompt_singles found)
+void ht_ompt_register_host(ht_ompt_set_callback *set, const struct ht_ompt_runtime *found)
 {
-    singles = found;
+    runtime = *found;
     set(ompt_callback_thread_end, ht_ompt_release_slot);
     set(ompt_callback_parallel_begin, on_parallel_begin);
     set(ompt_callback_parallel_end, on_parallel_end);

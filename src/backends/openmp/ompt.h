@@ -10,12 +10,13 @@ typedef uint64_t ht_ompt_data;
 
 typedef int ht_ompt_set_callback(int event, void *callback);
 
-/* The runtime's two functions that begin a `single`, for each compiler's code; or 0. */
-struct ht_ompt_singles {
-    uintptr_t gcc, llvm;
+/* Where the runtime lies. Each is 0 if it is not known. */
+struct ht_ompt_runtime {
+    uintptr_t start, end;
+    uintptr_t gcc_single, llvm_single; /* the functions that begin a `single` in each one's code */
 };
 
-void ht_ompt_register_host(ht_ompt_set_callback *set, struct ht_ompt_singles found);
+void ht_ompt_register_host(ht_ompt_set_callback *set, const struct ht_ompt_runtime *found);
 void ht_ompt_register_target(ht_ompt_set_callback *set);
 bool ht_ompt_saw_device(void);
 

@@ -26,32 +26,28 @@ static void survey(void *pointer)
     found->offloads = ht_find_next("__tgt_register_lib").address;
 }
 
-struct search {
-    uintptr_t in_runtime;
-    struct ht_ompt_singles singles;
-};
-
-static void find_singles(void *pointer)
+/* `start` comes as any address in the runtime. */
+static void locate_runtime(void *pointer)
 {
-    struct search *search = pointer;
+    struct ht_ompt_runtime *runtime = pointer;
     struct ht_extent extent;
-    const struct link_map *runtime = ht_module_at(search->in_runtime, &extent);
+    const struct link_map *module = ht_module_at(runtime->start, &extent);
 
-    if (runtime)
-        search->singles =
-            (struct ht_ompt_singles){(uintptr_t)ht_elf_symbol(runtime, "GOMP_single_start"),
-                                     (uintptr_t)ht_elf_symbol(runtime, "__kmpc_single")};
+    if (module)
+        *runtime = (struct ht_ompt_runtime){extent.start, extent.end,
+                                            (uintptr_t)ht_elf_symbol(module, "GOMP_single_start"),
+                                            (uintptr_t)ht_elf_symbol(module, "__kmpc_single")};
 }
 
 static int initialize(void *(*lookup)(const char *name), int initial_device, ht_ompt_data *data)
 {
     ht_ompt_set_callback *set = lookup("ompt_set_callback");
-    struct search search = {.in_runtime = (uintptr_t)lookup};
+    struct ht_ompt_runtime runtime = {.start = (uintptr_t)lookup};
 
     (void)initial_device, (void)data;
     if (set) {
-        ht_with_modules(find_singles, &search);
-        ht_ompt_register_host(set, search.singles);
+        ht_with_modules(locate_runtime, &runtime);
+        ht_ompt_register_host(set, &runtime);
         ht_ompt_register_target(set);
     }
     return set != NULL;
