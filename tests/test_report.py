@@ -97,6 +97,19 @@ def test_each_instant_of_a_thread_goes_to_its_innermost_call():
     assert {api["name"]: sum(api["ns"]) for api in time["apis"]} == {"mpi": 800, "opencl": 237}
 
 
+def test_idle_workers_and_lost_time_count_as_nothing():
+    def part(region, start):
+        task = f"{start} > openmp:implicit_task parallel_id={region} index=1"
+        return [task, f"{start + 10} > openmp:implicit_barrier"]
+
+    lines = ["process 100", "thread 101", *part(1, 1000), "1015 <", "1015 <", *part(2, 5000)]
+    lines += ["thread 102", "0 > opencl:clFinish", "7 <", "lose 4"]
+    lines += ["9000 > opencl:clFinish", "9002 <"]
+    make_trace("\n".join(lines))
+    outside, _, _, waiting, _ = report()["time"]["ns"]
+    assert (outside, waiting) == (10 + 10, 5 + 7 + 2)
+
+
 def test_the_matrix_has_sends_whose_receiver_was_not_traced_and_none_that_failed():
     calls = [send(2, 10), send(2, 5), send(1, 7, result=1), send("MPI_PROC_NULL"), send(0, 0)]
     make_trace(job(3, lambda _: [*calls, "> mpi:MPI_Send dest=2 " + WORLD], ranks=[1]))

@@ -1,128 +1,13 @@
 /* Tallying one stream: pairing entries with exits, one thread after another. */
 #include "analysis/tally_samples.h"
 #include "analysis/tally_subtotal.h"
-#include "reader/python.h"
+#include "analysis/tally_walk.h"
 #include "reader/samples.h"
 #include "reader/stops.h"
 #include "schema/nesting.h"
 
-#define NO_COUNTER UINT32_MAX
-
 /* Counters of names are handed over once there are this many, so that they stay in the cache. */
 #define MOST_NAMES 8192U
-
-/* A row of the current thread. A call's times are in ticks until it is handed over. */
-struct counter {
-    struct ht_totals totals;
-    const struct ht_event_class *class;
-    const char *name;
-    int64_t device;
-    const char *range;
-    const struct ht_python_function *function;
-    bool is_open; /* set only while names are handed over */
-};
-
-struct frame {
-    const struct ht_event_class *exit;
-    uint64_t start, inner;
-    uint64_t counted; /* its counter's total when it began */
-    uint32_t counter;
-};
-
-struct walk {
-    struct ht_tally *tally;
-    struct ht_cursor cursor;
-    struct ht_packet thread;      /* the latest header of the thread whose calls these are */
-    bool took_part;               /* it did more than end its process */
-    const struct ht_stops *stops; /* of its process, or NULL */
-    HT_VECTOR(struct frame) frames;
-    HT_VECTOR(struct counter) counters;
-    uint32_t *by_class; /* one more than the counter of each event id, or 0 */
-    struct ht_map names;
-    ht_numbers by_name;
-    ht_numbers unused; /* counters that have been handed over, and have no class */
-    HT_VECTOR(char) key;
-    struct ht_python python;
-    ht_python_sites sites;
-    HT_VECTOR(uint32_t) by_function; /* the same from 1; at 0, those that are not described */
-};
-
-static uint32_t add_counter(struct walk *walk, const struct ht_event_class *class, const char *name,
-                            int64_t device)
-{
-    struct counter fresh = {{.min = UINT64_MAX}, class, name, .device = device};
-
-    if (!walk->unused.count) {
-        HT_PUSH(walk->unused, (uint32_t)walk->counters.count);
-        HT_PUSH(walk->counters, fresh);
-    }
-
-    uint32_t counter = walk->unused.items[--walk->unused.count];
-    walk->counters.items[counter] = fresh;
-    return counter;
-}
-
-/* Adds a text field and a NUL to the key. Returns where it starts. */
-static size_t extend_key(struct walk *walk, const struct ht_record *record,
-                         const struct ht_field *field)
-{
-    size_t start = walk->key.count, length;
-    const uint8_t *text = ht_record_sequence(record, field, &length);
-
-    walk->key.count += length + 1;
-    while (walk->key.capacity < walk->key.count)
-        walk->key.items = ht_vector_grow(walk->key.items, &walk->key.capacity, 1);
-    *(char *)mempcpy(walk->key.items + start, text, length) = '\0';
-    return start;
-}
-
-/* For an event whose row is named by one of its fields. */
-static uint32_t named_counter(struct walk *walk, const struct ht_record *record, int64_t device)
-{
-    const struct ht_event_class *class = record->class;
-    int64_t prefix[2] = {class->id, device};
-    bool by_range = class->range && walk->tally->options.by == HT_BY_RANGE;
-
-    walk->key.count = sizeof prefix;
-    extend_key(walk, record, class->named_by);
-
-    size_t range = by_range ? extend_key(walk, record, class->range) : walk->key.count;
-    memcpy(walk->key.items, prefix, sizeof prefix);
-
-    size_t number = ht_map_add(&walk->names, walk->key.items, walk->key.count);
-    if (number == walk->by_name.count) {
-        const char *kept = walk->names.keys.items[number].bytes;
-
-        HT_PUSH(walk->by_name, add_counter(walk, class, kept + sizeof prefix, device));
-        walk->counters.items[walk->by_name.items[number]].range = kept[range] ? kept + range : NULL;
-    }
-    return walk->by_name.items[number];
-}
-
-/* The first call of a function, and every call of a Python function. */
-static uint32_t first_counter(struct walk *walk, const struct ht_record *record)
-{
-    static const struct ht_python_function unknown = {.name = "(unknown)"};
-    const struct ht_event_class *class = record->class;
-    size_t site = ht_read_unsigned(record->fields - sizeof(uint16_t), sizeof(uint16_t));
-    const struct ht_python_function *function =
-        class->python_role ? ht_python_at(&walk->sites, site) : NULL;
-
-    if (!class->python_role)
-        return (walk->by_class[class->id] = add_counter(walk, class, class->name, -1) + 1) - 1;
-
-    size_t place = function ? function->index + 1 : 0;
-    function = function ? function : &unknown;
-    while (walk->by_function.count <= place)
-        HT_PUSH(walk->by_function, 0);
-
-    uint32_t *known = &walk->by_function.items[place];
-    if (!*known) {
-        *known = add_counter(walk, class, function->name, -1) + 1;
-        walk->counters.items[*known - 1].function = function;
-    }
-    return *known - 1;
-}
 
 static inline void add_time(struct ht_totals *totals, uint64_t time, uint64_t self)
 {
@@ -149,39 +34,40 @@ static inline void add_bytes(struct ht_totals *totals, const struct ht_record *r
         add_field(&totals->sent, record, record->class->sent);
 }
 
-static inline void enter(struct walk *walk, const struct ht_record *record)
+static inline void enter(struct ht_walk *walk, const struct ht_record *record)
 {
     const struct ht_event_class *class = record->class;
     uint32_t counter = walk->by_class[class->id] - 1;
     uint64_t counted = 0;
 
     if (HT_UNLIKELY(ht_record_unselected(record))) {
-        counter = NO_COUNTER;
+        counter = HT_NO_COUNTER;
     } else {
         if (HT_UNLIKELY(class->named_by))
-            counter = named_counter(walk, record, -1);
-        else if (HT_UNLIKELY(counter == NO_COUNTER))
-            counter = first_counter(walk, record);
+            counter = ht_walk_named_counter(walk, record, -1);
+        else if (HT_UNLIKELY(counter == HT_NO_COUNTER))
+            counter = ht_walk_first_counter(walk, record);
         walk->counters.items[counter].totals.calls++;
         counted = walk->counters.items[counter].totals.total;
     }
     if (HT_UNLIKELY(walk->frames.count == HT_MAX_OPEN_CALLS))
         walk->frames.count = 0;
-    HT_PUSH(walk->frames, (struct frame){class->exit, record->ticks, 0, counted, counter});
+    HT_PUSH(walk->frames, (struct ht_walk_frame){class->exit, record->ticks, 0, counted, counter});
 }
 
-static bool outlives(const struct walk *walk, const struct frame *inner, const struct frame *frame)
+static bool outlives(const struct ht_walk *walk, const struct ht_walk_frame *inner,
+                     const struct ht_walk_frame *frame)
 {
-    return inner->counter != NO_COUNTER && frame->counter != NO_COUNTER &&
+    return inner->counter != HT_NO_COUNTER && frame->counter != HT_NO_COUNTER &&
            ht_python_outlives(walk->counters.items[inner->counter].class,
                               walk->counters.items[frame->counter].class);
 }
 
 /* Returns how long the outermost of those that stay has run, which is no self time of `frame`. */
-static uint64_t keep_outliving(struct walk *walk, const struct frame *frame, size_t depth,
-                               uint64_t now)
+static uint64_t keep_outliving(struct ht_walk *walk, const struct ht_walk_frame *frame,
+                               size_t depth, uint64_t now)
 {
-    struct frame *frames = walk->frames.items;
+    struct ht_walk_frame *frames = walk->frames.items;
     size_t kept = depth;
 
     for (size_t i = depth + 1; i < walk->frames.count; i++) {
@@ -193,7 +79,7 @@ static uint64_t keep_outliving(struct walk *walk, const struct frame *frame, siz
 }
 
 /* Calls above the one that returns were left by an exception or a longjmp, and have no time. */
-static inline void leave(struct walk *walk, const struct ht_record *record)
+static inline void leave(struct ht_walk *walk, const struct ht_record *record)
 {
     size_t depth = walk->frames.count;
 
@@ -202,7 +88,7 @@ static inline void leave(struct walk *walk, const struct ht_record *record)
     if (HT_UNLIKELY(!depth))
         return;
 
-    struct frame frame = walk->frames.items[--depth];
+    struct ht_walk_frame frame = walk->frames.items[--depth];
     uint64_t time = record->ticks - frame.start, own = time;
     if (HT_LIKELY(walk->frames.count == depth + 1))
         walk->frames.count = depth;
@@ -210,7 +96,7 @@ static inline void leave(struct walk *walk, const struct ht_record *record)
         own -= keep_outliving(walk, &frame, depth, record->ticks);
     if (HT_UNLIKELY(walk->stops))
         own -= ht_stops_between(walk->stops, frame.start, frame.start + own);
-    if (HT_LIKELY(frame.counter != NO_COUNTER)) {
+    if (HT_LIKELY(frame.counter != HT_NO_COUNTER)) {
         struct ht_totals *totals = &walk->counters.items[frame.counter].totals;
 
         /* As in Python's own profilers, a recursive function's time is counted once. */
@@ -224,15 +110,15 @@ static inline void leave(struct walk *walk, const struct ht_record *record)
         totals->failed += ht_record_failed(record);
     }
     if (depth)
-        walk->frames.items[depth - 1].inner += frame.counter != NO_COUNTER ? own : frame.inner;
+        walk->frames.items[depth - 1].inner += frame.counter != HT_NO_COUNTER ? own : frame.inner;
 }
 
-static void add_device_work(struct walk *walk, const struct ht_record *record)
+static void add_device_work(struct ht_walk *walk, const struct ht_record *record)
 {
     const struct ht_event_class *class = record->class;
     uint64_t begin = ht_record_integer(record, class->begin);
     uint64_t end = ht_record_integer(record, class->end);
-    uint32_t counter = named_counter(
+    uint32_t counter = ht_walk_named_counter(
         walk, record, class->device ? (int64_t)ht_record_integer(record, class->device) : -1);
     struct ht_totals *totals = &walk->counters.items[counter].totals;
 
@@ -242,131 +128,20 @@ static void add_device_work(struct walk *walk, const struct ht_record *record)
 }
 
 /* It overlaps other rows in no orderly way, so none of it is self time. */
-static void add_interval(struct walk *walk, const struct ht_record *record)
+static void add_interval(struct ht_walk *walk, const struct ht_record *record)
 {
-    uint32_t counter = named_counter(walk, record, -1);
+    uint32_t counter = ht_walk_named_counter(walk, record, -1);
     struct ht_totals *totals = &walk->counters.items[counter].totals;
 
     totals->calls++;
     add_time(totals, ht_record_integer(record, record->class->duration), 0);
 }
 
-static struct ht_group group_of(const struct walk *walk, const struct counter *counter)
-{
-    const struct ht_host *host = walk->cursor.stream->host;
-    const struct ht_packet *thread = &walk->thread;
-
-    switch (walk->tally->options.by) {
-    case HT_BY_NOTHING: /* until the ranks are folded into their spread */
-    case HT_BY_RANK:
-        return (struct ht_group){.value = HT_MAX(thread->rank, -1)};
-    case HT_BY_PROCESS:
-        return (struct ht_group){host, thread->process, thread->pid, .value = thread->pid};
-    case HT_BY_THREAD:
-        /* Device work is written by whichever thread saw it finish, which means nothing. */
-        return (struct ht_group){host, thread->process, thread->pid,
-                                 .value =
-                                     counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid};
-    case HT_BY_DEVICE:
-        return (struct ht_group){.host = counter->device < 0 ? NULL : host,
-                                 .value = counter->device};
-    case HT_BY_RANGE:
-        return (struct ht_group){.value = counter->range ? 0 : -1, .range = counter->range};
-    default:
-        return (struct ht_group){0};
-    }
-}
-
-static void hand_over(struct walk *walk, const struct counter *counter)
-{
-    const struct ht_host *host = walk->cursor.stream->host;
-    struct ht_row row = {HT_SECTION_DEVICE, group_of(walk, counter), counter->class->api,
-                         counter->name, .totals = counter->totals};
-
-    if (counter->function) {
-        row.file = counter->function->origin.file ? counter->function->origin.file : "";
-        row.line = (uint32_t)counter->function->origin.line;
-        walk->tally->has_python = true;
-    }
-    if (counter->class->kind != HT_EVENT_DEVICE)
-        row.section = HT_SECTION_HOST;
-    if (counter->class->kind == HT_EVENT_ENTRY) {
-        row.totals.total = ht_host_duration(host, row.totals.total);
-        row.totals.self = ht_host_duration(host, row.totals.self);
-        row.totals.min = ht_host_duration(host, row.totals.min);
-        row.totals.max = ht_host_duration(host, row.totals.max);
-    }
-    ht_rows_add(&walk->tally->rows, &row);
-    if (row.section == HT_SECTION_HOST && counter->class->exit && counter->class->exit->bytes) {
-        row.section = ht_section_for_bytes(counter->class->exit);
-        ht_rows_add(&walk->tally->rows, &row);
-    }
-}
-
-/* The counter of a call that is still open starts again from nothing, under the same name. */
-static void hand_over_names(struct walk *walk)
-{
-    struct ht_map names = {0};
-
-    HT_EACH (frame, walk->frames) {
-        if (frame->counter != NO_COUNTER)
-            walk->counters.items[frame->counter].is_open = true;
-    }
-    for (size_t i = 0; i < walk->by_name.count; i++) {
-        const struct ht_map_key *key = &walk->names.keys.items[i];
-        struct counter *counter = &walk->counters.items[walk->by_name.items[i]];
-
-        hand_over(walk, counter);
-        if (counter->is_open) {
-            size_t number = ht_map_add(&names, key->bytes, key->size);
-            const char *kept = names.keys.items[number].bytes;
-
-            counter->totals = (struct ht_totals){.min = UINT64_MAX};
-            counter->name = kept + (counter->name - key->bytes);
-            counter->range = counter->range ? kept + (counter->range - key->bytes) : NULL;
-            counter->is_open = false;
-            walk->by_name.items[number] = walk->by_name.items[i];
-        } else {
-            counter->class = NULL;
-            HT_PUSH(walk->unused, walk->by_name.items[i]);
-        }
-    }
-    walk->by_name.count = names.keys.count;
-    ht_map_free(&walk->names);
-    walk->names = names;
-    ht_tally_pass_on(walk->tally);
-}
-
-static void end_thread(struct walk *walk)
-{
-    int64_t key[] = {(intptr_t)walk->cursor.stream->host, walk->thread.process, walk->thread.tid};
-    int32_t rank = walk->thread.rank;
-
-    /* Process 0 is a sampler, which is no part of the program. */
-    if (walk->thread.process && walk->took_part) {
-        ht_map_add(&walk->tally->seen_processes, key, 2 * sizeof *key);
-        ht_map_add(&walk->tally->seen_threads, key, sizeof key);
-    }
-    if (walk->thread.process && rank >= 0)
-        ht_map_add(&walk->tally->seen_ranks, &rank, sizeof rank);
-    HT_EACH (counter, walk->counters) {
-        if (counter->class) {
-            hand_over(walk, counter);
-            walk->by_class[counter->class->id] = 0;
-        }
-    }
-    ht_tally_pass_on(walk->tally);
-    walk->unused.count = 0;
-    walk->took_part = false;
-    walk->counters.count = walk->frames.count = walk->by_name.count = walk->by_function.count = 0;
-    ht_map_free(&walk->names);
-}
-
 /*
  * Takes calls for as long as each is to a function already seen and has nothing inside it. Most
  * are, and they need no frame. The cursor's place stays in registers meanwhile.
  */
-static void add_plain_calls(struct walk *walk)
+static void add_plain_calls(struct ht_walk *walk)
 {
     struct ht_cursor *cursor = &walk->cursor;
     const struct ht_event_class *const *classes = cursor->classes;
@@ -398,7 +173,7 @@ static void add_plain_calls(struct walk *walk)
     cursor->index += 2 * calls;
 }
 
-static void add_packet(struct walk *walk)
+static void add_packet(struct ht_walk *walk)
 {
     struct ht_record record;
 
@@ -423,9 +198,9 @@ static void add_packet(struct walk *walk)
 }
 
 /* The calls that --ring has dropped since `last_ticks` are no self time of those around them. */
-static void leave_out_dropped(struct walk *walk, uint64_t last_ticks)
+static void leave_out_dropped(struct ht_walk *walk, uint64_t last_ticks)
 {
-    struct frame *frame = &walk->frames.items[walk->frames.count - 1];
+    struct ht_walk_frame *frame = &walk->frames.items[walk->frames.count - 1];
     uint64_t now = HT_MAX(walk->cursor.ticks, last_ticks);
 
     frame->inner += now - last_ticks;
@@ -437,7 +212,7 @@ static void leave_out_dropped(struct walk *walk, uint64_t last_ticks)
 }
 
 /* An open call has been counted. Its time goes to a counter of its own, and so to the same row. */
-static void resume(struct walk *walk, const struct ht_bookmark *bookmark)
+static void resume(struct ht_walk *walk, const struct ht_bookmark *bookmark)
 {
     walk->cursor.place = bookmark->at.place;
     walk->cursor.wanted = bookmark->at.wanted;
@@ -446,13 +221,14 @@ static void resume(struct walk *walk, const struct ht_bookmark *bookmark)
     walk->thread = bookmark->at.thread;
     HT_EACH (call, bookmark->calls) {
         uint32_t counter =
-            call->entry ? add_counter(walk, call->entry, call->name, -1) : NO_COUNTER;
+            call->entry ? ht_walk_add_counter(walk, call->entry, call->name, -1) : HT_NO_COUNTER;
 
-        HT_PUSH(walk->frames, (struct frame){call->exit, call->start, call->inner, 0, counter});
+        HT_PUSH(walk->frames,
+                (struct ht_walk_frame){call->exit, call->start, call->inner, 0, counter});
     }
 }
 
-static void pause_at(struct walk *walk, struct ht_bookmark *bookmark)
+static void pause_at(struct ht_walk *walk, struct ht_bookmark *bookmark)
 {
     bookmark->at.place = walk->cursor.place;
     bookmark->at.wanted = walk->cursor.wanted;
@@ -463,7 +239,7 @@ static void pause_at(struct walk *walk, struct ht_bookmark *bookmark)
     HT_EACH (frame, walk->frames) {
         struct ht_open_call call = {NULL, frame->exit, NULL, frame->start, frame->inner};
 
-        if (frame->counter != NO_COUNTER) {
+        if (frame->counter != HT_NO_COUNTER) {
             call.entry = walk->counters.items[frame->counter].class;
             call.name = ht_tally_keep(walk->tally, walk->counters.items[frame->counter].name);
         }
@@ -474,7 +250,7 @@ static void pause_at(struct walk *walk, struct ht_bookmark *bookmark)
 void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
                          const struct ht_stream *stream, struct ht_bookmark *bookmark)
 {
-    struct walk walk = {.tally = tally, .by_class = ht_zalloc(HT_EVENT_IDS * sizeof(uint32_t))};
+    struct ht_walk walk = {.tally = tally, .by_class = ht_zalloc(HT_EVENT_IDS * sizeof(uint32_t))};
 
     ht_cursor_open(&walk.cursor, trace, stream);
     resume(&walk, bookmark);
@@ -485,7 +261,7 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
             break;
         }
         if (walk.cursor.packet->tid != walk.thread.tid)
-            end_thread(&walk);
+            ht_walk_end_thread(&walk);
         if (walk.cursor.after_gap)
             walk.frames.count = 0;
         walk.thread = *walk.cursor.packet;
@@ -494,11 +270,11 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
             leave_out_dropped(&walk, last_ticks);
         add_packet(&walk);
         if (walk.by_name.count >= MOST_NAMES + 2 * walk.frames.count)
-            hand_over_names(&walk);
+            ht_walk_hand_over_names(&walk);
     }
     tally->span_ns = HT_MAX(tally->span_ns, ht_host_age(stream->host, walk.cursor.ticks));
     pause_at(&walk, bookmark);
-    end_thread(&walk);
+    ht_walk_end_thread(&walk);
     ht_cursor_close(&walk.cursor);
     free(walk.frames.items);
     free(walk.counters.items);

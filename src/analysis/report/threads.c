@@ -37,6 +37,7 @@ struct ht_page_threads {
     HT_VECTOR(struct process) processes;
     struct account *accounts; /* by a class's serial */
     struct ht_dict apis;
+    struct ht_dict regions; /* OpenMP's open ones, by process and id */
     struct ht_series series[KINDS];
     uint64_t unreturned_ns;
 };
@@ -99,9 +100,36 @@ static struct account account_of(struct ht_page_threads *all, const struct ht_tr
     return *account;
 }
 
-static bool is_implicit_task(const struct ht_open_call *call)
+static bool is_construct(const struct ht_open_call *call, const char *name)
 {
-    return strcmp(call->entry.class->name, "implicit_task") == 0;
+    const struct ht_event_class *class = call->entry.class;
+
+    return class->name[0] == name[0] && strcmp(class->name, name) == 0;
+}
+
+static void follow_region(struct ht_page_threads *all, const struct ht_step *step)
+{
+    uint64_t key[] = {step->thread->process->index,
+                      ht_record_number(&step->call->entry, "parallel_id")};
+
+    if (step->record->class->kind == HT_EVENT_ENTRY)
+        ht_dict_add(&all->regions, key, sizeof key, 1);
+    else
+        ht_dict_remove(&all->regions, key, sizeof key);
+}
+
+/* A worker that is killed while idle was never woken to leave its last region's barrier. */
+static bool is_left_in_ended_region(const struct ht_page_threads *all,
+                                    const struct ht_traced_thread *thread)
+{
+    const struct ht_open_call *calls = thread->calls.items;
+
+    if (thread->calls.count != 2 || !is_construct(&calls[0], "implicit_task") ||
+        !is_construct(&calls[1], "implicit_barrier"))
+        return false;
+
+    uint64_t key[] = {thread->process->index, ht_record_number(&calls[0].entry, "parallel_id")};
+    return !ht_dict_find(&all->regions, key, sizeof key);
 }
 
 static void charge(struct ht_page_threads *all, const struct ht_traced_thread *traced, uint64_t now)
@@ -160,7 +188,9 @@ void ht_page_threads_step(struct ht_page_threads *all, const struct ht_step *ste
 
     /* An OpenMP worker has nothing to do between its parts in regions. */
     if (step->call && !traced->calls.count && traced != process->main)
-        thread->account.is_idle = is_implicit_task(step->call);
+        thread->account.is_idle = is_construct(step->call, "implicit_task");
+    if (step->call && is_construct(step->call, "parallel"))
+        follow_region(all, step);
 }
 
 uint64_t ht_page_threads_finish(struct ht_page_threads *all)
@@ -180,7 +210,8 @@ uint64_t ht_page_threads_finish(struct ht_page_threads *all)
             !traced->process->has_gaps && !host->events_missing && host->session &&
             !host->session->lost && host->session->end.ticks)
             end = HT_MAX(end, ht_host_time(host, host->session->end.ticks));
-        if (traced->calls.count || traced == process->main) {
+        if ((traced->calls.count && !is_left_in_ended_region(all, traced)) ||
+            traced == process->main) {
             const struct thread *thread = &all->threads.items[i];
 
             if (thread->account.api)
@@ -308,6 +339,7 @@ void ht_page_add_threads(struct ht_page *page, struct ht_page_threads *all)
     ht_page_end(page, '}');
 
     ht_dict_free(&all->apis);
+    ht_dict_free(&all->regions);
     free(all->threads.items);
     free(all->processes.items);
     free(all->accounts);
