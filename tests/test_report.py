@@ -136,8 +136,10 @@ def test_runs_show_their_own_sections_and_no_others():
     data = report()
     assert data["stderr"] == ""
     assert cells(data) == {(0, 1): (5, 5 * 4096), (1, 0): (5, 5 * 8192)}
+    sent = data["tallies"]["sent"]["rows"]
+    assert (sent[0]["name"], sent[0]["bytes"]) == ("MPI_Sendrecv", 5 * 4096 + 5 * 8192)
     for section in ("host", "device", "memory"):
-        rows = data["tallies"][section]["rows"]
+        rows = data["tallies"][section]["rows"] + sent * (section == "memory")
         assert {row["name"]: row["total"] for row in rows} == trace.column("total_ns", section)
     in_calls = sum(trace.column("self_ns").values())
     assert sum(data["time"]["ns"][1:]) == pytest.approx(in_calls, rel=1e-4)

@@ -114,7 +114,7 @@ def test_nothing_is_sampled_unless_asked():
 def test_a_run_with_a_tally_counts_no_process():
     done = hetrace(*TELEMETRY, "--", "true", env=stand_in("nvml"))
     assert re.fullmatch(
-        r"1 host, 0 processes, 0 threads, \d\d+ events\nNo calls to show.\n", done.stderr
+        r"1 host, 0 processes, 0 threads, \d\d+ events; .*\nNo calls to show.\n", done.stderr
     )
 
 
