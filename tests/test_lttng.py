@@ -117,6 +117,7 @@ def test_stock_babeltrace2_shows_arguments_and_work_keeps_its_cause():
     assert not launches
     assert hetrace("timeline", "trace", "-o", "trace.json").stderr == ""
     assert json.loads(sink("trace", "tally", "format=json").stdout) == trace.tally()
+    assert trace.tally()["exit"] == {"status": 0, "signal": None}
     example = run(sys.executable, ROOT / "examples/kernel_waits.py", "trace")
     assert example.stdout.startswith("saxpy: 100 launches")
 

@@ -1,6 +1,7 @@
 /* Hosts, streams and losses; and the events of tracers that we know nothing about. */
 #include "babeltrace/conversion.h"
 
+#include "session/process_log.h"
 #include "session/text.h"
 #include "util/table.h"
 
@@ -37,6 +38,33 @@ void ht_source_host_lacks(struct ht_source_host *host, const char *format, ...)
     free(text);
 }
 
+static uint64_t unrefined_ns(const struct ht_session_page *page, uint64_t ticks)
+{
+    return page->origin.realtime_ns + (uint64_t)((unsigned __int128)(ticks - page->origin.ticks) *
+                                                 HT_SECOND / page->frequency);
+}
+
+/* The log says how long the program ran, and how it ended. */
+static void adopt_process_log(const struct ht_source_host *host, const char *folder)
+{
+    struct ht_process_entry entries[256];
+    char path[PATH_MAX];
+    int fd = ht_open(ht_process_log_path(path, folder), O_RDONLY | O_NONBLOCK);
+    long size;
+
+    ht_process_log_path(path, host->built->folder);
+    for (uint64_t at = 0; fd >= 0 && (size = ht_read_at(fd, entries, sizeof entries, at)) > 0;
+         at += sizeof entries) {
+        for (size_t i = 0; i < (size_t)size / sizeof *entries; i++)
+            entries[i].ticks = entries[i].ticks ? unrefined_ns(&host->page, entries[i].ticks) : 0;
+
+        /* The page counts the entries, so the reader reports any that could not be written. */
+        ht_write_file(path, entries, (size_t)size, at);
+    }
+    if (fd >= 0)
+        ht_close(fd);
+}
+
 /* Times arrive on the unrefined clock, so the reader is given what it needs to refine them. */
 static void adopt_page(struct ht_source_host *host, const char *folder)
 {
@@ -49,9 +77,8 @@ static void adopt_page(struct ht_source_host *host, const char *folder)
     host->built->first_ns = page->origin.realtime_ns;
     host->built->boot_ns = page->origin.realtime_ns - page->origin.monotonic_ns;
     if (page->end.ticks)
-        page->end.ticks = page->origin.realtime_ns +
-                          (uint64_t)((unsigned __int128)(page->end.ticks - page->origin.ticks) *
-                                     HT_SECOND / page->frequency);
+        page->end.ticks = unrefined_ns(page, page->end.ticks);
+    adopt_process_log(host, folder);
 }
 
 struct ht_source_host *ht_conversion_host(struct ht_conversion *conversion, const char *name,

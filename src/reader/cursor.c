@@ -247,7 +247,10 @@ bool ht_cursor_next_packet(struct ht_cursor *cursor)
     const struct ht_packet *packet = cursor->packet;
     cursor->after_gap = (packet->first_event != expected && !cursor->among_survivors) ||
                         packet->discarded != cursor->discarded;
-    cursor->after_drop = packet->first_event != expected && cursor->among_survivors;
+
+    /* A trace of the first release keeps the figures that it was released with. */
+    cursor->after_drop = packet->first_event != expected && cursor->among_survivors &&
+                         cursor->stream->host->preamble.format > 1;
     count_missing(cursor, packet->first_event, place);
     cursor->among_survivors = survivor;
     cursor->discarded = packet->discarded;
