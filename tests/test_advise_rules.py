@@ -47,6 +47,10 @@ class Run:
         text = f"opencl:clEnqueue{way}Buffer blocking_{way.lower()}={blocks} {where}"
         return self.call(text, ns, site=4)
 
+    def compared(self, unchanged=True):
+        self.lines += [f"{self.now} hetrace:compared unchanged={int(unchanged)}"]
+        return self
+
     def build(self, ns, source="a", options=""):
         create = f'opencl:clCreateProgramWithSource context=0x8 count=1 strings=["{source}"]'
         self.call(create, exit=f"result={0x1000 + self.names}", site=5)
@@ -182,13 +186,51 @@ def test_streams_that_come_and_go():
 
 
 @pytest.mark.parametrize(
-    ("host_ns", "stakes"), [(20 * US, {"redundant-transfer": 3 * MS}), (21 * US, {})]
+    ("comparisons", "found"),
+    [({2: True}, True), ({}, False), ({2: False}, False), ({2: True, 3: False}, False)],
 )
-def test_an_upload_repeats_only_if_the_host_had_no_time_to_change_it(host_ns, stakes):
-    run = Run().repeat(
-        4, lambda run, _: run.copy("Write", MIB, MS).launch(US).finish(US).work(host_ns)
-    )
-    assert run.advise().stakes == stakes
+def test_an_upload_repeats_only_if_its_data_was_compared_and_never_changed(comparisons, found):
+    def step(run, i):
+        run.copy("Write", MIB, MS)
+        if i in comparisons:
+            run.compared(comparisons[i])
+        run.launch(US).finish(US)
+
+    stakes = Run().repeat(4, step).advise().stakes
+    assert stakes == ({"redundant-transfer": 3 * MS} if found else {})
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_pinned_memory_that_a_queued_kernel_may_yet_write_is_not_known_to_repeat(waits):
+    def step(run, _):
+        sides = f"dstDevice={DEVICE} srcHost={PINNED} ByteCount={MIB}"
+        run.call(f"cuda:cuMemcpyHtoDAsync_v2 {sides}", MS).compared().call("cuda:cuLaunchKernel")
+        if waits:
+            run.call("cuda:cuCtxSynchronize")
+
+    run = Run().call("cuda:cuMemHostAlloc", exit=f"pp={PINNED} bytes={MIB}")
+    assert ("redundant-transfer" in run.repeat(4, step).advise().rules) == waits
+
+
+def test_new_data_that_goes_to_two_buffers_is_no_repeat():
+    def step(run, _):
+        run.copy("Write", MIB, MS).compared(False)
+        run.call(f"opencl:clEnqueueWriteBuffer buffer=0x41 size={MIB} ptr={HOST}", MS, site=9)
+        run.compared()
+
+    assert not Run().repeat(5, step).advise().rules
+
+
+def test_the_comparison_in_a_drivers_copy_counts_for_the_runtimes_call_around_it():
+    run = Run()
+    for i in range(4):
+        sides = f"dst={DEVICE} src={HOST} count={MIB} kind=cudaMemcpyHostToDevice"
+        run.lines += [f"{run.now} > cudart:cudaMemcpy {sides} @1"]
+        run.call(f"cuda:cuMemcpyHtoD_v2 dstDevice={DEVICE} srcHost={HOST} ByteCount={MIB}", MS)
+        if i == 3:
+            run.compared()
+        run.lines += [f"{run.now} <"]
+    assert run.advise()["redundant-transfer"]["call"] == "cudaMemcpy"
 
 
 @pytest.mark.parametrize(
@@ -201,18 +243,27 @@ def test_an_upload_repeats_only_if_the_host_had_no_time_to_change_it(host_ns, st
     ],
 )
 def test_an_upload_is_new_if_anything_may_have_changed_either_side(between):
-    run = Run("use openmpi").repeat(5, lambda run, _: between(run.copy("Write", MIB, MS)))
+    run = Run("use openmpi").repeat(
+        5, lambda run, _: between(run.copy("Write", MIB, MS).compared())
+    )
     assert not run.advise().rules
 
 
 def test_a_download_repeats_only_if_nothing_ran():
-    again = Run().repeat(4, lambda run, _: run.copy("Read", MIB, MS).work(MS))
+    again = Run().repeat(4, lambda run, _: run.copy("Read", MIB, MS).compared().work(MS))
     assert again.advise().stakes == {"redundant-transfer": 3 * MS}
-    assert not Run().repeat(4, lambda run, _: run.copy("Read", MIB, MS).launch(US)).advise().rules
+    assert (
+        not Run()
+        .repeat(4, lambda run, _: run.copy("Read", MIB, MS).compared().launch(US))
+        .advise()
+        .rules
+    )
 
 
 def test_data_that_comes_back_untouched():
-    run = Run().repeat(3, lambda run, _: run.launch(1).copy("Read", MIB, MS).copy("Write", MIB, MS))
+    run = Run().repeat(
+        3, lambda run, _: run.launch(1).copy("Read", MIB, MS).copy("Write", MIB, MS).compared()
+    )
     advice = run.advise()
     assert advice.stakes == {"redundant-transfer": 3 * MS}
     assert "send back" in advice["redundant-transfer"]["message"]
@@ -220,7 +271,9 @@ def test_data_that_comes_back_untouched():
 
 def test_an_asynchronous_repeat_costs_its_time_on_the_device():
     def step(run, _):
-        run.copy("Write", MIB, US, blocks=0).device(run.now, MS, "opencl:transfer").finish(MS)
+        run.copy("Write", MIB, US, blocks=0).device(
+            run.now, MS, "opencl:transfer"
+        ).compared().finish(MS)
 
     assert Run().repeat(3, step).advise().stakes == {"redundant-transfer": 2 * (MS + US)}
 
@@ -298,7 +351,7 @@ def test_memory_whose_fate_is_unknown_is_not_called_pageable(lost):
 def test_level_zero_copies_count_when_they_run_and_not_when_they_are_listed(create, found):
     def step(run, _):
         sides = f"dstptr={DEVICE} srcptr={HOST} size={MIB}"
-        run.call(f"ze:zeCommandListAppendMemoryCopy hCommandList=0x50 {sides}", MS)
+        run.call(f"ze:zeCommandListAppendMemoryCopy hCommandList=0x50 {sides}", MS).compared()
 
     run = Run().call("ze:zeMemAllocDevice", exit=f"pptr={DEVICE} bytes={MIB}")
     run.call(f"ze:zeCommandList{create}", exit="phCommandList=0x50").repeat(3, step)

@@ -26,7 +26,7 @@ static unsigned interest_of(struct gathering *gathering, const struct ht_event_c
     if (HT_UNLIKELY(!*interest)) {
         bool any = class->is_bookkeeping ||
                    (class->is_own && !class->correlation && strcmp(class->name, "counter") != 0 &&
-                    strcmp(class->name, "sample") != 0);
+                    strcmp(class->name, "sample") != 0 && strcmp(class->name, "compared") != 0);
 
         for (size_t i = 0; i < HT_COUNT(roles); i++)
             any |= ht_class_has_role(class, roles[i], NULL);

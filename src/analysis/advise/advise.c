@@ -39,6 +39,7 @@ static void see_return(const struct ht_act *act)
     if (act->traits->of_device)
         act->thread->device_calls_ns += act->step->time_ns - act->at.time_ns;
     act->thread->correlation = 0;
+    act->thread->is_compared = false;
 }
 
 static void see_call(struct ht_adviser *adviser, const struct ht_step *step)
@@ -89,6 +90,8 @@ void ht_advise(struct ht_advice *advice, struct ht_trace *trace, bool all)
             see_call(&adviser, step);
         else if (step->correlation || step->record->class->kind == HT_EVENT_DEVICE)
             ht_work_reported(&adviser, step);
+        else if (step->record->class->is_own && strcmp(step->record->class->name, "compared") == 0)
+            ht_mirrors_compared(&adviser, step);
     }
     ht_trace_conclude(trace);
     advice->complete = !trace->problems;

@@ -25,7 +25,7 @@ struct ht_mirror {
     struct ht_copy_side device; /* its `parameter` is NULL once it has been freed */
     bool to_device;
     struct ht_moment at;
-    uint64_t own_ns, changes; /* the thread's and the process's counts at the time */
+    uint64_t changes, launches, waits; /* the process's counts at the time */
 };
 
 struct ht_pinned {
@@ -45,13 +45,13 @@ struct ht_advised_process {
     const struct ht_traced_process *traced;
     struct ht_ledger ledger;
     struct ht_moment submitted; /* the latest call that gave the device work */
-    uint64_t launches;
+    uint64_t launches, waits;
     uint64_t changes;       /* calls that may have written to any of the device's memory */
     uint64_t busy_since_ns; /* with no device times: the first launch that nothing has waited for */
     HT_VECTOR(struct ht_mirror) mirrors;
     HT_VECTOR(const struct ht_kind *) memory_kinds;
     HT_VECTOR(struct ht_pinned) pinned;
-    bool hides_memory;
+    bool hides_memory, copies_large;
     const char *imbalance_lack;
 };
 
@@ -65,6 +65,8 @@ struct ht_advised_thread {
     uint64_t small_launches;    /* the process's count at its latest small copy, plus 1 */
     struct ht_suspect *awaited; /* the latest of small copies since its last wait, or NULL */
     bool awaits_large;
+    struct ht_suspect *repeat;      /* of its latest copy, if that repeats an earlier one */
+    bool is_compared, is_unchanged; /* a comparison that has yet to be put down to a copy */
 
     /* Of waits. */
     uint64_t launches; /* since its last wait */
@@ -155,6 +157,8 @@ enum ht_memory ht_place_of(const struct ht_act *act, const struct ht_copy_side *
 
 /* mirrors.c: the suspect, if a copy between host and device repeats an earlier one. */
 struct ht_suspect *ht_mirrors_copied(const struct ht_act *act, const struct ht_copy *copy);
+void ht_mirrors_compared(struct ht_adviser *adviser, const struct ht_step *step);
+bool ht_mirrors_proven(const struct ht_suspect *suspect);
 void ht_mirrors_ended(struct ht_adviser *adviser, const struct ht_object *object);
 
 /* verdict.c: makes findings of the suspects. */

@@ -42,12 +42,13 @@ struct ht_suspect {
     struct ht_moment at;
     uint64_t count, bytes;
     uint64_t stake_ns;
-    uint64_t whole_ns, part_ns; /* what the rule's message compares */
-    const char *subject;        /* a word of that message, which lasts as the steps do */
-    struct ht_moment other;     /* a second call that has a part in it, or zero */
-    char *message;              /* in place of the rule's own, or NULL */
-    const char *cure;           /* the same */
-    ht_ranks ranks;             /* that are involved, besides its own */
+    uint64_t whole_ns, part_ns;  /* what the rule's message compares */
+    const char *subject;         /* a word of that message, which lasts as the steps do */
+    struct ht_moment other;      /* a second call that has a part in it, or zero */
+    char *message;               /* in place of the rule's own, or NULL */
+    const char *cure;            /* the same */
+    ht_ranks ranks;              /* that are involved, besides its own */
+    uint64_t unchanged, changed; /* of repeated copies: how their comparisons came out */
 
     uint64_t memo; /* for the rule that gathers it */
 };

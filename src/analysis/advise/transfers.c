@@ -104,6 +104,7 @@ void ht_transfers_returned(const struct ht_act *act)
         thread->awaited = NULL;
         thread->awaits_large = false;
     }
+    thread->repeat = NULL;
     if (act->is_deferred)
         return;
     if (!ht_copy_of(act->traits->roles, &step->call->entry, step->record, &copy)) {

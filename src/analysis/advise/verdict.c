@@ -29,6 +29,8 @@ static unsigned stand_down(struct ht_adviser *adviser, const struct ht_advised_p
     const char *lacks[HT_WASTE_COUNT] = {[HT_WASTE_IMBALANCE] = process->imbalance_lack};
     unsigned withdrawn = 0;
 
+    if (!traced->device && process->copies_large)
+        lacks[HT_WASTE_REDUNDANT] = "--no-device left the data of copies uncompared";
     HT_EACH (each, traced->host->schema->classes) {
         const struct ht_event_class *class = *each;
         const char *why = class->kind == HT_EVENT_ENTRY ? ht_process_lacks(traced, class) : NULL;
@@ -67,6 +69,8 @@ static bool weigh(struct ht_suspect *suspect, const struct ht_ledger *ledger)
     /* A transfer can hide only behind a kernel. */
     if (suspect->waste == HT_WASTE_BLOCKING && suspect->bytes > suspect->count * HT_SMALL_BYTES)
         suspect->stake_ns = HT_MIN(suspect->stake_ns, ledger->kernel_ns);
+    if (suspect->waste == HT_WASTE_REDUNDANT && !ht_mirrors_proven(suspect))
+        return false;
     return suspect->stake_ns && suspect->count >= ht_waste_rules[suspect->waste].least;
 }
 
@@ -128,6 +132,9 @@ static void add_finding(struct ht_advice *advice, const struct ht_suspect *suspe
     finding->stake_ns = suspect->stake_ns;
     if (suspect->other.class)
         ht_finding_detail(finding, suspect->other, "%s", rule->other);
+    if (suspect->unchanged)
+        ht_finding_detail(finding, none, "the data was compared in %s of them, and had not changed",
+                          ht_count(suspect->unchanged).text);
     if (suspect->waste == HT_WASTE_IDLE && suspect->subject)
         ht_finding_detail(finding, none, "the host spent the longest gap mostly in %s",
                           suspect->subject);

@@ -91,6 +91,7 @@ void ht_work_returned(const struct ht_act *act)
     bool launches =
         traits->deeds & HT_DEED_LAUNCHES && !act->is_deferred && !ht_record_failed(step->record);
     process->launches += launches;
+    process->waits += waits;
 
     /* With no times from the device, a kernel may be running until something has waited for it. */
     if (process->traced->device)

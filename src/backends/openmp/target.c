@@ -6,6 +6,7 @@
 #include "backends/openmp/ompt.h"
 #include "capture/modules.h"
 #include "capture/range.h"
+#include "capture/repeats.h"
 #include "generated/core.h"
 #include "session/text.h"
 
@@ -115,6 +116,7 @@ static void copy(int endpoint, const struct data_operation *op, bool inward, con
                               op->bytes);
         ht_core_emit_retire(current.operation.correlation);
     }
+    ht_repeats_copied(&current.operation, (void *)(inward ? op->from : op->to), op->bytes, true);
 }
 
 static void on_data_operation(int endpoint, ht_ompt_data *target_task, ht_ompt_data *target,

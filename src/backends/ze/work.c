@@ -1,5 +1,6 @@
 /* What a command is: a kernel's name and shape, or a copy's direction and size. */
 #include "backends/ze/state.h"
+#include "capture/repeats.h"
 
 /* The table holds a description of each kernel's next launch, all but its grid. */
 static struct ht_ze_work *find_kernel(ze_kernel_handle_t handle)
@@ -91,13 +92,18 @@ void ht_ze_copy(struct ht_ze_append *append, bool ok, const void *to, const void
                 uint64_t bytes)
 {
     struct ht_ze_work work = {.bytes = bytes};
+    bool uploads_now = false;
 
     if (ok && append->command) {
         ze_context_handle_t context = append->list->supply->context;
+        enum place target = place_of(context, to), source = from ? place_of(context, from) : EITHER;
 
-        work.name = direction(place_of(context, to), from ? place_of(context, from) : EITHER);
+        work.name = direction(target, source);
+        uploads_now = append->list->immediate && target == DEVICE && source == HOST;
     }
     ht_ze_append_end(append, ok, &work);
+    if (uploads_now)
+        ht_repeats_copied(append->call, from, bytes, true);
 }
 
 void ht_ze_fill(struct ht_ze_append *append, bool ok, uint64_t bytes)
