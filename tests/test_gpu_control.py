@@ -60,9 +60,12 @@ def test_what_was_loaded_before_the_start_has_its_name_and_device_after_it(stack
 def test_modes_filters_and_no_device_combine(stack, options, launches, kernels):
     program, env, launch, kernel, _, maker = STACKS[stack]
     words = options.format(launch=launch, maker=maker).split()
-    trace = record_unnoticed(BIN / program, "late", options=words, env=env)
     if stack == "hsa" and "--no-device" in words:
         launches = 0  # Dispatches are seen only on the queues that timing intercepts.
+        trace = record(BIN / program, "late", options=words, env=env).assert_whole()
+        assert trace.stderr.endswith(f"--only '{launch}' matches no call that the program made\n")
+    else:
+        trace = record_unnoticed(BIN / program, "late", options=words, env=env)
     assert trace.calls() == ({launch: launches} if launches else {})
     assert trace.calls("device") == ({kernel: kernels} if kernels else {})
 

@@ -124,8 +124,10 @@ static bool is_selected(const struct ht_function *function)
 {
     const struct ht_config *config = &ht_process.config;
 
-    return ht_process.session.folder[0] && !(function->flags & HT_SILENT) &&
-           ht_mode_selects(config->mode, function->class) &&
+    if (!ht_process.session.folder[0] || function->flags & HT_SILENT)
+        return false;
+    ht_filters_note_call(&ht_process.session.page->matches, config, function->name);
+    return ht_mode_selects(config->mode, function->class) &&
            ht_filters_select(config->only, config->skip, function->name);
 }
 

@@ -7,6 +7,7 @@
 #include "launch/preload.h"
 #include "launch/program.h"
 #include "launch/signals.h"
+#include "launch/unmatched.h"
 #include "reader/progress.h"
 #include "session/deputy.h"
 #include "session/text.h"
@@ -198,6 +199,7 @@ static void conclude(const struct ht_meeting *meeting, bool with_tally)
         ht_tally_free(&tally);
         ht_trace_close(trace);
     }
+    ht_report_unmatched(meeting->trace, &config);
 }
 
 /* When mpirun ends every rank, it says so itself, and a line from each would bury the cause. */

@@ -42,9 +42,12 @@ static bool check_apis(const struct ht_trace *trace, const char *list)
     uint64_t apis;
 
     while (list && ht_next_item(&list, &item, &length)) {
-        if (!trace_has_api(trace, item, length) &&
-            !ht_config_parse_apis(ht_path(name, "%.*s", (int)length, item), &apis, problem))
+        if (trace_has_api(trace, item, length))
+            continue;
+        if (!ht_config_parse_apis(ht_path(name, "%.*s", (int)length, item), &apis, problem))
             return HT_FAIL("%s", problem);
+        if (!ht_item_is(item, length, "all"))
+            ht_report("--api '%s' matches no call in this trace", name);
     }
     return true;
 }

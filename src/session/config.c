@@ -174,23 +174,33 @@ bool ht_config_parse_apis(const char *list, uint64_t *apis, char problem[HT_CONF
     return true;
 }
 
-/* 1 if `number` is in a list such as "0,4-7", 0 if not, and -1 if that is no list of numbers. */
+/* 1 if `number` is in an item such as "4" or "4-7", 0 if not, and -1 if that is no such item. */
+static int find_in_range(const char *item, size_t length, long number)
+{
+    char *end;
+    long first = strtol(item, &end, 10);
+    long last = *end == '-' && end[1] >= '0' ? strtol(end + 1, &end, 10) : first;
+
+    if (end != item + length || first < 0 || last < first)
+        return -1;
+    return number >= first && number <= last;
+}
+
+/* The same for a list such as "0,4-7". */
 static int find_number(const char *list, long number)
 {
     const char *item;
     size_t length;
     int found = 0;
 
-    while (ht_next_item(&list, &item, &length)) {
-        char *end;
-        long first = strtol(item, &end, 10);
-        long last = *end == '-' && end[1] >= '0' ? strtol(end + 1, &end, 10) : first;
-
-        if (end != item + length || first < 0 || last < first)
-            return -1;
-        found |= number >= first && number <= last;
-    }
+    while (found >= 0 && ht_next_item(&list, &item, &length))
+        found |= find_in_range(item, length, number);
     return found;
+}
+
+bool ht_item_has_number(const char *item, size_t length, long number)
+{
+    return ht_item_is(item, length, "all") || find_in_range(item, length, number) > 0;
 }
 
 bool ht_mode_selects(enum ht_mode mode, enum ht_class class)

@@ -45,6 +45,9 @@ bool ht_mode_selects(enum ht_mode mode, enum ht_class class);
 /* An empty or NULL list is no filter. */
 bool ht_filters_select(const char *only, const char *skip, const char *function);
 
+/* Whether an item such as "4", "4-7" or "all" takes in a number. */
+bool ht_item_has_number(const char *item, size_t length, long number);
+
 /* A process with no rank is always selected. */
 bool ht_config_selects_rank(const struct ht_config *config, int rank);
 

@@ -13,6 +13,7 @@
 
 #include "schema/packet.h"
 #include "session/config.h"
+#include "session/filters.h"
 #include "session/job.h"
 #include "session/sys.h"
 
@@ -93,6 +94,8 @@ struct ht_session_page {
         _Atomic uint64_t hash;
         char text[248];
     } warnings[HT_SESSION_WARNINGS];
+
+    struct ht_filter_matches matches; /* zero in format 1 */
 };
 
 static inline bool ht_session_is_backed_up(const struct ht_session_page *page)

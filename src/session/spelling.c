@@ -7,6 +7,11 @@
 #define LONGEST 32U
 #define SHORTEST_PART 3U
 
+static char lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
 /* Edits from one to the other, where a swap of neighbours counts as one. */
 static size_t distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
@@ -18,9 +23,9 @@ static size_t distance(const char *a, size_t a_length, const char *b, size_t b_l
 
             if (i && j) {
                 least = HT_MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
-                least = HT_MIN(least, edits[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+                least = HT_MIN(least, edits[i - 1][j - 1] + (a[i - 1] != lower(b[j - 1])));
             }
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+            if (i > 1 && j > 1 && a[i - 1] == lower(b[j - 2]) && a[i - 2] == lower(b[j - 1]))
                 least = HT_MIN(least, edits[i - 2][j - 2] + 1);
             edits[i][j] = (uint8_t)least;
         }
@@ -33,7 +38,7 @@ static bool is_near(const char *typed, size_t length, const char *known, size_t 
 {
     size_t shorter = HT_MIN(length, strlen(known));
 
-    return 3 * edits <= HT_MAX(length, strlen(known)) - (edits > 1) ||
+    return 3 * edits <= HT_MAX(length, strnlen(known, LONGEST)) - (edits > 1) ||
            (shorter >= SHORTEST_PART &&
             (strstr(known, typed) || strncmp(typed, known, shorter) == 0));
 }
@@ -48,7 +53,7 @@ struct ht_hint ht_did_you_mean(const char *word, size_t length, const char *pref
     if (length > LONGEST)
         return hint;
     for (size_t i = 0; i < length; i++)
-        typed[i] = (char)(word[i] >= 'A' && word[i] <= 'Z' ? word[i] - 'A' + 'a' : word[i]);
+        typed[i] = lower(word[i]);
     for (size_t i = 0; i < count; i++) {
         size_t edits = distance(typed, length, known[i], strnlen(known[i], LONGEST));
 

@@ -95,8 +95,9 @@ static const char *match_one(const char *pattern, const char *end, char c)
     return found != negated ? close + 1 : NULL;
 }
 
-static bool matches(const char *pattern, const char *end, const char *name)
+bool ht_pattern_matches(const char *pattern, size_t length, const char *name)
 {
+    const char *end = pattern + length;
     const char *after_star = NULL;
     const char *retry = NULL;
 
@@ -127,7 +128,7 @@ bool ht_list_matches(const char *patterns, const char *name)
     size_t length;
 
     while (ht_next_item(&patterns, &item, &length)) {
-        if (matches(item, item + length, name))
+        if (ht_pattern_matches(item, length, name))
             return true;
     }
     return false;

@@ -27,7 +27,8 @@ bool ht_next_path(const char **list, char *path);
 /* Whether an item is `word`, in any case. */
 bool ht_item_is(const char *item, size_t length, const char *word);
 
-/* Whether any item of the list, a pattern with `*`, `?` and `[a-z]`, matches `name`. */
+/* Whether a pattern with `*`, `?` and `[a-z]` matches `name`; and whether any in a list does. */
+bool ht_pattern_matches(const char *pattern, size_t length, const char *name);
 bool ht_list_matches(const char *patterns, const char *name);
 
 #endif

@@ -56,10 +56,11 @@ static char *blocking(const struct ht_suspect *s)
 static char *idle(const struct ht_suspect *s)
 {
     if (s->count == 1)
-        return ht_format("the device had nothing to do for %s before this call",
+        return ht_format("this process gave the device nothing to do for %s before this call",
                          ht_duration(s->stake_ns).text);
-    return ht_format("the device had nothing to do before this call %s times, for up to %s",
-                     ht_count(s->count).text, ht_duration(s->part_ns).text);
+    return ht_format(
+        "this process gave the device nothing to do before this call %s times, for up to %s",
+        ht_count(s->count).text, ht_duration(s->part_ns).text);
 }
 
 static char *low_use(const struct ht_suspect *s)

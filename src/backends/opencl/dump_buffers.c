@@ -311,6 +311,8 @@ static cl_int launch_and_dump(struct ht_opencl_command *command,
                   ht_config_dumps_launch(&ht_process.config, name, number);
     cl_int result;
 
+    if (number)
+        ht_filters_note_launch(&ht_process.session.page->matches, &ht_process.config, name, number);
     ht_opencl_dump_collect(false);
 
     struct launch *launch = chosen ? make_launch(arguments) : NULL;

@@ -58,6 +58,7 @@ static const struct ht_py_function *keep(struct ht_py_function fresh)
             return kept;
     }
     fresh.site = (uint16_t)(HT_SITES + functions.count % (HT_SITE_UNSELECTED - HT_SITES));
+    ht_filters_note_call(&ht_process.session.page->matches, config, fresh.name);
     fresh.selected =
         !is_our_package(fresh.file) && ht_filters_select(config->only, config->skip, fresh.name);
     fresh.in_library = is_our_package(fresh.file) || is_library(fresh.file);
