@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from advising import Advice
-from harness import record
+from harness import BIN, record
 
 SCRIPT = """
 import sys, threading, numpy, pyopencl as cl
@@ -62,3 +62,22 @@ def test_no_device_leaves_the_data_unread_and_the_advice_says_so():
     advice = Advice("--all")
     assert "redundant-transfer" not in advice.rules
     assert "--no-device" in advice.stood_down["redundant-transfer"]
+
+
+CUDA = """
+import ctypes as c, sys
+cuda, size, device = c.CDLL("libcuda.so.1"), c.c_size_t(1 << 20), c.c_uint64()
+host = c.create_string_buffer(size.value)
+assert cuda.cuInit(0) == cuda.cuCtxCreate_v4(c.byref(c.c_void_p()), None, 0, 0) == 0
+assert cuda.cuMemAlloc_v2(c.byref(device), size) == 0
+for step in range(5):
+    host[4321] = step * int(sys.argv[1])
+    assert cuda.cuMemcpyHtoDAsync_v2(device, host, size, None) == cuda.cuCtxSynchronize() == 0
+"""
+
+
+@pytest.mark.parametrize("changes", [0, 1])
+def test_cudas_copies_are_compared_too(changes):
+    variables = {"LD_LIBRARY_PATH": BIN / "stand-ins", "HETRACE_CUPTI": "off"}
+    record(sys.executable, "-c", CUDA, changes, env=variables)
+    assert ("redundant-transfer" in Advice("--all").rules) == (not changes)
