@@ -257,7 +257,6 @@ static void start(void)
 
     /* Tied to no module, so it runs after every library's destructors and not among them. */
     __cxa_atexit(at_exit, NULL, NULL);
-    ht_filters_note_rank(&ht_process.session.page->matches, &ht_process.config, ht_process.rank);
 }
 
 void ht_process_start(void)
@@ -356,8 +355,6 @@ uint32_t ht_process_number(bool *first)
 void ht_process_set_rank(int rank)
 {
     ht_process.rank = rank;
-    if (ht_process.session.page)
-        ht_filters_note_rank(&ht_process.session.page->matches, &ht_process.config, rank);
     if (ht_self->packet)
         ht_self->packet->rank = rank;
 }

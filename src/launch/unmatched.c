@@ -1,13 +1,13 @@
 /* Naming the items of --only, --skip and their like that matched nothing. */
 #include "launch/unmatched.h"
 
-#include "session/session.h"
+#include "session/process_log.h"
 #include "session/spelling.h"
 #include "session/text.h"
 #include "util/map.h"
 #include "util/report.h"
 
-#include <string.h>
+#include <stdio.h>
 
 static const struct {
     const char *option, *subject;
@@ -19,16 +19,37 @@ static const struct {
     [HT_FILTER_DUMP_LAUNCHES] = {"dump-launches", "launch"},
 };
 
+struct gathering {
+    const struct ht_config *config;
+    struct ht_filter_matches matches;
+};
+
+/* The process log has every rank that started, whether or not it made a call. */
+static void add_ranks(struct gathering *gathering, const char *folder)
+{
+    char path[PATH_MAX];
+    FILE *log = fopen(ht_process_log_path(path, folder), "re");
+
+    for (struct ht_process_entry entry; log && fread(&entry, sizeof entry, 1, log);) {
+        if (entry.change >= HT_PROCESS_LAUNCHED && entry.change <= HT_PROCESS_EXECUTED)
+            ht_filters_note_rank(&gathering->matches, gathering->config, entry.value);
+    }
+    if (log)
+        fclose(log);
+}
+
 static void add_host(const char *trace, const char *name, void *context)
 {
-    struct ht_filter_matches *matches = context;
+    struct gathering *gathering = context;
     struct ht_session_page page;
     char folder[PATH_MAX];
 
     if (name[0] == '.' || !ht_session_read(ht_path(folder, "%s/%s", trace, name), &page))
         return;
     for (size_t filter = 0; filter < HT_FILTERS; filter++)
-        matches->items[filter] |= page.matches.items[filter];
+        gathering->matches.items[filter] |= page.matches.items[filter];
+    if (gathering->config->ranks[0])
+        add_ranks(gathering, folder);
 }
 
 /* Whether a pattern matches any function that hetrace knows. If not, `hint` may name a near one. */
@@ -74,13 +95,13 @@ static void report_list(enum ht_filter filter, const char *list, uint64_t matche
 
 void ht_report_unmatched(const char *trace, const struct ht_config *config)
 {
-    struct ht_filter_matches matches = {0};
+    struct gathering gathering = {.config = config};
     bool has_read = false;
 
     for (enum ht_filter filter = 0; filter < HT_FILTERS; filter++) {
         const char *list = ht_filter_list(config, filter);
 
-        if (list[0] && (has_read = has_read || ht_list(trace, add_host, &matches) == 0))
-            report_list(filter, list, matches.items[filter]);
+        if (list[0] && (has_read = has_read || ht_list(trace, add_host, &gathering) == 0))
+            report_list(filter, list, gathering.matches.items[filter]);
     }
 }
