@@ -1,6 +1,5 @@
 # Runs the generator over api/, and lists what it writes. A new API needs no line here.
 #
-#   HETRACE_APIS       the APIs that export symbols
 #   HETRACE_GENERATED  the folder of generated files
 #   HETRACE_UNITS      the generated source of each unit
 
@@ -13,20 +12,13 @@ file(GLOB generator CONFIGURE_DEPENDS
     ${PROJECT_SOURCE_DIR}/tools/apigen/*.py
     ${PROJECT_SOURCE_DIR}/tools/apigen/templates/*)
 
-set(HETRACE_APIS)
 set(HETRACE_UNITS)
-set(products counts.h catalog.c symbols.c units.c)
+set(products counts.h catalog.c stubs.S symbols.c units.c)
 foreach(path ${notes})
     get_filename_component(unit ${path} NAME_WE)
-    get_filename_component(folder ${path} DIRECTORY)
-    get_filename_component(api ${folder} NAME)
     if(NOT unit STREQUAL "common")
         list(APPEND HETRACE_UNITS ${HETRACE_GENERATED}/${unit}.c)
         list(APPEND products ${unit}.c ${unit}.h)
-    endif()
-    if(NOT api STREQUAL "hetrace" AND NOT api IN_LIST HETRACE_APIS)
-        list(APPEND HETRACE_APIS ${api})
-        list(APPEND products ${api}_stubs.S)
     endif()
 endforeach()
 list(TRANSFORM products PREPEND ${HETRACE_GENERATED}/)

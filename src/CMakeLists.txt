@@ -10,10 +10,15 @@ if(HETRACE_SANITIZE)
     hetrace_sanitizer_flags(${HETRACE_SANITIZE})
     add_compile_options(${sanitizer_compile})
     add_link_options(${sanitizer_link})
-    # Our dlsym, getenv and sigaction are called before a sanitizer's runtime can check anything.
+    # Our dlsym, getenv and sigaction are called, and imports are rebound,
+    # before a sanitizer's runtime can check anything.
     set_source_files_properties(capture/elf.c capture/loader.c capture/modules.c capture/route.c
+        capture/rebind.c capture/scope.c capture/listing.c capture/lent_stack.c
         capture/crash_actions.c backends/marker/injection.c session/text.c
         PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
+    if(HETRACE_SANITIZE MATCHES address)
+        set_source_files_properties(capture/loader.c PROPERTIES COMPILE_DEFINITIONS HT_ADDRESS_SANITIZER)
+    endif()
 endif()
 
 # LLVM's runtime answers to GCC's names too, and takes its return address for the program's. So the
@@ -45,31 +50,20 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
 endif()
 
 function(hetrace_capture_library target name)
-    add_library(${target} SHARED ${ARGN})
+    add_library(${target} SHARED ${HETRACE_GENERATED}/stubs.S ${ARGN})
+    add_dependencies(${target} generate)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
     target_link_libraries(${target} PRIVATE capture shared Threads::Threads ${CMAKE_DL_LIBS})
     # Bound at load, since a signal handler may be the first to call; and never unloaded.
     target_link_options(${target} PRIVATE LINKER:-Bsymbolic,-z,now,-z,nodelete,-z,defs)
 endfunction()
 
-# libhetrace.so exports every API. For --api there is a core with none, and one library for each.
 hetrace_capture_library(libhetrace hetrace)
-hetrace_capture_library(core hetrace-core)
-set(parts core)
-foreach(api ${HETRACE_APIS})
-    add_library(stubs-${api} OBJECT ${HETRACE_GENERATED}/${api}_stubs.S)
-    add_dependencies(stubs-${api} generate)
-    target_include_directories(stubs-${api} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(libhetrace PRIVATE stubs-${api})
-    add_library(hetrace-${api} MODULE $<TARGET_OBJECTS:stubs-${api}>)
-    set_target_properties(hetrace-${api} PROPERTIES LINKER_LANGUAGE C)
-    list(APPEND parts hetrace-${api})
-endforeach()
 
 # What HSA loads as a tool. The names that it must export are too common to preload.
 add_library(hetrace-hsa-tool MODULE backends/hsa/entry/entry.c)
 target_include_directories(hetrace-hsa-tool PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-list(APPEND parts hetrace-hsa-tool)
+set(parts hetrace-hsa-tool)
 set_target_properties(${parts} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hetrace)
 
 # Installs libhetrace-NAME, with what pkg-config and find_package need. No path is absolute.

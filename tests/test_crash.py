@@ -100,7 +100,7 @@ def test_a_stack_overflow_is_caught_and_its_recursion_folded():
     finding = crash_of(CRASHES, "overflow")
     assert "stack overflow" in finding["message"]
     assert place(details(finding, " to #")[0]) == HERE["descend"]
-    assert len(finding["details"]) < 6
+    assert len(details(finding, "  #")) < 4
 
 
 def test_a_forked_child_crashes_on_its_own():

@@ -9,7 +9,6 @@ import pytest
 from harness import BIN, BUILD, LIBRARY, Trace, hetrace, preloaded, record, record_unnoticed, run
 
 LOADER = BIN / "loader"
-WEAK_FROM_THE_START = {"LD_PRELOAD": BIN / "libweak.so"}
 
 
 @pytest.mark.parametrize("options", [[], ["--api", "OpenCL"]])
@@ -22,22 +21,8 @@ def test_a_runtime_that_is_absent_stays_absent():
     assert record_unnoticed(LOADER, "absent").calls() == {}
 
 
-def test_a_weak_reference_to_an_absent_runtime_stays_null():
-    assert (
-        record_unnoticed(LOADER, "plugin", "libweak.so", env=WEAK_FROM_THE_START).stdout == "0\n0\n"
-    )
-
-
-def test_in_a_plugin_it_hears_that_there_is_no_runtime():
-    assert record(LOADER, "plugin", "libweak.so").stdout == "OpenCL says -1001\nMPI says 0\n0\n" * 2
-
-
-def test_an_api_that_is_left_out_exports_nothing():
-    assert (
-        record(LOADER, "plugin", "libweak.so", options=["--api", "openmp, MPI"]).stdout
-        == "MPI says 0\n0\n" * 2
-    )
-    assert record(LOADER, "by_name", options=["--api=mpi"], output="other").calls() == {}
+def test_an_api_that_is_left_out_is_not_traced():
+    assert record_unnoticed(LOADER, "by_name", options=["--api=mpi"]).calls() == {}
 
 
 @pytest.mark.parametrize("plugin", ["libplugin.so", "libplugin_no_plt.so"])
@@ -51,11 +36,13 @@ def test_a_local_plugin_is_found_by_origin_and_traced_from_load_to_unload(plugin
 
 
 @pytest.mark.parametrize("plugin", ["libplugin.so", "libplugin_no_plt.so"])
-def test_a_deep_bound_plugin_is_hooked_late_with_a_warning(plugin):
-    trace = record(LOADER, "deep_plugin", plugin)
-    assert trace.stdout == run(LOADER, "deep_plugin", plugin).stdout
-    assert "RTLD_DEEPBIND" in trace.stderr
-    assert trace.calls() == {"clSetKernelArg": 3, "clFlush": 2, "clReleaseSampler": 1}
+def test_a_deep_bound_plugin_is_traced_from_load_to_unload(plugin):
+    assert record_unnoticed(LOADER, "deep_plugin", plugin).calls() == {
+        "clRetainSampler": 1,
+        "clSetKernelArg": 3,
+        "clFlush": 2,
+        "clReleaseSampler": 1,
+    }
 
 
 def test_another_namespace_gives_a_warning():

@@ -32,13 +32,12 @@ def generate(root: Path) -> dict[str, str]:
         "counts.h": render("counts.h", symbols=len(symbols)),
         "catalog.c": tables.catalog(units, apis),
         "symbols.c": tables.symbol_table(symbols, apis),
+        "stubs.S": tables.stubs(symbols),
         "units.c": tables.unit_table(units),
     }
     for index, unit in enumerate(units):
         writer = UnitWriter(unit, index)
         files[f"{unit.name}.h"], files[f"{unit.name}.c"] = writer.header(), writer.source()
-    for api in apis[1:]:
-        files[f"{api}_stubs.S"] = tables.stubs(symbols, api)
     check_all_used(units)
     return files
 

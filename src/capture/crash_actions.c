@@ -6,16 +6,18 @@
  * that saves, restores or calls an entry behind libc's back gets the action that it stands for.
  */
 #include "capture/crash.h"
+#include "capture/lent_stack.h"
 #include "capture/modules.h"
 #include "capture/stub.h"
 #include "session/sys.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
+#include <pthread.h>
+#include <unistd.h>
+#if defined(__x86_64__)
+#include <asm/prctl.h>
+#endif
 
-#define KERNEL_SIGNALS 64
 #define KERNEL_RESTORER 0x04000000U
-#define LENT_STACK_SIZE ((size_t)256 << 10)
 
 struct kernel_action {
     void *handler;
@@ -33,7 +35,6 @@ static struct binding {
 
 static _Atomic unsigned bound;
 static _Atomic bool started;
-static void *lent_stack;
 
 static bool is_fatal(int number)
 {
@@ -99,12 +100,16 @@ static bool cover(int number, struct kernel_action *action)
     return true;
 }
 
+static bool is_same(const struct kernel_action *a, const struct kernel_action *b)
+{
+    return a->handler == b->handler && a->flags == b->flags && a->mask == b->mask;
+}
+
 /* If another thread sets an action between our reading and our writing, that one is put back. */
 static void install(int number, struct kernel_action action, struct kernel_action expected)
 {
     for (struct kernel_action old; swap_action(number, &action, &old);) {
-        if (old.handler == expected.handler && old.flags == expected.flags &&
-            old.mask == expected.mask)
+        if (is_same(&old, &expected))
             return;
         expected = action;
         action = old;
@@ -156,65 +161,73 @@ void ht_crash_action_finish(int number, const siginfo_t *info, ucontext_t *conte
         *(uint64_t *)&context->uc_sigmask = ~(UINT64_C(1) << (number - 1));
 }
 
-/* A handler that asks for an alternate stack, and has none, must not find itself on ours. */
-static bool wants_alternate_stack(const void *handler, uint64_t flags)
+/*
+ * Go without cgo gives its threads a thread pointer of its own, and chains to the handlers that it
+ * has found by raw system calls. Such a thread has no errno and none of our thread-local variables.
+ */
+static bool is_libc_thread(void)
 {
-    return flags & SA_ONSTACK && handler && handler != (void *)SIG_IGN;
+#if defined(__x86_64__)
+    uintptr_t pointer = 0;
+
+    return syscall(SYS_arch_prctl, ARCH_GET_FS, &pointer) < 0 ||
+           pointer == (uintptr_t)pthread_self();
+#else
+    return true; /* Go leaves the register as the first thread had it */
+#endif
 }
 
-/* When the main thread's stack overflows, there is no room on it for a handler. */
-static void lend_stack(void)
+/* Called by each entry, as ht_crash_signalled would be. */
+void *ht_crash_entered(int number, siginfo_t *info, ucontext_t *context, unsigned entry);
+void *ht_crash_entered(int number, siginfo_t *info, ucontext_t *context, unsigned entry)
 {
-    size_t guard = getauxval(AT_PAGESZ);
-    struct kernel_action action;
-    stack_t present;
+    if (bindings[entry].handler || is_libc_thread())
+        return ht_crash_signalled(number, info, context, entry);
 
-    if (HT_SYS(sigaltstack, NULL, &present) < 0 || !(present.ss_flags & SS_DISABLE))
-        return;
-    for (int number = 1; number <= KERNEL_SIGNALS; number++) {
-        if (swap_action(number, NULL, &action) &&
-            wants_alternate_stack(action.handler, action.flags))
-            return;
-    }
-
-    char *memory = ht_map_memory(guard + LENT_STACK_SIZE);
-    if (memory) {
-        HT_SYS(mprotect, memory, guard, PROT_NONE);
-        lent_stack = memory + guard;
-        HT_SYS(sigaltstack, (&(stack_t){.ss_sp = lent_stack, .ss_size = LENT_STACK_SIZE}), NULL);
-    }
-}
-
-static void take_stack_back(void)
-{
-    stack_t present;
-
-    if (lent_stack && HT_SYS(sigaltstack, NULL, &present) == 0 && present.ss_sp == lent_stack)
-        HT_SYS(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    /* HT_SYS saves errno, where libc's function touches it only on failure. */
+    syscall(SYS_rt_sigaction, number, &(struct kernel_action){0}, NULL, sizeof(uint64_t));
+    syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), number);
+    return NULL;
 }
 
 void ht_crash_actions_start(void)
 {
-    lend_stack();
+    ht_lent_stack_start();
     started = true;
     for (int number = 1; number <= SIGSYS; number++)
         adopt(number);
 }
 
-HT_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+/*
+ * Puts the program's own action back for the length of a call that sets another. An interposer
+ * behind us, such as the JVM's libjsig, keeps the old action to chain to, and must not get an
+ * entry.
+ */
+static void step_aside(int number)
 {
-    int result = HT_NEXT(sigaltstack)(stack, old);
+    struct kernel_action found, action, old;
 
-    if (result == 0 && old && lent_stack && old->ss_sp == lent_stack)
-        *old = (stack_t){.ss_flags = SS_DISABLE};
-    return result;
+    if (!started || !is_fatal(number) || !swap_action(number, NULL, &found))
+        return;
+
+    const struct binding *binding = binding_of(found.handler);
+    if (!binding)
+        return;
+    action = found;
+    action.handler = binding->handler;
+    action.flags ^= binding->toggled;
+    if (binding->toggled & KERNEL_RESTORER)
+        action.restorer = NULL;
+    if (swap_action(number, &action, &old) && !is_same(&old, &found))
+        install(number, old, action);
 }
 
 HT_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (lent_stack && action && number > 0 && number <= KERNEL_SIGNALS &&
-        wants_alternate_stack((void *)action->sa_handler, (uint32_t)action->sa_flags))
-        take_stack_back();
+    if (action) {
+        ht_lent_stack_before_action(action);
+        step_aside(number);
+    }
 
     int result = HT_NEXT(sigaction)(number, action, old);
     const struct binding *binding = result == 0 && old ? binding_of((void *)old->sa_handler) : NULL;
@@ -224,7 +237,7 @@ HT_EXPORT int sigaction(int number, const struct sigaction *action, struct sigac
         if (binding->toggled & KERNEL_RESTORER)
             old->sa_restorer = NULL;
     }
-    if (result == 0 && action)
+    if (action)
         adopt(number);
     return result;
 }
@@ -245,6 +258,7 @@ static sighandler_t after_setting(int number, sighandler_t old)
         static void *_Atomic cache;                                                                \
         __typeof__(&set_by_##name) next = (__typeof__(next))ht_next(#name, &cache);                \
                                                                                                    \
+        step_aside(number);                                                                        \
         return after_setting(number, next(number, handler));                                       \
     }
 

@@ -28,7 +28,7 @@ HIDDEN ht_crash_entries
     push %\register
     .cfi_adjust_cfa_offset 8
     .endr
-    call ht_crash_signalled
+    call ht_crash_entered
     .irp register, rdx, rsi, rdi
     pop %\register
     .cfi_adjust_cfa_offset -8
@@ -92,7 +92,7 @@ HIDDEN ht_crash_entries
     mov x29, sp
     stp x0, x1, [sp, #16]
     str x2, [sp, #32]
-    bl ht_crash_signalled
+    bl ht_crash_entered
     mov x16, x0
     ldp x0, x1, [sp, #16]
     ldr x2, [sp, #32]

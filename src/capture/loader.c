@@ -1,34 +1,45 @@
-/* Looking up by name, and loading and unloading libraries. */
+/*
+ * Looking up by name, and loading and unloading libraries.
+ *
+ * We export none of the APIs' names, so the loader binds, leaves null and refuses just what it
+ * would without us. Stubs then take the place of its answers, before a new module's code runs.
+ */
 #include "capture/loader.h"
 
 #include "capture/call.h"
 #include "capture/modules.h"
 #include "capture/rebind.h"
+#include "capture/scope.h"
 
 #include <dlfcn.h>
 
-/* How many modules there were before a dlopen that the loader does not bind to us, or 0. */
-static _Atomic size_t before_unbound;
+/* Whether imports are rebound: by the first preloaded copy of us, or by one that has caught up. */
+static _Atomic bool watching;
+
+/* The loader's counts when its list was last gone through. Changed under ht_with_modules. */
+static _Atomic uint64_t seen_loaded, seen_unloaded;
+
+/* Whether this thread's latest dlopen had RTLD_DEEPBIND, until its modules have been seen. */
+static __thread bool opening_deep __attribute__((tls_model("initial-exec")));
 
 struct query {
     void *handle;
     const struct ht_symbol *symbol;
+    const char *version;
     uintptr_t caller;
     void *address;
     bool as_is; /* the answer is not the program's to call, and stays unwrapped */
 };
 
-static void inspect_answer(void *pointer)
+static void inspect_caller(void *pointer)
 {
     struct query *query = pointer;
-    const char *name = ht_symbol_name(query->symbol);
     const struct link_map *caller = ht_module_at(query->caller, NULL);
 
     /* A loader that asks its driver, or a forwarding library that asks the real one. */
-    query->as_is = ht_runtime_owns(query->symbol, caller) ||
-                   (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, name));
-    if (ht_module_is_ours(ht_module_at((uintptr_t)query->address, NULL)))
-        query->handle = RTLD_DEFAULT;
+    query->as_is =
+        ht_runtime_owns(query->symbol, caller) ||
+        (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, ht_symbol_name(query->symbol)));
 }
 
 /* The parts of the search that dlsym would do for the caller, and cannot do for us. */
@@ -38,49 +49,53 @@ static void search_for_caller(void *pointer)
     const char *name = ht_symbol_name(query->symbol);
     const struct link_map *caller = ht_module_at(query->caller, NULL);
     bool plugin = caller && !ht_module_came_with_program(caller);
+    void *local = plugin ? ht_find_locally(caller, name, query->version).address : NULL;
     struct ht_definition found = {0};
 
-    /* A second copy of us, such as librpd_tracer.so, would trace the call again. */
-    if (ht_module_is_ours(ht_module_at((uintptr_t)query->address, NULL)))
-        query->address = ht_find_next(name).address;
-    if (query->handle == RTLD_NEXT && caller && !plugin) {
-        found = ht_find_from(caller->l_next, name);
-        query->address = ht_module_came_with_program(found.module) ? found.address : query->address;
-    } else if (query->handle == RTLD_NEXT && plugin) {
-        query->address = ht_find_in_scope(caller, name).address;
+    if (plugin && (query->handle == RTLD_NEXT || (local && ht_scope_is_deep(caller)))) {
+        query->address = local;
+    } else if (query->handle == RTLD_NEXT && caller) {
+        found = ht_find_at_start(caller->l_next, name, query->version);
+        query->address = found.address ? found.address : query->address;
     } else {
-        found = ht_find_from(ht_first_module(), name);
-        if (found.address && !ht_module_is_behind_us(found.module))
-            query->address = found.address;
-        else if (!query->address && plugin)
-            query->address = ht_find_in_scope(caller, name).address;
+        found = ht_find_at_start(ht_first_module(), name, query->version);
+        query->address = found.address ? found.address : query->address ? query->address : local;
     }
 }
 
-static void *ask(void *handle, const char *name, const char *version)
+static void *ask(void *handle, const struct query *query)
 {
-    return version ? HT_NEXT(dlvsym)(handle, name, version) : HT_NEXT(dlsym)(handle, name);
+    const char *name = ht_symbol_name(query->symbol);
+
+    return query->version ? HT_NEXT(dlvsym)(handle, name, query->version)
+                          : HT_NEXT(dlsym)(handle, name);
+}
+
+static bool depends_on_caller(const void *handle)
+{
+    return handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+}
+
+/* RTLD_DEFAULT would keep what it finds loaded for as long as we are, which is for good. */
+static void *find(struct query *query)
+{
+    if (!depends_on_caller(query->handle))
+        return ask(query->handle, query);
+    query->address = ask(RTLD_NEXT, query);
+
+    bool failed = !query->address;
+    ht_with_modules(search_for_caller, query);
+    if (failed && query->address)
+        dlerror();
+    return query->address;
 }
 
 static void *look_up(void *handle, const char *name, const char *version, const void *caller)
 {
-    struct query query = {handle, ht_symbol_find(name), (uintptr_t)caller, NULL, false};
+    struct query query = {handle, ht_symbol_find(name), version, (uintptr_t)caller, NULL, false};
 
     ht_process_start();
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
-        query.address = ask(handle, name, version);
-    ht_with_modules(inspect_answer, &query);
-
-    /* Our export must not be the answer unless a runtime stands behind it. */
-    if (query.handle == RTLD_DEFAULT || query.handle == RTLD_NEXT) {
-        query.address = ask(RTLD_NEXT, name, version);
-
-        bool failed = !query.address;
-        ht_with_modules(search_for_caller, &query);
-        if (failed && query.address)
-            dlerror();
-    }
-    return query.as_is ? query.address : ht_route_wrap(name, query.address);
+    return ht_route_wrap(name, find(&query));
 }
 
 static void *traced_dlsym(void *handle, const char *name)
@@ -93,80 +108,149 @@ static void *traced_dlvsym(void *handle, const char *name, const char *version)
     return look_up(handle, name, version, __builtin_return_address(0));
 }
 
-static void defines_it_too(void *pointer)
-{
-    struct query *query = pointer;
-    const struct link_map *caller = ht_module_at(query->caller, NULL);
-
-    query->as_is =
-        ht_module_is_behind_us(caller) && ht_elf_symbol(caller, ht_symbol_name(query->symbol));
-}
-
-/* An interposer behind us that asks for the next definition gets the loader's own answer. */
-static bool is_ours_to_answer(const uintptr_t *arguments, uintptr_t caller)
+/* Whatever needs no stub is left to the loader, and so is a failure, whose text names the caller.
+ */
+static bool is_ours_to_answer(const uintptr_t *arguments, const char *version)
 {
     const char *name = (const char *)arguments[1];
-    struct query query = {.symbol = name ? ht_symbol_find(name) : NULL, .caller = caller};
+    struct query query = {.handle = (void *)arguments[0],
+                          .symbol = name ? ht_symbol_find(name) : NULL,
+                          .version = version,
+                          .caller = arguments[HT_SAVED_RETURN]};
 
     ht_loader_settle();
     if (!query.symbol || query.symbol->kind == HT_SYMBOL_TOOL)
         return false;
-    if ((void *)arguments[0] == RTLD_NEXT)
-        ht_with_modules(defines_it_too, &query);
-    return !query.as_is;
+    ht_with_modules(inspect_caller, &query);
+    return !query.as_is && (!depends_on_caller(query.handle) || find(&query));
 }
 
 void *ht_divert_dlsym(const uintptr_t *arguments)
 {
-    return is_ours_to_answer(arguments, arguments[HT_SAVED_RETURN]) ? (void *)traced_dlsym
-                                                                    : (void *)HT_NEXT(dlsym);
+    return is_ours_to_answer(arguments, NULL) ? (void *)traced_dlsym : (void *)HT_NEXT(dlsym);
 }
 
 void *ht_divert_dlvsym(const uintptr_t *arguments)
 {
-    return is_ours_to_answer(arguments, arguments[HT_SAVED_RETURN]) ? (void *)traced_dlvsym
+    return is_ours_to_answer(arguments, (const char *)arguments[2]) ? (void *)traced_dlvsym
                                                                     : (void *)HT_NEXT(dlvsym);
-}
-
-static void count_modules(void *unused)
-{
-    size_t count = 0;
-
-    (void)unused;
-    HT_EACH_MODULE (module, ht_first_module())
-        count++;
-    before_unbound = count;
 }
 
 void *ht_divert_dlopen(const uintptr_t *arguments)
 {
     ht_loader_settle();
-    if ((arguments[1] & RTLD_DEEPBIND || ht_modules_came_late()) && ht_process.session.page)
-        ht_with_modules(count_modules, NULL);
+    opening_deep = arguments[1] & RTLD_DEEPBIND;
     return (void *)HT_NEXT(dlopen);
 }
 
 void *ht_divert_dlmopen(const uintptr_t *arguments)
 {
-    if ((Lmid_t)arguments[0] != LM_ID_BASE && arguments[1] && ht_process.session.page)
+    bool in_ours = (Lmid_t)arguments[0] == LM_ID_BASE;
+
+    ht_loader_settle();
+    opening_deep = in_ours && arguments[2] & RTLD_DEEPBIND;
+    if (!in_ours && arguments[1] && ht_process.session.page)
         ht_warn("%.150s was loaded with dlmopen; calls made in its namespace are not traced",
                 (const char *)arguments[1]);
     return (void *)HT_NEXT(dlmopen);
 }
 
-static void hook_new_modules(void *unused)
+/* Programs find the folder of a runtime by asking where one of its functions lies. */
+HT_EXPORT int dladdr(const void *address, Dl_info *info)
 {
-    size_t skip = atomic_exchange(&before_unbound, 0);
+    return HT_NEXT(dladdr)(ht_route_unwrap(address), info);
+}
 
-    (void)unused;
-    HT_EACH_MODULE (module, skip ? ht_first_module() : NULL) {
-        if (skip)
-            skip--;
-        else if (ht_rebind(module) && !ht_modules_came_late())
-            ht_warn("%.120s was loaded with RTLD_DEEPBIND; calls that it made before the "
+HT_EXPORT int dladdr1(const void *address, Dl_info *info, void **extra, int flags)
+{
+    return HT_NEXT(dladdr1)(ht_route_unwrap(address), info, extra, flags);
+}
+
+struct round {
+    uint64_t loaded; /* every module up to this count is relocated */
+    bool in_time;    /* none of the new modules has run yet */
+};
+
+/* New modules are at the list's end. If some have gone again, old ones are rebound to no effect. */
+static void rebind_new_modules(void *pointer)
+{
+    const struct round *round = pointer;
+    struct ht_module_counts counts = ht_modules_count();
+    const struct link_map *first = ht_first_module();
+
+    if (counts.loaded != round->loaded || counts.loaded == seen_loaded)
+        return;
+    while (first->l_next)
+        first = first->l_next;
+    for (uint64_t count = seen_loaded + 1; count < counts.loaded && first->l_prev; count++)
+        first = first->l_prev;
+
+    HT_EACH_MODULE (module, first) {
+        if (opening_deep && counts.unloaded == seen_unloaded)
+            ht_scope_mark_deep(module);
+        if (ht_rebind(module) && !round->in_time && !ht_modules_came_late())
+            ht_warn("%.120s was linked without the C start files; calls that it made before the "
                     "program's next dlsym are not traced",
                     ht_elf_name(module));
     }
+    opening_deep = false;
+    seen_loaded = counts.loaded;
+    seen_unloaded = counts.unloaded;
+}
+
+/* A libc function that we call may start a sanitizer, which looks up names, and so comes here. */
+static void rebind_all_new(bool in_time)
+{
+    static __thread bool busy __attribute__((tls_model("initial-exec")));
+
+    if (busy)
+        return;
+    busy = true;
+    for (uint64_t loaded; (loaded = ht_modules_count().loaded) != seen_loaded;) {
+        /* dladdr waits for another thread's dlopen, whose modules may not be relocated yet. */
+        HT_NEXT(dladdr)(&loaded, &(Dl_info){0});
+        ht_with_modules(rebind_new_modules, &(struct round){loaded, in_time});
+    }
+    busy = false;
+}
+
+static void start_watching(void *unused)
+{
+    const struct link_map *first = ht_first_module();
+
+    (void)unused;
+    ht_modules_survey();
+    while (!ht_module_is_ours(first))
+        first = first->l_next;
+
+    /* Our own samplers have this code in their executables, and trace nothing. */
+    watching = first->l_ld == _DYNAMIC && first != ht_first_module() && !ht_modules_came_late();
+    if (watching)
+        ht_rebind_hide(ht_first_module(), "__gmon_start__");
+}
+
+/*
+ * The C start files have each module call this weak name, gprof's, before its constructors. By
+ * then the loader has relocated the module and all that came with it. libc may not have started.
+ * A program built for gprof defines the name too, but does not need libraries to call it.
+ */
+HT_EXPORT void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
+void __gmon_start__(void)            /* NOLINT(bugprone-reserved-identifier) */
+{
+    static bool started;
+    int saved = errno;
+
+    if (!started) {
+        started = true;
+#ifdef HT_ADDRESS_SANITIZER
+        void __asan_init(void); /* NOLINT(bugprone-reserved-identifier) */
+        __asan_init();          /* our own checked code is about to run, before any constructor */
+#endif
+        ht_with_modules(start_watching, NULL);
+    }
+    if (watching)
+        rebind_all_new(true);
+    errno = saved;
 }
 
 void (*_Atomic ht_loader_watcher)(void);
@@ -177,28 +261,22 @@ void ht_loader_settle(void)
 
     if (watcher)
         watcher();
-    if (before_unbound)
-        ht_with_modules(hook_new_modules, NULL);
-}
-
-static void hook_all_modules(void *unused)
-{
-    (void)unused;
-    HT_EACH_MODULE (module, ht_first_module())
-        ht_rebind(module);
+    if (watching)
+        HT_KEEPING_ERRNO(rebind_all_new(false));
 }
 
 void ht_loader_catch_up(void)
 {
     ht_process.session.page->loaded_late = 1;
-    ht_with_modules(hook_all_modules, NULL);
+    watching = true;
+    rebind_all_new(false);
 }
 
 static void forget_addresses(void *unused)
 {
     (void)unused;
     ht_process_notice_fork();
-    ht_modules_unsettle();
+    ht_scope_forget();
     ht_units_rebind();
     ht_routes_unbind();
     ht_sites_forget();
@@ -210,9 +288,9 @@ HT_EXPORT int dlclose(void *handle)
     ht_loader_settle();
     HT_KEEPING_ERRNO(ht_process_drain());
 
-    uint64_t unloaded = ht_modules_unloaded();
+    uint64_t unloaded = ht_modules_count().unloaded;
     int result = HT_NEXT(dlclose)(handle);
-    if (ht_modules_unloaded() != unloaded)
+    if (ht_modules_count().unloaded != unloaded)
         ht_with_modules(forget_addresses, NULL);
     return result;
 }

@@ -10,7 +10,7 @@ void *ht_divert_dlvsym(const uintptr_t *arguments);
 void *ht_divert_dlopen(const uintptr_t *arguments);
 void *ht_divert_dlmopen(const uintptr_t *arguments);
 
-/* Hooks whatever has been loaded since the last time, and was not bound to us by the loader. */
+/* Hooks whatever has been loaded since the last time, and did not announce itself. */
 void ht_loader_settle(void);
 
 /* Called then too, unless it is NULL: for a back end whose runtime may yet be loaded. */

@@ -2,22 +2,18 @@
 #include "capture/modules.h"
 
 #include "session/sys.h"
+#include "session/text.h"
 
 #include <pthread.h>
 
 #define FORK_PATIENCE_MS 200
 
 static const struct link_map *last_at_start;
-static bool late;
+static bool late, under_valgrind;
 
 /* glibc's fork keeps the lock of dl_iterate_phdr as it is, so no thread of ours may hold it then.
  */
 static _Atomic int walkers, forks;
-
-static struct {
-    const struct link_map *caller, *runtime;
-} settled[64];
-static size_t settled_count;
 
 const struct link_map *ht_first_module(void)
 {
@@ -36,9 +32,9 @@ static const struct link_map *core(void)
 struct ht_definition ht_find_from(const struct link_map *first, const char *name)
 {
     HT_EACH_MODULE (module, first) {
-        void *address = ht_module_is_ours(module) ? NULL : ht_elf_symbol(module, name);
+        void *address = ht_elf_symbol(module, name);
 
-        if (address)
+        if (address && !ht_module_is_ours(module))
             return (struct ht_definition){address, module};
     }
     return (struct ht_definition){0};
@@ -102,10 +98,17 @@ bool ht_modules_came_late(void)
     return late;
 }
 
-void ht_modules_start(void)
+bool ht_modules_under_valgrind(void)
 {
-    const struct link_map *libc = ht_find_from(ht_first_module(), "gnu_get_libc_version").module;
+    return under_valgrind;
+}
 
+void ht_modules_survey(void)
+{
+    if (last_at_start)
+        return;
+
+    const struct link_map *libc = ht_find_from(ht_first_module(), "gnu_get_libc_version").module;
     late = libc && !ht_module_is_behind_us(libc);
 
     /* Nothing that came before it needs the first library that the program opened by itself. */
@@ -113,14 +116,20 @@ void ht_modules_start(void)
         if (late && module != libc && !is_needed_earlier(module))
             break;
         last_at_start = module;
+        under_valgrind |= ht_starts_with(ht_base_name(module->l_name), "vgpreload_core");
     }
+}
+
+void ht_modules_start(void)
+{
+    ht_modules_survey();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 struct job {
     void (*work)(void *context);
     void *context;
-    uint64_t unloaded;
+    struct ht_module_counts counts;
 };
 
 static int run_job(struct dl_phdr_info *info, size_t size, void *pointer)
@@ -128,7 +137,7 @@ static int run_job(struct dl_phdr_info *info, size_t size, void *pointer)
     struct job *job = pointer;
 
     (void)size;
-    job->unloaded = info->dlpi_subs;
+    job->counts = (struct ht_module_counts){info->dlpi_adds, info->dlpi_subs};
     if (job->work)
         job->work(job->context);
     return 1;
@@ -155,15 +164,15 @@ static void run_locked(struct job *job)
 
 void ht_with_modules(void (*work)(void *context), void *context)
 {
-    run_locked(&(struct job){work, context, 0});
+    run_locked(&(struct job){.work = work, .context = context});
 }
 
-uint64_t ht_modules_unloaded(void)
+struct ht_module_counts ht_modules_count(void)
 {
     struct job job = {0};
 
     run_locked(&job);
-    return job.unloaded;
+    return job.counts;
 }
 
 struct search {
@@ -224,86 +233,21 @@ bool ht_module_came_with_program(const struct link_map *module)
     return is_at_or_before(module, last_at_start);
 }
 
-bool ht_module_is_behind_us(const struct link_map *module)
+struct ht_definition ht_find_at_start(const struct link_map *first, const char *name,
+                                      const char *version)
 {
-    return module && !is_at_or_before(module, front());
-}
+    HT_EACH_MODULE (module, ht_module_came_with_program(first) ? first : NULL) {
+        void *address = ht_elf_symbol_in(module, name, version);
 
-static bool is_among(const struct link_map *module, const struct link_map **list, size_t count)
-{
-    while (count--) {
-        if (list[count] == module)
-            return true;
-    }
-    return false;
-}
-
-struct ht_definition ht_find_in_scope(const struct link_map *module, const char *name)
-{
-    const struct link_map *queue[256] = {module};
-    size_t count = module ? 1 : 0;
-
-    for (size_t i = 0; i < count; i++) {
-        void *address = ht_module_is_ours(queue[i]) ? NULL : ht_elf_symbol(queue[i], name);
-
-        if (address)
-            return (struct ht_definition){address, queue[i]};
-        HT_EACH_MODULE (library, ht_first_module()) {
-            if (count < HT_COUNT(queue) && ht_elf_needs(queue[i], library) &&
-                !is_among(library, queue, count))
-                queue[count++] = library;
-        }
+        if (address && !ht_module_is_ours(module))
+            return (struct ht_definition){address, module};
+        if (module == last_at_start)
+            break;
     }
     return (struct ht_definition){0};
 }
 
-static bool is_bound_into(const char *name, void **word, void *runtime)
+bool ht_module_is_behind_us(const struct link_map *module)
 {
-    void *address = ht_elf_symbol(runtime, name);
-
-    return address && address == *word;
-}
-
-/* Whether `caller` is this copy of the runtime, or already uses it for what we do not trace. */
-static bool uses(const struct link_map *caller, const struct link_map *runtime)
-{
-    for (size_t i = 0; i < settled_count; i++) {
-        if (settled[i].caller == caller && settled[i].runtime == runtime)
-            return true;
-    }
-    return caller == runtime || ht_elf_each_import(caller, is_bound_into, (void *)runtime);
-}
-
-struct ht_definition ht_find_for(const struct link_map *caller, const char *name, bool *unsure)
-{
-    struct ht_definition first = ht_find_next(name);
-
-    *unsure = false;
-    if (!first.address || !caller || ht_module_came_with_program(first.module) ||
-        !ht_find_from(first.module->l_next, name).address)
-        return first;
-
-    /* Python wheels each bring their own libgomp, and mixing two in one region would break it. */
-    for (struct ht_definition copy = first; copy.address;
-         copy = ht_find_from(copy.module->l_next, name)) {
-        if (uses(caller, copy.module))
-            return copy;
-    }
-
-    struct ht_definition own = ht_find_in_scope(caller, name);
-    *unsure = true;
-    return own.address ? own : first;
-}
-
-void ht_modules_settle(const struct link_map *caller, const struct link_map *runtime)
-{
-    if (settled_count < HT_COUNT(settled)) {
-        settled[settled_count].caller = caller;
-        settled[settled_count++].runtime = runtime;
-    }
-}
-
-void ht_modules_unsettle(void)
-{
-    settled_count = 0;
+    return module && !is_at_or_before(module, front());
 }

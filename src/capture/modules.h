@@ -1,4 +1,4 @@
-/* The loaded modules, and which definition of a symbol a caller would have reached without us. */
+/* The loaded modules, in the order of their loading. */
 #ifndef HT_CAPTURE_MODULES_H
 #define HT_CAPTURE_MODULES_H
 
@@ -28,13 +28,21 @@ void *ht_next(const char *name, void *_Atomic *cache);
     })
 
 /* Notes which modules came with the program: they are in the global scope, and stay. */
+void ht_modules_survey(void);
+
+/* Does that if it is not yet done, and makes ht_with_modules safe across fork. Needs libc ready. */
 void ht_modules_start(void);
 
 /* Whether we were not preloaded, so that the loader binds nothing to our exports. */
 bool ht_modules_came_late(void);
 
-/* How many modules have ever been unloaded. */
-uint64_t ht_modules_unloaded(void);
+bool ht_modules_under_valgrind(void);
+
+/* How many modules have ever been loaded and unloaded. */
+struct ht_module_counts {
+    uint64_t loaded, unloaded;
+};
+struct ht_module_counts ht_modules_count(void);
 
 /* Calls `work` with signals blocked while no module can be added or removed. */
 void ht_with_modules(void (*work)(void *context), void *context);
@@ -52,16 +60,8 @@ bool ht_module_is_behind_us(const struct link_map *module);
 struct ht_definition ht_find_from(const struct link_map *first, const char *name);
 struct ht_definition ht_find_next(const char *name);
 
-/* Searches a module and its dependencies, breadth first. */
-struct ht_definition ht_find_in_scope(const struct link_map *module, const char *name);
-
-/*
- * The definition that `caller` would have been bound to. When several copies of a runtime are
- * loaded and only the loader knows which is global, sets `unsure`: the caller should leave
- * ht_with_modules, ask dlsym, and tell ht_modules_settle.
- */
-struct ht_definition ht_find_for(const struct link_map *caller, const char *name, bool *unsure);
-void ht_modules_settle(const struct link_map *caller, const struct link_map *runtime);
-void ht_modules_unsettle(void);
+/* Searches the modules that came with the program. `version` is as for ht_elf_entry. */
+struct ht_definition ht_find_at_start(const struct link_map *first, const char *name,
+                                      const char *version);
 
 #endif

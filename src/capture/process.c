@@ -5,7 +5,6 @@
 #include "capture/loader.h"
 #include "capture/modules.h"
 #include "capture/own_switch.h"
-#include "capture/rebind.h"
 #include "capture/remote.h"
 #include "capture/stream.h"
 #include "capture/table.h"
@@ -241,8 +240,6 @@ static void start(void)
     }
     ht_process.storing = ht_process.session.folder[0];
     ht_exec_start();
-    if (!ht_modules_came_late())
-        ht_with_modules(ht_unbind_weak, NULL);
     if (!ht_process.session.page)
         return;
 
@@ -342,6 +339,11 @@ bool ht_process_traces(uint64_t apis)
            ht_config_selects_rank(&ht_process.config, ht_process.rank);
 }
 
+bool ht_process_leaves_out(uint64_t apis)
+{
+    return phase == RUNNING && !(ht_process.session.page && ht_process.config.apis & apis);
+}
+
 uint32_t ht_process_number(bool *first)
 {
     uint32_t none = 0;
@@ -357,11 +359,4 @@ void ht_process_set_rank(int rank)
     ht_process.rank = rank;
     if (ht_self->packet)
         ht_self->packet->rank = rank;
-}
-
-/* AddressSanitizer refuses to start behind another library unless it is told not to mind. */
-HT_EXPORT const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
-const char *__asan_default_options(void)            /* NOLINT(bugprone-reserved-identifier) */
-{
-    return "verify_asan_link_order=0";
 }

@@ -46,6 +46,9 @@ bool ht_process_is_exiting(void);
 bool ht_process_traces(uint64_t apis);
 bool ht_process_traces_unit(unsigned unit);
 
+/* Whether it is known by now that none of them ever will be. Starts nothing. */
+bool ht_process_leaves_out(uint64_t apis);
+
 /* Switches recording off and on for this process, until `ctl` does. Bookkeeping goes on. */
 void ht_process_pause(bool paused);
 

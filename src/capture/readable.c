@@ -1,6 +1,7 @@
 /* Which memory is readable. Asking the kernel costs more than an event, so what lasts is known. */
 #include "capture/readable.h"
 
+#include "capture/modules.h"
 #include "capture/peek.h"
 
 #include <link.h>
@@ -61,9 +62,11 @@ static bool page_readable(uintptr_t page)
     static _Atomic int cheap; /* 1 if the cheap way works, -1 if not */
     char byte;
 
-    /* Linux reads the signal set before it looks at `how`. Emulators may not. */
+    /* Linux reads the signal set before it looks at `how`. Emulators may not; valgrind objects. */
     if (!cheap)
-        cheap = HT_SYS(rt_sigprocmask, -1, 8, NULL, 8) == -EFAULT ? 1 : -1;
+        cheap = !ht_modules_under_valgrind() && HT_SYS(rt_sigprocmask, -1, 8, NULL, 8) == -EFAULT
+                    ? 1
+                    : -1;
     if (cheap > 0)
         return page && HT_SYS(rt_sigprocmask, -1, page, NULL, 8) != -EFAULT;
 

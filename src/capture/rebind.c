@@ -1,119 +1,210 @@
-/* Rewriting a module's global offset table. */
+/* Rewriting a module's imports. */
 #include "capture/rebind.h"
 
-#include "capture/modules.h"
+#include "capture/process.h"
 #include "capture/route.h"
+#include "capture/scope.h"
 #include "session/sys.h"
 #include "session/text.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-struct rebinding {
+struct patcher {
     const struct link_map *module;
-    bool changed;
+    struct ht_extent extent;
+    uintptr_t start, end; /* the read-only pages that are writable for now */
+    int protection;       /* what those get back */
+    bool deep, changed;
+    bool misses_us; /* the loader does not show it our exports */
 };
 
-/* Whether the loader has made the page read-only. It rounds the end of the segment down. */
-static bool is_protected(const struct link_map *module, uintptr_t page, uintptr_t page_size)
+static struct patcher patcher_for(const struct link_map *module)
 {
-    struct ht_extent extent = {0};
+    struct patcher patcher = {.module = module, .deep = ht_scope_is_deep(module)};
 
-    ht_module_at(page, &extent);
-    for (const ElfW(Phdr) *h = extent.headers; h < extent.headers + extent.header_count; h++) {
-        uintptr_t start = module->l_addr + h->p_vaddr;
+    patcher.misses_us = patcher.deep || ht_modules_came_late();
+    ht_module_at((uintptr_t)module->l_ld, &patcher.extent);
+    return patcher;
+}
 
-        if (h->p_type == PT_GNU_RELRO && page + page_size > start &&
-            page + page_size <= start + h->p_memsz)
+static void protect_again(struct patcher *patcher)
+{
+    if (patcher->end)
+        HT_SYS(mprotect, patcher->start, patcher->end - patcher->start, patcher->protection);
+    patcher->start = patcher->end = 0;
+}
+
+static bool make_writable(struct patcher *patcher, uintptr_t address)
+{
+    const ElfW(Phdr) *headers = patcher->extent.headers;
+    uintptr_t page = getauxval(AT_PAGESZ);
+
+    for (const ElfW(Phdr) *h = headers; h < headers + patcher->extent.header_count; h++) {
+        /* The loader rounds the end of the RELRO segment down. */
+        bool relro = h->p_type == PT_GNU_RELRO;
+        uintptr_t first = patcher->module->l_addr + h->p_vaddr, start = first & -page;
+        uintptr_t end = (first + h->p_memsz + (relro ? 0 : page - 1)) & -page;
+
+        if (!(relro || (h->p_type == PT_LOAD && !(h->p_flags & PF_W))) || address < start ||
+            address >= end || start == patcher->start)
+            continue;
+        protect_again(patcher);
+        patcher->protection = PROT_READ | (!relro && h->p_flags & PF_X ? PROT_EXEC : 0);
+        if (HT_SYS(mprotect, start, end - start, patcher->protection | PROT_WRITE) < 0) {
+            ht_warn("%.120s cannot be written to in memory; some of its calls are not traced",
+                    ht_elf_name(patcher->module));
+            return false;
+        }
+        patcher->start = start;
+        patcher->end = end;
+    }
+    return true;
+}
+
+static void store(struct patcher *patcher, void *word, void *value)
+{
+    if (make_writable(patcher, (uintptr_t)word))
+        __builtin_memcpy(word, &value, sizeof value);
+}
+
+/* A slot that is bound lazily points into its own module's procedure linkage table until then. */
+static bool is_unbound(const struct patcher *patcher, const struct ht_import *import)
+{
+    uintptr_t value = (uintptr_t)*import->word;
+
+    return import->kind == HT_IMPORT_CALL && value >= patcher->extent.start &&
+           value < patcher->extent.end &&
+           (import->symbol->st_shndx == SHN_UNDEF ||
+            value != patcher->module->l_addr + import->symbol->st_value);
+}
+
+/* What the import is bound to, or is sure to be. NULL for a lazy slot that may yet go either way.
+ */
+static void *target_of(const struct patcher *patcher, const struct ht_import *import)
+{
+    const struct link_map *module = patcher->module;
+
+    if (!is_unbound(patcher, import))
+        return *import->word;
+
+    const char *version = ht_elf_import_version(module, import);
+    void *local = patcher->deep ? ht_find_locally(module, import->name, version).address : NULL;
+    return local ? local : ht_find_at_start(ht_first_module(), import->name, version).address;
+}
+
+/* The loader does not show our exports to a deep-bound module, nor to any if we came late. */
+static void bind_to_us(struct patcher *patcher, const struct ht_import *import, bool is_tool)
+{
+    if (!is_tool && ht_modules_came_late() &&
+        !ht_list_matches("dlsym dlvsym dlopen dlclose dladdr dladdr1", import->name))
+        return;
+
+    void *ours = ht_route_export(import->name);
+    if (!ours || *import->word == ours)
+        return;
+
+    /* A function of the module's own that is named like one of libc's stays. */
+    const struct link_map *definer = ht_module_at((uintptr_t)target_of(patcher, import), NULL);
+    if (is_tool || ht_module_came_with_program(definer))
+        store(patcher, import->word, ours);
+}
+
+struct copying {
+    const struct link_map *library;
+    void **word, *stub;
+};
+
+/* A program has its own copy of each library variable that it names, made before we came. */
+static bool update_copy(const struct ht_import *import, void *pointer)
+{
+    const struct copying *copying = pointer;
+    void *original =
+        import->kind == HT_IMPORT_COPY ? ht_elf_symbol(copying->library, import->name) : NULL;
+    uintptr_t offset = (uintptr_t)copying->word - (uintptr_t)original;
+
+    if (!original || offset >= import->symbol->st_size)
+        return false;
+
+    struct patcher patcher = patcher_for(ht_first_module());
+    void **copy = (void **)((char *)import->word + offset);
+    if (*copy == *copying->word)
+        store(&patcher, copy, copying->stub);
+    protect_again(&patcher);
+    return true;
+}
+
+/* A runtime's calls to itself are not recorded, except those of its Fortran bindings. */
+static bool is_wanted(const struct ht_symbol *symbol, const struct link_map *module)
+{
+    if (ht_process_leaves_out(symbol->apis))
+        return false;
+    for (unsigned unit = 0; unit < ht_unit_count; unit++) {
+        if (symbol->apis >> ht_unit_infos[unit].api & 1 && ht_units[unit]->fortran_entry)
             return true;
     }
-    return false;
+    return !ht_runtime_owns(symbol, module);
 }
 
-static void store(const struct link_map *module, void **word, void *value)
+/* A module that has been running may have put another value in a variable. */
+static bool is_as_bound(const struct patcher *patcher, const struct ht_import *import)
 {
-    uintptr_t size = getauxval(AT_PAGESZ);
-    uintptr_t page = (uintptr_t)word & ~(size - 1);
-    bool protected = is_protected(module, page, size);
+    const struct link_map *definer = ht_module_at((uintptr_t)*import->word, NULL);
+    const char *version = ht_elf_import_version(patcher->module, import);
 
-    if (protected && HT_SYS(mprotect, page, size, PROT_READ | PROT_WRITE) < 0)
-        return;
-    *word = value;
-    if (protected)
-        HT_SYS(mprotect, page, size, PROT_READ);
+    return definer && ht_elf_symbol_in(definer, import->name, version) == *import->word;
 }
 
-static const struct {
-    const char *name;
-    void *ours;
-} loader_functions[] = {
-    {"dlsym", dlsym}, {"dlvsym", dlvsym}, {"dlopen", dlopen}, {"dlclose", dlclose}};
-
-static bool rebind_word(const char *name, void **word, void *pointer)
+static bool rebind_import(const struct ht_import *import, void *pointer)
 {
-    struct rebinding *rebinding = pointer;
-    const struct link_map *module = rebinding->module;
-    const struct ht_symbol *symbol = ht_symbol_find(name);
+    struct patcher *patcher = pointer;
+    const struct ht_symbol *symbol = ht_symbol_find(import->name);
+    bool is_tool = symbol && symbol->kind == HT_SYMBOL_TOOL;
 
-    for (size_t i = 0; i < (ht_modules_came_late() ? HT_COUNT(loader_functions) : 1); i++) {
-        if (ht_compare(name, loader_functions[i].name) == 0 && *word != loader_functions[i].ours)
-            store(module, word, loader_functions[i].ours);
-    }
-    if (symbol && symbol->kind == HT_SYMBOL_TOOL && ht_route_export(name)) {
-        store(module, word, ht_route_export(name));
+    if (import->kind == HT_IMPORT_COPY)
+        return false;
+    if (!symbol || is_tool) {
+        if (patcher->misses_us)
+            bind_to_us(patcher, import, is_tool);
         return false;
     }
-    if (!symbol || !*word || ht_runtime_owns(symbol, module))
+    if (!*import->word || !is_wanted(symbol, patcher->module) ||
+        (import->kind == HT_IMPORT_DATA && !is_as_bound(patcher, import)))
         return false;
 
-    /* A word that is bound lazily still points into its own module. */
-    bool unbound = ht_module_at((uintptr_t)*word, NULL) == module;
-    void *real = !unbound                 ? *word
-                 : ht_modules_came_late() ? ht_find_for(module, name, &(bool){false}).address
-                                          : ht_find_in_scope(module, name).address;
-    void *stub = ht_route_wrap(name, real);
-    if (stub != real) {
-        store(module, word, stub);
-        rebinding->changed = true;
-    }
+    void *real = target_of(patcher, import);
+    void *stub = real ? ht_route_import(symbol, real)
+                      : ht_route_import_lazily(symbol, patcher->module, import);
+    if (stub == real || stub == *import->word)
+        return false;
+    if (import->kind == HT_IMPORT_DATA && patcher->module != ht_first_module())
+        ht_elf_each_import(ht_first_module(), update_copy,
+                           &(struct copying){patcher->module, import->word, stub});
+    store(patcher, import->word, stub);
+    patcher->changed = true;
     return false;
 }
 
 bool ht_rebind(const struct link_map *module)
 {
-    struct rebinding rebinding = {module, false};
+    if (ht_module_is_ours(module))
+        return false;
 
-    if (!ht_module_is_ours(module))
-        ht_elf_each_import(module, rebind_word, &rebinding);
-    return rebinding.changed;
+    struct patcher patcher = patcher_for(module);
+    ht_elf_each_import(module, rebind_import, &patcher);
+    protect_again(&patcher);
+    return patcher.changed;
 }
 
-struct weak {
-    const struct link_map *module;
-    const char *name;
-};
-
-static bool unbind_word(const char *name, void **word, void *pointer)
+/* The loader takes a symbol with no value for no definition. */
+void ht_rebind_hide(const struct link_map *module, const char *name)
 {
-    const struct weak *weak = pointer;
+    const ElfW(Sym) *symbol = ht_elf_entry(module, name, NULL);
 
-    if (name == weak->name && ht_module_is_ours(ht_module_at((uintptr_t)*word, NULL)))
-        store(weak->module, word, NULL);
-    return false;
-}
+    if (symbol) {
+        struct patcher patcher = patcher_for(module);
 
-static void unbind_if_absent(const struct link_map *module, const char *name)
-{
-    const struct ht_symbol *symbol = ht_symbol_find(name);
-
-    if (symbol && symbol->kind != HT_SYMBOL_TOOL && !ht_find_from(ht_first_module(), name).address)
-        ht_elf_each_import(module, unbind_word, &(struct weak){module, name});
-}
-
-void ht_unbind_weak(void *unused)
-{
-    (void)unused;
-    HT_EACH_MODULE (module, ht_first_module())
-        ht_elf_each_weak(module, unbind_if_absent);
+        store(&patcher, (void *)&symbol->st_value, NULL);
+        protect_again(&patcher);
+    }
 }

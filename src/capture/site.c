@@ -1,4 +1,4 @@
-/* The first call from a place in the program: where it goes, and whether it is the program's own.
+/* The first call from a place in the program: whether it is the program's own, and is recorded.
  */
 #include "capture/call.h"
 #include "capture/fortran.h"
@@ -7,8 +7,6 @@
 #include "capture/tap.h"
 #include "generated/core.h"
 #include "session/text.h"
-
-#include <dlfcn.h>
 
 #define PROBES 8
 
@@ -19,9 +17,6 @@
 struct lookup {
     const struct ht_route *route;
     uintptr_t caller;
-    void *global; /* what dlsym said, if it was asked */
-    bool asked, unsure;
-    void *real;
     enum { FOREIGN, OWN_CALL, PROGRAM_CALL } verdict;
 };
 
@@ -33,27 +28,12 @@ static bool is_internal(const struct ht_route *route, const struct link_map *cal
 {
     const struct ht_symbol *symbol = route->symbol;
 
-    if (route->real || !ht_module_is_behind_us(caller))
+    if (!ht_route_is_imported(route) || !ht_module_is_behind_us(caller))
         return false;
     if (symbol->kind == HT_SYMBOL_ALIAS)
         return ht_runtime_owns(symbol, caller) ||
                ht_elf_symbol(caller, ht_symbol_name(&ht_symbols[symbol->primary]));
     return ht_runtime_owns(symbol, caller) && ht_elf_imports(caller, ht_symbol_name(symbol));
-}
-
-static struct ht_definition find_real(struct lookup *lookup, const struct link_map *caller)
-{
-    const struct ht_route *route = lookup->route;
-    void *known = route->real ? route->real : lookup->global;
-    struct ht_definition real = {known, known ? ht_module_at((uintptr_t)known, NULL) : NULL};
-
-    if (!known)
-        real = ht_find_for(caller, ht_symbol_name(route->symbol), &lookup->unsure);
-    if (lookup->asked) {
-        ht_modules_settle(caller, real.module);
-        lookup->unsure = false;
-    }
-    return real;
 }
 
 static void warn_unknown(const struct ht_route *route, const struct link_map *runtime)
@@ -80,22 +60,21 @@ static void look_up(void *pointer)
     const struct ht_route *route = lookup->route;
     const struct link_map *caller = ht_module_at(lookup->caller, NULL);
     bool from_us = ht_module_is_ours(caller);
-    struct ht_definition real = find_real(lookup, from_us ? NULL : caller);
+    const struct link_map *runtime = ht_module_at((uintptr_t)route->real, NULL);
     unsigned unit = route->function->unit;
 
-    lookup->real = real.address;
     lookup->verdict = FOREIGN;
-    if (lookup->unsure || !real.address || !ht_process_traces_unit(unit))
+    if (!ht_process_traces_unit(unit))
         return;
-    if (real.module && !ht_unit_accepts(unit, real.module, route->symbol)) {
-        warn_unknown(route, real.module);
+    if (runtime && !ht_unit_accepts(unit, runtime, route->symbol)) {
+        warn_unknown(route, runtime);
         return;
     }
-    ht_unit_bind(unit, route->real ? NULL : real.module);
+    ht_unit_bind(unit, ht_route_is_imported(route) ? runtime : NULL);
 
     /* What a wrapper called has jumped here, so it is the real caller. */
     bool own = from_us ? route->symbol->kind == HT_SYMBOL_ALIAS || ht_fortran_waiting() ||
-                             is_internal(route, real.module)
+                             is_internal(route, runtime)
                        : is_internal(route, caller);
     lookup->verdict = own ? OWN_CALL : PROGRAM_CALL;
 }
@@ -111,13 +90,6 @@ static void resolve(struct lookup *lookup)
         return;
     }
     ht_with_modules(look_up, lookup);
-    if (lookup->unsure) {
-        lookup->global = HT_NEXT(dlsym)(RTLD_NEXT, ht_symbol_name(route->symbol));
-        lookup->asked = true;
-        if (!lookup->global)
-            dlerror();
-        ht_with_modules(look_up, lookup);
-    }
 }
 
 static bool is_selected(const struct ht_function *function)
@@ -272,7 +244,7 @@ static void fill_site(struct ht_site *site, uint32_t number, const struct ht_rou
 
     resolve(&lookup);
     site->caller = caller;
-    site->real = lookup.real;
+    site->real = route->real;
     site->ticket[0] = make_ticket(&lookup, number, false);
     site->ticket[1] = make_ticket(&lookup, number, true);
     site->route = route;

@@ -1,6 +1,7 @@
 /* The owner's side of a stream's files: making and growing its ring, and writing that out. */
 #include "capture/store.h"
 
+#include "capture/machine.h"
 #include "capture/quota.h"
 #include "capture/stream.h"
 #include "capture/unit.h"
@@ -11,6 +12,15 @@
 #define FIRST_ALLOCATION (HT_RING_HEADER_SIZE + 12 * 1024)
 #define RETRY_AFTER (20 * HT_MILLISECOND)
 #define EXIT_PATIENCE_MS 2000
+#define MEMCHECK_MAKE_DEFINED 0x4D430002
+
+/* Arguments may hold bytes that the program never set, and memcheck objects to writing those. */
+static struct ht_packet *for_writing(struct ht_packet *packet)
+{
+    ht_tell_valgrind(
+        (const uintptr_t[6]){MEMCHECK_MAKE_DEFINED, (uintptr_t)packet, ht_packet_size(packet)});
+    return packet;
+}
 
 static char *ring_path(char path[PATH_MAX], const struct ht_writer *writer)
 {
@@ -132,7 +142,7 @@ static int write_run(struct ht_ring *ring, uint64_t first)
 
         if (ring->slot[index].place.segment != place.segment)
             break;
-        packets[count] = (struct iovec){packet, ht_packet_size(packet)};
+        packets[count] = (struct iovec){for_writing(packet), ht_packet_size(packet)};
     }
 
     int fd = ht_open(ht_segment_path(path, ht_process.session.folder, stream, place.segment),
@@ -198,7 +208,8 @@ bool ht_store_oversized(struct ht_writer *writer)
 {
     char path[PATH_MAX];
     const char *folder = ht_process.session.folder;
-    int error = note_outcome(writer, ht_packet_write(folder, writer->packet, writer->place));
+    int error =
+        note_outcome(writer, ht_packet_write(folder, for_writing(writer->packet), writer->place));
 
     if (error) {
         ht_segment_path(path, folder, writer->stream, writer->place.segment);
@@ -229,9 +240,9 @@ void ht_stream_copy_out(struct ht_writer *writer)
 
     if (!copy || !take_flushing(writer))
         return;
-    ring->exited =
-        write_sealed(ring) == 0 && (!ht_ring_copy(ring, -1, ring->tail, copy, &place) ||
-                                    ht_packet_write(ht_process.session.folder, copy, place) == 0);
+    ring->exited = write_sealed(ring) == 0 &&
+                   (!ht_ring_copy(ring, -1, ring->tail, copy, &place) ||
+                    ht_packet_write(ht_process.session.folder, for_writing(copy), place) == 0);
     writer->flushing = false;
     ht_unmap(copy, HT_SLOT_SIZE);
 }

@@ -1,10 +1,11 @@
-/* Assembler macros for the stubs that stand under the APIs' names. See capture/route.h. */
+/* Assembler macros for the stubs that stand in for the APIs' functions. See capture/route.h. */
 #ifndef HT_CAPTURE_STUB_H
 #define HT_CAPTURE_STUB_H
 
 #define HT_STUB_SIZE 16
 #define HT_ROUTE_SHIFT 5
-#define HT_THUNKS 4096
+#define HT_ROUTE_REAL 24
+#define HT_THUNKS 16384
 #define HT_SITE_SHIFT 54
 
 /* Multiplying by this spreads an address's bits into the top ones, for hashing. */
@@ -43,9 +44,8 @@
 #endif
 .endm
 
-/* Weak, since two APIs may have the same name. The loader makes no difference. */
 .macro HT_STUB name, number
-    HT_FUNCTION \name, .weak
+    HT_FUNCTION \name
     HT_ENTER \number
     .size \name, . - \name
 .endm

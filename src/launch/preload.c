@@ -1,7 +1,6 @@
 /* Building LD_PRELOAD. */
 #include "launch/preload.h"
 
-#include "schema/catalog.h"
 #include "session/text.h"
 #include "util/out.h"
 #include "util/report.h"
@@ -97,22 +96,7 @@ static void add(struct ht_out *list, const char *path, size_t length)
     ht_out_bytes(list, path, length);
 }
 
-/* An API that is left out exports nothing, so even a weak reference to it stays null. */
-static void add_ours(struct ht_out *list, const char *folder, uint64_t apis)
-{
-    char path[PATH_MAX];
-    bool all = (apis | 1) == (UINT64_C(1) << ht_api_count) - 1;
-
-    for (unsigned api = 1; api < ht_api_count && !all; api++) {
-        if (apis >> api & 1)
-            add(list, path,
-                strlen(ht_path(path, "%s/hetrace/libhetrace-%s.so", folder, ht_api_names[api])));
-    }
-    ht_path(path, "%s/%s", folder, all ? LIBRARY : "hetrace/libhetrace-core.so");
-    add(list, path, strlen(path));
-}
-
-/* An outer hetrace's libraries give way: two copies would trace each call twice. */
+/* An outer hetrace's library gives way: two copies would trace each call twice. */
 static void add_users(struct ht_out *list, const char *preload)
 {
     char path[PATH_MAX];
@@ -120,15 +104,14 @@ static void add_users(struct ht_out *list, const char *preload)
     for (size_t length; preload && *preload; preload += length + (preload[length] != '\0')) {
         length = strcspn(preload, " :");
         ht_path(path, "%.*s", (int)length, preload);
-        if (length && strcmp(ht_base_name(path), LIBRARY) != 0 &&
-            !strstr(path, "hetrace/libhetrace-"))
+        if (length && strcmp(ht_base_name(path), LIBRARY) != 0)
             add(list, preload, length);
     }
 }
 
 bool ht_preload_set(const struct ht_config *config)
 {
-    char folder[PATH_MAX], libomp[PATH_MAX] = "";
+    char folder[PATH_MAX], ours[PATH_MAX], libomp[PATH_MAX] = "";
     struct ht_out list;
 
     if (!ht_library_folder(folder) || !make_plain(folder))
@@ -138,7 +121,8 @@ bool ht_preload_set(const struct ht_config *config)
             "--use-libomp needs LLVM's OpenMP runtime, and libomp.so.5 is not installed");
 
     ht_out_open(&list, HT_OUT_MEMORY);
-    add_ours(&list, folder, config->apis);
+    ht_path(ours, "%s/" LIBRARY, folder);
+    add(&list, ours, strlen(ours));
     add_users(&list, getenv("LD_PRELOAD"));
     add_users(&list, libomp);
     ht_out_flush(&list);

@@ -10,10 +10,13 @@
 #include "util/report.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define POLL_EVERY (250 * HT_MILLISECOND)
@@ -86,6 +89,15 @@ static void beat(const char *folder)
     pthread_mutex_unlock(&beating);
 }
 
+static pthread_t server_thread;
+static pid_t server_process; /* a forked copy of the launcher has no such thread */
+static int wake_server = -1;
+
+static void rest(void)
+{
+    poll(&(struct pollfd){.fd = wake_server, .events = POLLIN}, 1, POLL_EVERY / HT_MILLISECOND);
+}
+
 static void *serve(void *pointer)
 {
     struct ht_meeting *meeting = pointer;
@@ -95,7 +107,7 @@ static void *serve(void *pointer)
     int lock = -1;
 
     /* One is enough for a host, which spares the shared file system. The others may take over. */
-    for (ht_sleep(POLL_EVERY); !leaving; ht_sleep(POLL_EVERY)) {
+    for (rest(); !leaving; rest()) {
         if (lock < 0)
             lock = ht_open(ht_path(path, "%s/.serving", home), O_RDWR | O_CREAT);
         if (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
@@ -113,12 +125,11 @@ static void *serve(void *pointer)
 
 static bool start_serving(const struct ht_config *config, struct ht_meeting *meeting)
 {
-    pthread_t thread;
-
     (void)config;
     ht_pulse_beat(meeting->session.folder);
-    if (pthread_create(&thread, NULL, serve, meeting) == 0)
-        pthread_detach(thread);
+    wake_server = eventfd(0, EFD_CLOEXEC);
+    if (pthread_create(&server_thread, NULL, serve, meeting) == 0)
+        server_process = getpid();
     return true;
 }
 
@@ -129,6 +140,11 @@ static void stop_serving(const struct ht_config *config, struct ht_meeting *meet
     pthread_mutex_lock(&beating);
     leaving = true;
     pthread_mutex_unlock(&beating);
+
+    /* memcheck takes a thread that is left for a leak. One that is stuck on a file is given up. */
+    if (server_process == getpid() && eventfd_write(wake_server, 1) == 0)
+        pthread_timedjoin_np(server_thread, NULL, &(struct timespec){.tv_sec = time(NULL) + 2});
+    server_process = 0;
 }
 
 static const struct ht_companion server = {start_serving, stop_serving};

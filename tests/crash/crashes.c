@@ -61,6 +61,7 @@ static int descend(const volatile char *outer) /* NOLINT(misc-no-recursion) */
 static void overflow(void)
 {
     CHECK(setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 20, 1 << 20}) == 0);
+    ping(1); /* from then on, the main thread has a stack for the handler */
     sink = descend("");
 }
 

@@ -1,4 +1,4 @@
-"""Writes what spans all units: the catalog, the table of exported symbols, and their stubs."""
+"""Writes what spans all units: the catalog, the table of symbols, and the tools' stubs."""
 
 from __future__ import annotations
 
@@ -50,6 +50,19 @@ def symbols_of(units: list[Unit]) -> list[Symbol]:
     return [symbol for _, symbol in sorted(found.items())]
 
 
+def symbol_slots(symbols: list[Symbol]) -> list[int]:
+    """The hash table that ht_symbol_find probes: a symbol's index plus one, or 0."""
+    slots = [0] * (1 << (2 * len(symbols)).bit_length())
+    for number, symbol in enumerate(symbols, 1):
+        slot = 5381
+        for byte in symbol.name.encode():
+            slot = (slot * 33 + byte) % len(slots)
+        while slots[slot]:
+            slot = (slot + 1) % len(slots)
+        slots[slot] = number
+    return slots
+
+
 def symbol_table(symbols: list[Symbol], apis: list[str]) -> str:
     tools = [symbol.target for symbol in symbols if symbol.kind == "TOOL"]
     position = {symbol.name: index for index, symbol in enumerate(symbols)}
@@ -63,6 +76,7 @@ def symbol_table(symbols: list[Symbol], apis: list[str]) -> str:
         "symbols.c",
         names=[f'"{symbol.name}\\0"' for symbol in symbols],
         symbols=rows,
+        slots=c_list(map(str, symbol_slots(symbols)), "0"),
         tool_prototypes=[f"void {tool}(void);" for tool in tools],
         tools=c_list((f"(void *){tool}" for tool in tools), "NULL"),
     )
@@ -76,8 +90,8 @@ def unit_table(units: list[Unit]) -> str:
     )
 
 
-def stubs(symbols: list[Symbol], api: str) -> str:
-    rows = [f"HT_STUB {s.name}, {index}" for index, s in enumerate(symbols) if api in s.apis]
+def stubs(symbols: list[Symbol]) -> str:
+    rows = [f"HT_STUB {s.name}, {index}" for index, s in enumerate(symbols) if s.kind == "TOOL"]
     return render("stubs.S", stubs=rows)
 
 

@@ -20,14 +20,13 @@ static bool wanted(void)
     return asked && ht_process_traces_unit(HT_UNIT_hsa) && ht_process.config.device;
 }
 
-/* The tool lies beside libhetrace-core.so, in a folder beside libhetrace.so. */
+/* The tool lies in a folder beside libhetrace.so. */
 static void find_tool(void *path)
 {
     const char *self = ht_module_at((uintptr_t)find_tool, NULL)->l_name;
     int folder = (int)(ht_base_name(self) - self);
 
-    if (!ht_exists(ht_path(path, "%.*s" TOOL, folder, self)))
-        ht_path(path, "%.*shetrace/" TOOL, folder, self);
+    ht_path(path, "%.*shetrace/" TOOL, folder, self);
 }
 
 /* The constructor does this first, so that setenv seldom runs once there are threads. */
