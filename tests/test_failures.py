@@ -210,6 +210,7 @@ def run_job(mpi, placement, ranks, *command, options=(), status=None):
         ("segv", "crashed with SIGSEGV at address 0x10", "poke"),
         ("abort", "aborted with SIGABRT", "abort"),
         ("MPI_Abort", "called MPI_Abort with code 7", "MPI_Abort"),
+        ("error", "met a fatal MPI error", "error"),
         ("exit", "exited with status 3", "exit"),
         ("kill", "was killed by SIGKILL from outside", None),
     ],
@@ -222,7 +223,7 @@ def test_the_rank_that_failed_first_is_told_from_those_then_killed(
     assert f"rank 1 failed first: it {words}" in finding["message"]
     assert (finding["rank"], finding["ranks"], place(finding)) == (1, [0, 1, 2], HERE.get(where))
     assert place(details(finding, "ranks 0,2 were killed in")[0]) == HERE["waiting"]
-    assert how in ("kill", "MPI_Abort") or stack(finding)[-2:] == ["fail", "main"]
+    assert how == "kill" or stack(finding)[-2:] == ["fail", "main"]
 
 
 def test_a_fault_inside_mpi_is_placed_at_the_programs_call():

@@ -196,6 +196,24 @@ bool ht_rebind(const struct link_map *module)
     return patcher.changed;
 }
 
+void *ht_rebind_target(const struct link_map *module, const struct ht_import *import)
+{
+    struct patcher patcher = patcher_for(module);
+    void *target = target_of(&patcher, import);
+
+    return target ? target
+                  : ht_find_locally(module, import->name, ht_elf_import_version(module, import))
+                        .address;
+}
+
+void ht_rebind_import(const struct link_map *module, const struct ht_import *import, void *ours)
+{
+    struct patcher patcher = patcher_for(module);
+
+    store(&patcher, import->word, ours);
+    protect_again(&patcher);
+}
+
 /* The loader takes a symbol with no value for no definition. */
 void ht_rebind_hide(const struct link_map *module, const char *name)
 {

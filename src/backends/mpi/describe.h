@@ -5,6 +5,7 @@
 #ifndef HT_BACKENDS_MPI_DESCRIBE_H
 #define HT_BACKENDS_MPI_DESCRIBE_H
 
+#include "backends/mpi/aborts.h"
 #include "backends/mpi/mpi.h"
 #include "session/job.h"
 
@@ -58,6 +59,7 @@ static inline void ht_mpi_started(bool ok)
     struct ht_job job = ht_job_identify();
     int rank = ht_mpi_rank(ht_mpi_world()), size = ht_mpi_size(ht_mpi_world());
     ht_process_set_rank(rank);
+    ht_mpi_watch_aborts();
     ht_filters_note_rank(&ht_process.session.page->matches, &ht_process.config, rank);
     ht_table_put(&ht_mpi_ids, (uintptr_t)ht_mpi_world(), HT_MPI_WORLD_ID);
     ht_table_put(&ht_mpi_ids, (uintptr_t)HT_MPI_HANDLE(MPI_COMM_SELF), HT_MPI_SELF_ID);
