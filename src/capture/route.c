@@ -41,8 +41,11 @@ static size_t thunk_count;
 
 const struct ht_symbol *ht_symbol_find(const char *name)
 {
-    /* Every import of every module is looked up, and most are C++'s, which no API has. */
-    if (name[0] == '_' && name[1] == 'Z')
+    /*
+     * Every import of every module is looked up, and most are C++'s members and templates, which no
+     * API has. A plain C++ function's name goes on with a digit, and HIP has two of those.
+     */
+    if (name[0] == '_' && name[1] == 'Z' && name[2] > '9')
         return NULL;
 
     size_t mask = ht_symbol_slot_count - 1, slot = 5381;
