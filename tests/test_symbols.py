@@ -155,3 +155,9 @@ def test_a_module_procedure_has_its_name_in_samples_and_call_sites():
     assert weight(folded(), "physics::solve") > 20
     assert "physics::solve" in trace.rows("running")
     assert call_site(trace)[0] == "physics::tidy"
+
+
+def test_a_plugin_opened_by_a_relative_path_has_its_lines_from_any_folder():
+    shutil.copy(BIN / "libplugin.so", "mine.so")
+    trace = record(BIN / "loader", "plugin", "./mine.so").path.resolve()
+    assert "plugin.c:" in hetrace("tally", trace, "--by", "line", cwd="/").stdout

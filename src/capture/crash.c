@@ -8,6 +8,7 @@
 #include "capture/crash.h"
 
 #include "capture/family.h"
+#include "capture/machine.h"
 #include "capture/modules.h"
 #include "capture/process.h"
 #include "capture/thread.h"
@@ -100,7 +101,7 @@ static void note(struct ht_ending *ending)
     uint64_t mask = ht_signals_block();
 
     if (take_stack()) {
-        ht_crash_call_on(stack + sizeof stack, fatal ? note_against_the_clock : note_plainly,
+        ht_call_on_stack(stack + sizeof stack, fatal ? note_against_the_clock : note_plainly,
                          ending);
         if (!fatal)
             stack_user = 0;

@@ -18,9 +18,6 @@ extern const char ht_crash_entries[] __attribute__((visibility("hidden")));
 /* An entry calls this, and then jumps to the handler that it returns, unless that is NULL. */
 void *ht_crash_signalled(int number, siginfo_t *info, ucontext_t *context, unsigned entry);
 
-/* Calls `work` on the stack that ends at `top`. */
-void ht_crash_call_on(void *top, void (*work)(void *argument), void *argument);
-
 /* Takes the caller's registers, as they will be when this returns. The others are left alone. */
 void ht_crash_registers(uint64_t values[HT_REGISTER_COUNT]);
 

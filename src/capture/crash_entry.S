@@ -41,20 +41,6 @@ HIDDEN ht_crash_entries
 2:  ret
 END ht_crash_entries
 
-HIDDEN ht_crash_call_on
-    push %rbp
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset %rbp, 0
-    mov %rsp, %rbp
-    .cfi_def_cfa_register %rbp
-    mov %rdi, %rsp
-    mov %rdx, %rdi
-    call *%rsi
-    leave
-    .cfi_def_cfa %rsp, 8
-    ret
-END ht_crash_call_on
-
 HIDDEN ht_crash_registers
     mov %rbx, 8 * 3(%rdi)
     mov %rbp, 8 * 6(%rdi)
@@ -104,25 +90,6 @@ HIDDEN ht_crash_entries
     br x16
 2:  ret
 END ht_crash_entries
-
-HIDDEN ht_crash_call_on
-    stp x29, x30, [sp, #-16]!
-    .cfi_adjust_cfa_offset 16
-    .cfi_rel_offset x29, 0
-    .cfi_rel_offset x30, 8
-    mov x29, sp
-    .cfi_def_cfa_register x29
-    mov sp, x0
-    mov x0, x2
-    blr x1
-    mov sp, x29
-    .cfi_def_cfa_register sp
-    ldp x29, x30, [sp], #16
-    .cfi_adjust_cfa_offset -16
-    .cfi_restore x29
-    .cfi_restore x30
-    ret
-END ht_crash_call_on
 
 HIDDEN ht_crash_registers
     .irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30

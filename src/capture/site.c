@@ -178,10 +178,16 @@ static void gather_module(void *pointer)
     facts->bias = module->l_addr;
 
     /* /proc/self is the main thread's, and is empty once that has called pthread_exit. */
-    if (module->l_name[0])
-        ht_path(facts->path, "%s", module->l_name);
-    else
+    if (!module->l_name[0]) {
         HT_SYS(readlinkat, AT_FDCWD, "/proc/thread-self/exe", facts->path, PATH_MAX - 1);
+        return;
+    }
+
+    /* The loader keeps a relative path as it was given, and the trace may be read from anywhere. */
+    char folder[PATH_MAX] = "";
+    if (module->l_name[0] != '/' && ht_exists(module->l_name))
+        HT_SYS(getcwd, folder, sizeof folder);
+    ht_path(facts->path, "%s%s%s", folder, folder[0] ? "/" : "", module->l_name);
 }
 
 /* Once a process, at its first recorded call into each runtime. */
