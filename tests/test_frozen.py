@@ -34,8 +34,8 @@ KEPT = {
 }
 
 
-def unpack(name):
-    with tarfile.open(FROZEN / "format-1.tar.xz") as archive:
+def unpack(name, version=1):
+    with tarfile.open(FROZEN / f"format-{version}.tar.xz") as archive:
         archive.extractall(members=[m for m in archive if re.match(rf"{name}\b", m.name)])
     return Trace(name)
 
@@ -55,9 +55,10 @@ def assert_holds(old, new, key=""):
         assert old == new, key
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", KEPT)
-def test_a_trace_of_the_first_release_reads_as_it_did(name):
-    trace, (calls, operations, complete) = unpack(name), KEPT[name]
+def test_a_kept_trace_reads_as_it_did(name, version):
+    trace, (calls, operations, complete) = unpack(name, version), KEPT[name]
     events = [json.loads(line) for line in Path(f"{name}.events").read_text().splitlines()]
     tally = trace.tally()
     assert_holds(events, trace.events())

@@ -1,5 +1,5 @@
 """
-Makes format-N.tar.xz, once, when format N is released: `record.py BUILD OUTPUT`, as root.
+Makes format-N.tar.xz: `record.py BUILD OUTPUT`, as root. Once format N is released, it stays.
 
 It holds small traces, and what that release's `print` and `tally` said of each.
 """
