@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from harness import BUILD, ROOT, hetrace
+from logs import EXECUTED, FORKED, LAUNCHED, REAPED, SIGNALLED, STOPPED, log_files
 from made import make_trace
 
 CALLS_A_SEED = 30
@@ -31,6 +32,28 @@ SUPPRESSIONS = '\ufeff# known\r\nleak clCreate*  # ours\nfailed-call: "app+0x[12
 
 # Made traces have no page of their own. One of zeros says that the run had nothing to report.
 SESSION = {".session": b"HTS1" + bytes(8192), ".ends": bytes(32)}
+SIDE_FILES = (".session", ".ends", ".processes", ".switches", ".timed-out")
+
+# A shell runs mpirun, which runs the stories' two processes and ends one when the other has died.
+PROCESSES = [
+    (0, LAUNCHED, 90, 89, -1, "sh"),
+    (0, FORKED, 91, 90, -1, "sh"),
+    (0, EXECUTED, 91, 90, -1, "mpirun"),
+    (0, EXECUTED, 100, 91, 0, "app"),
+    (0, EXECUTED, 101, 91, 1, "app"),
+    (2, SIGNALLED, 103, 100, 15),
+    (3, FORKED, 103, 100, 0, "app"),
+    (4, REAPED, 103, 100, 15),
+    (5, FORKED, 103, 101, 1, "app"),
+    (6, STOPPED, 103, 0, 0),
+    (7, REAPED, 104, 90, 11),
+    (1000, REAPED, 101, 91, 11),
+    (1001, SIGNALLED, -100, 91, 9),
+    (1002, REAPED, 100, 91, 9),
+    (1003, REAPED, 91, 90, 139 << 8),
+    (1004, REAPED, 90, 89, 139 << 8),
+]
+SWITCHES = [(2, 0, False), (4, 1, True), (6, 1, False), (8, 0, True), (10, 2, False)]
 
 
 def pruned(metadata, names):
@@ -50,7 +73,7 @@ def files_of(trace):
     names = {f"{event['api']}:{event['name']}" for event in map(json.loads, lines)}
     files = {}
     for host in sorted(file.parent for file in trace.glob("*/metadata")):
-        own = [*host.glob("stream-*"), *host.glob(".session"), *host.glob(".ends")]
+        own = [file for names in ("stream-*", *SIDE_FILES) for file in host.glob(names)]
         contents = {file.name: file.read_bytes() for file in sorted(own)}
         contents["metadata"] = pruned((host / "metadata").read_text("latin-1"), names).encode()
         files |= {f"trace/{host.name}/{name}": data for name, data in contents.items()}
@@ -88,8 +111,10 @@ def write_seeds(folder):
     traces = {story.stem: made(story.read_text()) for story in stories}
     plain = traces["opencl"]
     traces["session"] = plain | {f"trace/host/{name}": data for name, data in SESSION.items()}
+    logs = {f"trace/host/{name}": data for name, data in log_files(PROCESSES, SWITCHES).items()}
     kinds = {
         "stories": traces,
+        "logs": {story.stem: traces[story.stem] | logs for story in stories},
         "roles": dict(every_role()),
         "options": {
             n: traces["python"] | {"words": words.encode()} for n, words in enumerate(WORDS)

@@ -16,7 +16,7 @@ from seeds import SESSION, write_seeds
 
 pytestmark = pytest.mark.unreadable
 
-RUNS = {"stories": 300, "roles": 200, "options": 1500, "suppressions": 200}
+RUNS = {"stories": 300, "logs": 200, "roles": 200, "options": 1500, "suppressions": 200}
 READINGS = ["tally", "print", "validate", "explain", "advise", "report -o out.html"]
 
 

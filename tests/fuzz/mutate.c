@@ -1,6 +1,10 @@
 /* Choosing what to damage, and damage that suits any file. */
 #include "fuzz.h"
+#include "session/process_log.h"
+#include "session/switch_log.h"
 #include "session/text.h"
+
+#define LOGS HT_PROCESS_LOG_FILE " " HT_SWITCH_LOG_FILE
 
 static uint64_t state;
 
@@ -88,6 +92,8 @@ static struct file *choose_file(const input *files)
     struct file *file = input_find(files, WORDS);
 
     file = file ? file : input_find(files, SUPPRESSIONS);
+    HT_EACH (each, *files)
+        kind = is_named(each, LOGS) && below(2) ? LOGS : kind;
     for (int tries = 0; !file; tries++) {
         file = &files->items[below(files->count)];
         file = is_named(file, tries < 20 ? kind : "stream-*") || tries == 40 ? file : NULL;
@@ -114,6 +120,21 @@ static void mutate_metadata(struct bytes *text)
     }
 }
 
+/* A field's value from another entry makes two entries meet, as a random number hardly would. */
+static void mutate_log(struct bytes *log, size_t entry_size)
+{
+    size_t count = log->size / entry_size, field = 4 * below(HT_MIN(entry_size / 4, 7U));
+
+    if (!count)
+        return;
+
+    uint8_t *to = log->at + below(count) * entry_size + field;
+    if (below(3))
+        memmove(to, log->at + below(count) * entry_size + field, 4);
+    else
+        mutate_number(to, 4);
+}
+
 static void mutate_file(input *files, struct file *file)
 {
     struct bytes *bytes = &file->bytes;
@@ -124,6 +145,9 @@ static void mutate_file(input *files, struct file *file)
         mutate_stream(files, (size_t)(file - files->items));
     else if (is_named(file, "ring-*"))
         mutate_number(bytes->at, HT_MIN(bytes->size, offsetof(struct ht_ring, slot[1])));
+    else if (is_named(file, LOGS))
+        mutate_log(bytes, is_named(file, HT_PROCESS_LOG_FILE) ? sizeof(struct ht_process_entry)
+                                                              : sizeof(struct ht_switch_entry));
     else if (is_named(file, ".*"))
         mutate_number(bytes->at,
                       HT_MIN(bytes->size, offsetof(struct ht_session_page, warnings[1])));
