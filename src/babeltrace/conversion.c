@@ -3,6 +3,7 @@
 
 #include "session/process_log.h"
 #include "session/text.h"
+#include "util/regular_file.h"
 #include "util/table.h"
 
 #include <stdio.h>
@@ -49,7 +50,7 @@ static void adopt_process_log(const struct ht_source_host *host, const char *fol
 {
     struct ht_process_entry entries[256];
     char path[PATH_MAX];
-    int fd = ht_open(ht_process_log_path(path, folder), O_RDONLY | O_NONBLOCK);
+    int fd = ht_open_regular(ht_process_log_path(path, folder));
     long size;
 
     ht_process_log_path(path, host->built->folder);

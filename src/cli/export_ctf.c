@@ -3,9 +3,13 @@
 #include "reader/cursor.h"
 #include "session/process_log.h"
 #include "session/switch_log.h"
+#include "util/regular_file.h"
 #include "util/report.h"
 
 #include <stdio.h>
+
+static const char *const side_files[] = {HT_PROCESS_LOG_FILE, HT_SWITCH_LOG_FILE,
+                                         HT_TIMED_OUT_FILE};
 
 static int copy_stream(struct ht_trace *trace, const struct ht_stream *stream, const char *folder)
 {
@@ -42,18 +46,18 @@ static int copy_session(const struct ht_session_page *original, const char *fold
     return ht_write_file(ht_path(path, "%s/" HT_SESSION_FILE, folder), &page, sizeof page, 0);
 }
 
-/* Copies one of the logs that lie beside a host's streams, if it is there. */
-static int copy_log(char *(*path_in)(char *, const char *), const char *from, const char *to)
+/* Copies one of the files that lie beside a host's streams, if it is there. */
+static int copy_file(const char *name, const char *from, const char *to)
 {
-    char source[PATH_MAX], target[PATH_MAX], bytes[BUFSIZ];
-    int fd = ht_open(path_in(source, from), O_RDONLY | O_NONBLOCK), error = 0;
+    char path[PATH_MAX], bytes[BUFSIZ];
+    int fd = ht_open_regular(ht_path(path, "%s/%s", from, name)), error = 0;
     long size = 0;
 
     if (fd < 0)
         return fd == -ENOENT ? 0 : fd;
     for (uint64_t at = 0; !error && (size = ht_read_at(fd, bytes, sizeof bytes, at)) > 0;
          at += (uint64_t)size)
-        error = ht_write_file(path_in(target, to), bytes, (size_t)size, at);
+        error = ht_write_file(ht_path(path, "%s/%s", to, name), bytes, (size_t)size, at);
     ht_close(fd);
     return error ? error : (int)size;
 }
@@ -76,10 +80,8 @@ static int copy_host(struct ht_trace *trace, const struct ht_host *host, size_t 
         error = copy_stream(trace, &trace->streams.items[(*next)++], folder);
     if (!error && host->session)
         error = copy_session(host->session, folder, trace->problems);
-    if (!error)
-        error = copy_log(ht_process_log_path, host->folder, folder);
-    if (!error)
-        error = copy_log(ht_switch_log_path, host->folder, folder);
+    for (size_t i = 0; !error && i < HT_COUNT(side_files); i++)
+        error = copy_file(side_files[i], host->folder, folder);
     free(metadata);
     return error;
 }

@@ -5,6 +5,7 @@
 #include "session/text.h"
 #include "util/debuginfo.h"
 #include "util/demangle.h"
+#include "util/regular_file.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 #include "reader/lifetimes.h"
 
 #include "session/process_log.h"
+#include "util/regular_file.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -14,11 +15,20 @@ struct ht_lifetime *ht_lifetimes_find(const struct ht_lifetimes *lifetimes,
 {
     uint64_t key[] = {(uintptr_t)host, (uint32_t)pid};
     const holders *list = ht_dict_find(&lifetimes->by_pid, key, sizeof key);
-    size_t count = list ? list->count : 0;
 
-    while (count > 1 && list->items[count - 1]->start_ns > time_ns)
-        count--;
-    return count ? list->items[count - 1] : NULL;
+    if (!list)
+        return NULL;
+
+    size_t low = 0, high = list->count - 1;
+    while (low < high) {
+        size_t middle = high - (high - low) / 2;
+
+        if (list->items[middle]->start_ns > time_ns)
+            high = middle - 1;
+        else
+            low = middle;
+    }
+    return list->items[low];
 }
 
 static struct ht_lifetime *find_living(const struct ht_lifetimes *lifetimes,
@@ -108,6 +118,19 @@ static void take_signal(struct ht_lifetimes *lifetimes, const struct ht_host *ho
                                               sizeof sent) = sent;
 }
 
+/*
+ * Whether the entry is about a later process with the pid of one whose end no one logged, as libc
+ * hides that of a child of `system`. An orphan gets a new parent, but never a younger one.
+ */
+static bool is_of_successor(const struct ht_lifetimes *lifetimes,
+                            const struct ht_lifetime *lifetime,
+                            const struct ht_process_entry *entry)
+{
+    const struct ht_lifetime *parent = find_living(lifetimes, lifetime->host, entry->other);
+
+    return parent && entry->other != lifetime->parent_pid && parent->index > lifetime->index;
+}
+
 static void take_entry(struct ht_lifetimes *lifetimes, const struct ht_host *host,
                        const struct ht_process_entry *entry)
 {
@@ -117,12 +140,14 @@ static void take_entry(struct ht_lifetimes *lifetimes, const struct ht_host *hos
     case HT_PROCESS_LAUNCHED:
     case HT_PROCESS_FORKED:
     case HT_PROCESS_EXECUTED:
-        if (!lifetime || entry->change != HT_PROCESS_EXECUTED)
+        if (!lifetime || entry->change != HT_PROCESS_EXECUTED ||
+            is_of_successor(lifetimes, lifetime, entry))
             lifetime = begin(lifetimes, host, entry);
         lifetime->executed_ns = ht_host_time(host, entry->ticks);
         lifetime->rank = HT_MAX(entry->value, HT_NO_RANK);
-        lifetime->name =
-            ht_map_intern(&lifetimes->names, entry->name, strnlen(entry->name, sizeof entry->name));
+        lifetime->name = entry->name[0] ? ht_map_intern(&lifetimes->names, entry->name,
+                                                        strnlen(entry->name, sizeof entry->name))
+                                        : NULL;
         break;
     case HT_PROCESS_SIGNALLED:
         take_signal(lifetimes, host, entry);
@@ -150,7 +175,7 @@ void ht_lifetimes_read(struct ht_lifetimes *lifetimes, const struct ht_host *hos
     struct ht_process_entry entries[256];
     uint64_t count = 0, taken = host->session ? host->session->process_entries : 0;
     char path[PATH_MAX];
-    int fd = ht_open(ht_process_log_path(path, host->folder), O_RDONLY | O_NONBLOCK);
+    int fd = ht_open_regular(ht_process_log_path(path, host->folder));
 
     for (long size = sizeof entries; fd >= 0 && size == sizeof entries;) {
         size = ht_read_at(fd, entries, sizeof entries, count * sizeof *entries);

@@ -9,6 +9,7 @@
 
 #ifdef HT_HAVE_LIBDW
 #include "util/debuginfo.h"
+#include "util/regular_file.h"
 
 #include <dwarf.h>
 

@@ -9,7 +9,7 @@
 
 char *ht_switch_log_path(char path[PATH_MAX], const char *folder)
 {
-    return ht_path(path, "%s/.switches", folder);
+    return ht_path(path, "%s/" HT_SWITCH_LOG_FILE, folder);
 }
 
 void ht_switch_log_add(const char *path, struct ht_session_page *page, uint32_t process, bool on)

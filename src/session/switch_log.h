@@ -9,6 +9,8 @@
 
 #include "session/session.h"
 
+#define HT_SWITCH_LOG_FILE ".switches"
+
 /* Later switches are not logged. */
 #define HT_MOST_SWITCHES (UINT32_C(1) << 20)
 

@@ -7,6 +7,7 @@
 
 #ifdef HT_HAVE_LIBDW
 #include "util/debuginfo.h"
+#include "util/regular_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
@@ -24,14 +25,6 @@ struct wanted {
     uint32_t crc;
     struct stat binary;
 };
-
-int ht_open_regular(const char *path)
-{
-    struct stat status;
-    int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? ht_open(path, O_RDONLY) : -1;
-
-    return HT_MAX(fd, -1);
-}
 
 /* The CRC-32 of zlib and Ethernet, which .gnu_debuglink holds. */
 static uint32_t crc_of(const char *bytes, size_t size)

@@ -11,7 +11,4 @@
  */
 Dwfl_Module *ht_debuginfo_open(Dwfl **dwfl, int fd, const char *root, const char *path);
 
-/* Opens a file to read. Gives -1 for a device or a pipe, where even opening may have an effect. */
-int ht_open_regular(const char *path);
-
 #endif
