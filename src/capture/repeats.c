@@ -6,26 +6,40 @@
  */
 #include "capture/repeats.h"
 
+#include "capture/family.h"
 #include "capture/process.h"
+#include "capture/readable.h"
 #include "generated/repeats.h"
 #include "session/clock.h"
+
+#include <sys/auxv.h>
 
 #define RANGE_BITS 8
 #define COPIES_A_CHECK 3
 #define PIECE ((uint64_t)64 << 10)
 
-/* Of a longer range, this many pieces are read, at even distances. */
-#define MOST_PIECES 1024
-
 /* Checksums may take this much processor time, and a hundredth of the time since the first. */
 #define ALLOWANCE_NS (100 * HT_MILLISECOND)
+
+/* A usual speed. A checksum that there is no time to finish at this speed is not begun. */
+#define BYTES_A_NS 2
+
+/* In an entry of /proc/self/pagemap (the kernel's admin-guide/mm/pagemap.rst). */
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+
+struct copy {
+    const char *host;
+    uint64_t bytes;
+    bool is_there;
+};
 
 struct range {
     const char *host;
     uint64_t bytes;
     uint64_t copies, next_check;
     uint64_t checksum;
-    bool has_checksum; /* it is of the latest copy */
+    bool has_checksum;       /* it is of the latest copy that was followed */
+    _Atomic bool was_missed; /* a later copy was not followed */
 };
 
 /* A thread that finds `in_use` set skips its copy rather than wait. */
@@ -35,6 +49,11 @@ static struct {
     uint64_t first_ns, spent_ns;
     uint64_t piece[PIECE / sizeof(uint64_t)];
 } repeats;
+
+static __thread struct {
+    unsigned depth;
+    struct copy copy; /* has no bytes if there is none */
+} deferred __attribute__((tls_model("initial-exec")));
 
 static uint64_t mixed(uint64_t sum, uint64_t word)
 {
@@ -65,28 +84,78 @@ static bool add_piece(const char *host, size_t size, uint64_t *sum)
     return true;
 }
 
-/* Returns false if the memory cannot be read, or the time for checksums is used up. */
-static bool take_checksum(const struct range *range, uint64_t *sum)
+/* Reading a page that is absent would fetch it: from a device, if it is managed, or from a disk. */
+static bool is_present(int page_map, const char *host, size_t size)
 {
-    uint64_t now = ht_monotonic_ns(), began = ht_clock_read_ns(CLOCK_THREAD_CPUTIME_ID), took = 0;
-    uint64_t stride = HT_MAX(PIECE, range->bytes / MOST_PIECES), at = 0;
+    uintptr_t page = getauxval(AT_PAGESZ), first = (uintptr_t)host / page;
+    size_t count = ((uintptr_t)host + size - 1) / page - first + 1;
+    uint64_t entries[PIECE / HT_PAGE + 1];
+
+    if (ht_read_at(page_map, entries, count * sizeof *entries, first * sizeof *entries) !=
+        (long)(count * sizeof *entries))
+        return false;
+    while (count && entries[count - 1] & PAGE_PRESENT)
+        count--;
+    return !count;
+}
+
+static uint64_t time_left_ns(void)
+{
+    uint64_t now = ht_monotonic_ns();
 
     repeats.first_ns = repeats.first_ns ? repeats.first_ns : now;
-    for (; at < range->bytes &&
-           repeats.spent_ns + took < ALLOWANCE_NS + (now - repeats.first_ns) / 100 &&
-           add_piece(range->host + at, HT_MIN(PIECE, range->bytes - at), sum);
-         at += stride)
+
+    uint64_t allowed = ALLOWANCE_NS + (now - repeats.first_ns) / 100;
+    return allowed - HT_MIN(allowed, repeats.spent_ns);
+}
+
+/* Returns false unless every byte could be read, in the time that is left for checksums. */
+static bool take_checksum(const struct range *range, uint64_t *sum)
+{
+    uint64_t left = time_left_ns(), began = ht_clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t at = 0, took = 0;
+
+    /* A first checksum is of no use without a second. */
+    if (range->bytes / BYTES_A_NS > (range->has_checksum ? left : left / 2))
+        return false;
+
+    int page_map = ht_open("/proc/self/pagemap", O_RDONLY);
+    if (page_map < 0)
+        return false;
+    for (; at < range->bytes && took < left; at += PIECE) {
+        size_t size = HT_MIN(PIECE, range->bytes - at);
+
+        if (!is_present(page_map, range->host + at, size) ||
+            !add_piece(range->host + at, size, sum))
+            break;
         took = ht_clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+    }
+    ht_close(page_map);
     repeats.spent_ns += took;
     return at >= range->bytes;
 }
 
-static void follow(struct range *range, bool is_there)
+static struct range *range_for(struct copy copy)
+{
+    return &repeats.ranges[mixed((uintptr_t)copy.host, copy.bytes) >> (64 - RANGE_BITS)];
+}
+
+static void compare(struct range *range, struct copy copy)
 {
     uint64_t checksum = 0;
-    bool is_taken =
-        ++range->copies >= range->next_check && is_there && take_checksum(range, &checksum);
 
+    if (range->host != copy.host || range->bytes != copy.bytes) {
+        range->host = copy.host;
+        range->bytes = copy.bytes;
+        range->copies = 0;
+        range->next_check = 2;
+        range->has_checksum = false;
+    }
+    if (range->was_missed && atomic_exchange(&range->was_missed, false))
+        range->has_checksum = false;
+
+    bool is_taken =
+        ++range->copies >= range->next_check && copy.is_there && take_checksum(range, &checksum);
     if (is_taken && range->has_checksum)
         ht_repeats_emit_compared(checksum == range->checksum);
     range->checksum = checksum;
@@ -95,15 +164,44 @@ static void follow(struct range *range, bool is_there)
         range->next_check *= 4;
 }
 
+static void follow(struct copy copy)
+{
+    if (atomic_exchange(&repeats.in_use, true)) {
+        range_for(copy)->was_missed = true;
+        return;
+    }
+    HT_KEEPING_ERRNO(compare(range_for(copy), copy));
+    repeats.in_use = false;
+}
+
 void ht_repeats_follow(const struct ht_call *call, const void *host, uint64_t bytes, bool is_there)
 {
-    if (!ht_process.config.device || !ht_process.session.folder[0] || !ht_call_selected(call) ||
-        atomic_exchange(&repeats.in_use, true))
-        return;
+    struct copy copy = {host, bytes, is_there}, earlier = deferred.copy;
 
-    struct range *range = &repeats.ranges[mixed((uintptr_t)host, bytes) >> (64 - RANGE_BITS)];
-    if (range->host != host || range->bytes != bytes)
-        *range = (struct range){host, bytes, .next_check = 2};
-    HT_KEEPING_ERRNO(follow(range, is_there));
-    repeats.in_use = false;
+    /* A seccomp filter may kill the program for a system call that only we make. */
+    if (!ht_process.config.device || !ht_process.session.folder[0] || !ht_call_selected(call) ||
+        ht_process_is_sandboxed())
+        return;
+    if (!deferred.depth) {
+        follow(copy);
+        return;
+    }
+
+    /* Two layers may each report one copy, and that must not count as a repeat. */
+    if (earlier.bytes && (earlier.host != host || earlier.bytes != bytes))
+        range_for(earlier)->was_missed = true;
+    deferred.copy = copy;
+}
+
+void ht_repeats_defer(void)
+{
+    deferred.depth++;
+}
+
+void ht_repeats_resume(void)
+{
+    if (deferred.depth && --deferred.depth == 0 && deferred.copy.bytes) {
+        follow(deferred.copy);
+        deferred.copy.bytes = 0;
+    }
 }

@@ -20,4 +20,12 @@ static inline void ht_repeats_copied(const struct ht_call *call, const void *hos
         ht_repeats_follow(call, host, bytes, is_there);
 }
 
+/*
+ * These enclose a call that copies by way of another traced API, as cudaMemcpy does by the
+ * driver's. The thread's last copy in between is compared at the end, and so adds nothing to that
+ * call's time.
+ */
+void ht_repeats_defer(void);
+void ht_repeats_resume(void);
+
 #endif

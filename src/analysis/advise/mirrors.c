@@ -81,8 +81,7 @@ void ht_mirrors_compared(struct ht_adviser *adviser, const struct ht_step *step)
     thread->is_compared = true;
     thread->is_unchanged = ht_record_number(step->record, "unchanged");
 
-    /* A driver's copy is compared while the program's own call, such as cudaMemcpy, is still open.
-     */
+    /* A copy may be compared while a call that is built on it is still open. */
     if (!depth || !ht_traits_of(adviser, open[depth - 1].entry.class)->of_runtime)
         weigh_comparison(thread);
 }

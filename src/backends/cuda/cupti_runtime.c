@@ -1,5 +1,6 @@
 /* Recording the calls of a statically linked CUDA runtime, as CUPTI reports them. */
 #include "backends/cuda/cupti.h"
+#include "capture/repeats.h"
 #include "capture/table.h"
 #include "generated/cupti.h"
 #include "session/text.h"
@@ -18,6 +19,10 @@ static __thread struct {
 void ht_cupti_runtime_wrapped(bool inside)
 {
     thread.wrapped += inside ? 1 : -1;
+    if (inside)
+        ht_repeats_defer();
+    else
+        ht_repeats_resume();
 }
 
 /* Some versions of CUPTI add the CUDA version to the name: cudaMalloc_v3020. */
@@ -64,10 +69,12 @@ void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data)
 
         ht_span_begin(call, route, NULL);
         reporter->entry(call, (const void *)data->functionParams);
+        ht_repeats_defer();
     } else if (data->callbackSite == CUPTI_API_EXIT && thread.depth && --thread.depth < MAX_DEPTH) {
         /* The call during which we subscribed has an exit and no entry, and does not come here. */
         reporter->exit(&thread.calls[thread.depth], (const void *)data->functionParams,
                        (const void *)data->functionReturnValue);
+        ht_repeats_resume();
     }
     if (data->callbackSite == CUPTI_API_EXIT && ht_starts_with(function->name, "cudaProfilerSt"))
         ht_process_pause(ht_compare(function->name, "cudaProfilerStop") == 0);

@@ -100,10 +100,12 @@ static void copy(int endpoint, const struct data_operation *op, bool inward, con
 {
     int device = inward ? op->to_device : op->from_device;
 
-    if (endpoint & ompt_scope_begin)
+    if (endpoint & ompt_scope_begin) {
         current.operation =
             (inward ? ht_ompt_target_copy_to_device_entry : ht_ompt_target_copy_from_device_entry)(
                 caller, op->from, op->from_device, op->to, op->to_device);
+        ht_repeats_defer();
+    }
     if (!(endpoint & ompt_scope_end))
         return;
 
@@ -117,6 +119,7 @@ static void copy(int endpoint, const struct data_operation *op, bool inward, con
         ht_core_emit_retire(current.operation.correlation);
     }
     ht_repeats_copied(&current.operation, (void *)(inward ? op->from : op->to), op->bytes, true);
+    ht_repeats_resume();
 }
 
 static void on_data_operation(int endpoint, ht_ompt_data *target_task, ht_ompt_data *target,
