@@ -149,6 +149,17 @@ def test_of_two_runtimes_the_global_one_answers_unless_the_plugin_is_deep_bound(
     assert (trace.stdout, trace.calls()) == (f"{answer} {answer}\n", {"clFlush": 2})
 
 
+@pytest.mark.parametrize("earlier", ["closed", "refused"])
+def test_a_plugin_is_deep_bound_whatever_was_unloaded_before_it(earlier):
+    for number in (1, 2):
+        build(f"libcopy{number}.so", f"int clFlush(void *queue) {{ return {number}; }}")
+    plugin = build("libuser.so", FLUSHING, "-lcopy2")
+    source = "void run(void) {}" if earlier == "closed" else "extern int absent; int *p = &absent;"
+    other = build("libother.so", source)
+    steps = ["now+global", "./libcopy1.so", "run", other, "lazy+deep", plugin, "run", plugin]
+    assert record_unnoticed(OPENER, *steps).stdout.endswith("before\n2\n")
+
+
 @pytest.mark.parametrize("mode", ["now", "lazy"])
 def test_a_global_runtime_stays_loaded_for_the_plugin_that_is_bound_to_it(mode):
     runtime = build("libruntime.so", "int clFlush(void *queue) { return 7; }")

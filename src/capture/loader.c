@@ -16,11 +16,15 @@
 /* Whether imports are rebound: by the first preloaded copy of us, or by one that has caught up. */
 static _Atomic bool watching;
 
-/* The loader's counts when its list was last gone through. Changed under ht_with_modules. */
-static _Atomic uint64_t seen_loaded, seen_unloaded;
+/* The loader's count of loads when its list was last gone through. Changed under ht_with_modules.
+ */
+static _Atomic uint64_t seen_loaded;
 
-/* Whether this thread's latest dlopen had RTLD_DEEPBIND, until its modules have been seen. */
-static __thread bool opening_deep __attribute__((tls_model("initial-exec")));
+/* This thread's latest dlopen, until its modules have been seen. */
+static __thread struct opening {
+    bool deep;         /* it had RTLD_DEEPBIND */
+    uint64_t unloaded; /* the loader's count when it began; one that fails adds to the count */
+} opening __attribute__((tls_model("initial-exec")));
 
 struct query {
     void *handle;
@@ -136,10 +140,15 @@ void *ht_divert_dlvsym(const uintptr_t *arguments)
                                                                     : (void *)HT_NEXT(dlvsym);
 }
 
-void *ht_divert_dlopen(const uintptr_t *arguments)
+static void begin_opening(bool deep)
 {
     ht_loader_settle();
-    opening_deep = arguments[1] & RTLD_DEEPBIND;
+    opening = (struct opening){deep, deep ? ht_modules_count().unloaded : 0};
+}
+
+void *ht_divert_dlopen(const uintptr_t *arguments)
+{
+    begin_opening(arguments[1] & RTLD_DEEPBIND);
     return (void *)HT_NEXT(dlopen);
 }
 
@@ -147,8 +156,7 @@ void *ht_divert_dlmopen(const uintptr_t *arguments)
 {
     bool in_ours = (Lmid_t)arguments[0] == LM_ID_BASE;
 
-    ht_loader_settle();
-    opening_deep = in_ours && arguments[2] & RTLD_DEEPBIND;
+    begin_opening(in_ours && arguments[2] & RTLD_DEEPBIND);
     if (!in_ours && arguments[1] && ht_process.session.page)
         ht_warn("%.150s was loaded with dlmopen; calls made in its namespace are not traced",
                 (const char *)arguments[1]);
@@ -186,16 +194,15 @@ static void rebind_new_modules(void *pointer)
         first = first->l_prev;
 
     HT_EACH_MODULE (module, first) {
-        if (opening_deep && counts.unloaded == seen_unloaded)
+        if (opening.deep && counts.unloaded == opening.unloaded)
             ht_scope_mark_deep(module);
         if (ht_rebind(module) && !round->in_time && !ht_modules_came_late())
             ht_warn("%.120s was linked without the C start files; calls that it made before the "
                     "program's next dlsym are not traced",
                     ht_elf_name(module));
     }
-    opening_deep = false;
+    opening.deep = false;
     seen_loaded = counts.loaded;
-    seen_unloaded = counts.unloaded;
 }
 
 /* A libc function that we call may start a sanitizer, which looks up names, and so comes here. */
