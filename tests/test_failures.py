@@ -81,6 +81,24 @@ def test_a_failure_that_a_parent_handled_is_no_crash(script):
     assert_healthy()
 
 
+@pytest.mark.parametrize("handler", ["signal.SIG_DFL", "outlive_parent"])
+def test_a_group_that_the_run_itself_ended_has_not_failed(handler):
+    """`timeout` signals its child, and then its whole group."""
+    Path("app.py").write_text(f"""
+import ctypes, os, signal, sys, time
+def outlive_parent(*_):
+    while os.path.exists(parent): time.sleep(0.01)
+    sys.exit(143)
+parent = f"/proc/{{os.getppid()}}"
+ctypes.CDLL("libOpenCL.so.1").clRetainEvent(0)
+signal.signal(signal.SIGTERM, {handler})
+os.kill(os.getpgid(0), signal.SIGALRM)
+time.sleep(600)
+""")
+    record("sh", "-c", f"timeout 600 sh -c '{sys.executable} app.py; true' | cat")
+    assert_healthy()
+
+
 def test_a_crash_that_a_script_hides_is_a_warning_with_its_stack():
     record("sh", "-c", f"{BIN / 'crashes'} segv 1; echo done")
     (finding,) = explain(status=0)

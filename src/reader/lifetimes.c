@@ -39,15 +39,13 @@ static struct ht_lifetime *find_living(const struct ht_lifetimes *lifetimes,
     return found && !found->is_reaped ? found : NULL;
 }
 
-/* Returns false if the process had been sent that signal before. */
-static bool add_signal(struct ht_lifetime *lifetime, struct ht_sent_signal sent)
+static void add_signal(struct ht_lifetime *lifetime, struct ht_sent_signal sent)
 {
     HT_EACH (earlier, lifetime->signals) {
         if (earlier->number == sent.number)
-            return false;
+            return;
     }
     HT_PUSH(lifetime->signals, sent);
-    return true;
 }
 
 static struct ht_lifetime *begin(struct ht_lifetimes *lifetimes, const struct ht_host *host,
@@ -80,17 +78,24 @@ static struct ht_lifetime *begin(struct ht_lifetimes *lifetimes, const struct ht
     return lifetime;
 }
 
-/* The log does not follow process groups, so a group is taken for its leader's descendants. */
+/*
+ * The log does not follow process groups, so a group is taken for its leader's descendants. Each
+ * process is visited once for each signal, however often that is sent.
+ */
 static void signal_group(struct ht_lifetime *leader, struct ht_sent_signal sent)
 {
+    uint32_t bit = UINT32_C(1) << sent.number;
     holders left = {0};
 
     HT_PUSH(left, leader);
     while (left.count) {
         struct ht_lifetime *member = left.items[--left.count];
 
-        if (member->is_reaped || !add_signal(member, sent))
+        if (member->group_signals & bit)
             continue;
+        member->group_signals |= bit;
+        if (!member->is_reaped)
+            add_signal(member, sent);
         HT_EACH (child, member->children)
             HT_PUSH(left, *child);
     }

@@ -23,6 +23,7 @@ struct ht_lifetime {
     bool is_launched;                         /* it is a launcher's own program */
     bool is_stopped;                          /* when it was last looked at */
     HT_VECTOR(struct ht_sent_signal) signals; /* the first of each number */
+    uint32_t group_signals;                   /* a bit for each signal that was sent to its group */
 
     uint64_t start_ns, executed_ns; /* the second is when it began its latest program */
     bool is_reaped;                 /* its parent has seen it end, so the rest is known */

@@ -112,6 +112,9 @@ bool ht_fate_is_rank(const struct ht_fate *fate);
 /* Whether it failed by more than a status, and no one had asked it to end. */
 bool ht_fate_has_crashed(const struct ht_fate *fate);
 
+/* Whether its failure follows from a signal that another process of the run sent. */
+bool ht_fate_was_ended_by_the_run(const struct ht_fate *fate);
+
 /* crash_verdict.c. The first says which deaths explain open calls, before hangs are looked for. */
 void ht_crashes_set_deaths(struct ht_crashes *crashes);
 void ht_crashes_report(struct ht_crashes *crashes);

@@ -28,6 +28,11 @@ bool ht_fate_has_crashed(const struct ht_fate *fate)
            failure->signal != SIGPIPE;
 }
 
+bool ht_fate_was_ended_by_the_run(const struct ht_fate *fate)
+{
+    return fate->failure.request && fate->failure.request->sender;
+}
+
 static uint64_t end_of(const struct ht_fate *fate)
 {
     return fate->lifetime->is_reaped ? fate->lifetime->reaped_ns : fate->failure.at.time_ns;
@@ -124,9 +129,10 @@ void ht_crashes_choose(struct ht_crashes *crashes)
         struct ht_fate *fate = *each;
         const struct ht_fate *parent = fate->parent;
 
-        fate->counts = fate->failure.kind &&
-                       (ht_fate_is_program(crashes, fate) || ht_fate_is_rank(fate) ||
-                        (is_orphan(fate) && fate->is_telling) ||
-                        (fate->fails_parent && (parent->counts || !parent->failure.kind)));
+        fate->counts =
+            fate->failure.kind &&
+            (ht_fate_is_program(crashes, fate) || ht_fate_is_rank(fate) ||
+             (is_orphan(fate) && fate->is_telling && !ht_fate_was_ended_by_the_run(fate)) ||
+             (fate->fails_parent && (parent->counts || !parent->failure.kind)));
     }
 }

@@ -33,11 +33,6 @@ static bool is_plainly_killed(const struct ht_fate *fate)
            (fate->failure.kind == HT_FAILURE_KILLED && fate->failure.request);
 }
 
-static bool was_ended_by_the_run(const struct ht_fate *fate)
-{
-    return fate->failure.request && fate->failure.request->sender;
-}
-
 static bool waited_long(const struct ht_fate *fate)
 {
     HT_EACH (thread, fate->threads) {
@@ -207,8 +202,8 @@ static ht_fates list_failures(const struct ht_crashes *crashes)
             HT_PUSH(failures, *fate);
     }
     HT_SORT(failures, by_time);
-    while (first < failures.count &&
-           (was_ended_by_the_run(failures.items[first]) || failures.items[first]->passes_on))
+    while (first < failures.count && (ht_fate_was_ended_by_the_run(failures.items[first]) ||
+                                      failures.items[first]->passes_on))
         first++;
     if (first < failures.count) {
         struct ht_fate *cause = failures.items[first];
@@ -292,6 +287,18 @@ static void report_failures(struct ht_crashes *crashes, const ht_fates *failures
     free_groups(&effects);
 }
 
+/* `timeout` signals a whole group, in which a process whose parent dies first has no witness. */
+static bool was_signalled_by_the_run(const struct ht_fate *fate)
+{
+    if (!fate->lifetime)
+        return false;
+    HT_EACH (sent, fate->lifetime->signals) {
+        if (sent->sender && sent->sender->is_reaped)
+            return true;
+    }
+    return false;
+}
+
 /* After an error or --hang-timeout, it is no mystery that the job was killed. */
 static void report_vanished(struct ht_crashes *crashes)
 {
@@ -302,7 +309,7 @@ static void report_vanished(struct ht_crashes *crashes)
     if (crashes->explanation->timed_out_ns || ht_findings_count(findings, HT_SEVERITY_ERROR))
         return;
     HT_EACH (fate, crashes->fates) {
-        if (has_vanished(*fate)) {
+        if (has_vanished(*fate) && !was_signalled_by_the_run(*fate)) {
             HT_PUSH(all, *fate);
             join_group(&groups, *fate);
         }
