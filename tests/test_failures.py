@@ -186,6 +186,15 @@ def test_an_exception_after_a_handled_child_is_the_crash():
 
 
 @pytest.mark.parametrize(
+    ("check", "words"), [(False, ") raised ValueError"), (True, "(false) failed first")]
+)
+def test_a_tool_that_failed_is_blamed_only_for_an_exception_about_it(check, words):
+    script = f"import subprocess; subprocess.run('false', check={check})\n"
+    record(sys.executable, "-c", script + "raise ValueError('preprocessing failed')", status=1)
+    assert words in only_crash()["message"]
+
+
+@pytest.mark.parametrize(
     ("python", "method", "how", "words"),
     [
         (PYTHONS[0], "fork", "raise", "raised ValueError"),

@@ -58,17 +58,25 @@ static bool ends_alike(const struct ht_fate *parent, const struct ht_fate *child
                   : parent->failure.status == status;
 }
 
-/* As CalledProcessError, ChildFailedError, BrokenProcessPool and a DataLoader's RuntimeError do. */
-static bool speaks_of_a_child(const struct ht_failure *exception)
+static bool mentions(const char *text, const char *const *words)
 {
-    static const char *const words[] = {"process", "child",  "worker", "signal",    "exit",
-                                        "pipe",    "failed", "EOF",    "connection"};
+    while (*words && !strcasestr(text, *words))
+        words++;
+    return *words;
+}
 
-    for (size_t i = 0; i < HT_COUNT(words); i++) {
-        if (strcasestr(exception->exception, words[i]))
-            return true;
-    }
-    return false;
+/*
+ * As CalledProcessError, ChildFailedError, BrokenProcessPool and a DataLoader's RuntimeError do.
+ * Libraries run small tools that fail as a matter of course, so vague words do not blame those.
+ */
+static bool speaks_of(const char *exception, const struct ht_fate *child)
+{
+    static const char *const clear[] = {"ProcessError", "ProcessPool", "subprocess", "child",
+                                        "worker",       "command",     "exit",       NULL};
+    static const char *const vague[] = {"process", "signal",     "pipe", "failed",
+                                        "EOF",     "connection", NULL};
+
+    return mentions(exception, clear) || (child->is_telling && mentions(exception, vague));
 }
 
 static bool caused_parent_to_fail(const struct ht_fate *child)
@@ -84,7 +92,7 @@ static bool caused_parent_to_fail(const struct ht_fate *child)
     if (child->failure.order_ns > failure->order_ns)
         return false;
     if (failure->kind == HT_FAILURE_EXCEPTION)
-        return at_once && !child->failure.request && speaks_of_a_child(failure);
+        return at_once && !child->failure.request && speaks_of(failure->exception, child);
     if (failure->kind != HT_FAILURE_EXIT)
         return false;
 
