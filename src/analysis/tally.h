@@ -58,8 +58,8 @@ struct ht_tally {
     struct ht_tally_options options;
     uint64_t hosts, processes, threads, ranks, events, lost_events;
     uint64_t dropped_events; /* by --ring, which is no loss */
-    struct ht_run run;       /* its `elapsed_ns` is `span_ns` if the trace does not hold one */
-    uint64_t span_ns;        /* from the start of a host's recording to its last event, at most */
+    struct ht_run run;       /* with no elapsed time in the trace, the recording's is given */
+    uint64_t span_ns;        /* the longest time from a host's start to its last event */
     bool complete;
     bool has_python;       /* some row is a Python function's */
     bool has_python_lines; /* some call says which line of Python made it */

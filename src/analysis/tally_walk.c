@@ -60,9 +60,12 @@ uint32_t ht_walk_first_counter(struct ht_walk *walk, const struct ht_record *rec
     const struct ht_python_function *function =
         class->python_role ? ht_python_at(&walk->sites, site) : NULL;
 
-    if (!class->python_role)
-        return (walk->by_class[class->id] = ht_walk_add_counter(walk, class, class->name, -1) + 1) -
-               1;
+    if (!class->python_role) {
+        uint32_t counter = ht_walk_add_counter(walk, class, class->name, -1);
+
+        walk->by_class[class->id] = counter + 1;
+        return counter;
+    }
 
     size_t place = function ? function->index + 1 : 0;
     function = function ? function : &unknown;

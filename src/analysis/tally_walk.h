@@ -40,7 +40,8 @@ struct ht_walk {
     HT_VECTOR(char) key;
     struct ht_python python;
     ht_python_sites sites;
-    HT_VECTOR(uint32_t) by_function; /* the same from 1; at 0, those that are not described */
+    HT_VECTOR(uint32_t)
+    by_function; /* as `by_class`, by function index + 1; 0 is for unknown ones */
 };
 
 /* Each of these three returns a counter's place in `counters`, which may have moved. */

@@ -79,8 +79,7 @@ static int compare_starts(const void *left, const void *right)
     return HT_ORDER(((const struct start *)left)->id, ((const struct start *)right)->id);
 }
 
-/* An event with no end is a moment. Those ends lie in the past, so they get a stream of their own.
- */
+/* An event with no end is a moment. Such ends lie in the past, so they get their own stream. */
 void ht_thapi_finish_itt(struct ht_conversion *conversion, struct ht_thapi_thread *thread)
 {
     HT_VECTOR(struct start) unended = {0};

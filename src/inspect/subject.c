@@ -143,8 +143,7 @@ static struct ht_region *find_region(struct ht_subject *subject, uint64_t addres
     return region;
 }
 
-/* Whether another file has been loaded where the region's was. One that is only unloaded has not.
- */
+/* Whether another file has been loaded where the region's was. Unloading alone does not count. */
 static bool is_replaced(const struct ht_subject *subject, const struct ht_region *region)
 {
     const struct ht_image *image = region->image;

@@ -1,11 +1,6 @@
 /* The explainer of crashes: following each process to its end. */
 #include "analysis/explain/crash.h"
 
-#include "session/sys.h"
-#include "session/text.h"
-
-#include <sys/file.h>
-
 /* A handler that is reporting a crash makes no more calls than this, and takes no longer. */
 #define HANDLER_CALLS 16
 #define HANDLER_TIME (30 * HT_SECOND)
@@ -314,39 +309,11 @@ static void take_step(void *state, const struct ht_step *step)
     }
 }
 
-/* A stream is finished once its process is gone. Until then, its owner keeps its ring locked. */
-static bool has_gone(const struct ht_trace *trace, const struct ht_stream *stream)
-{
-    if (!stream->ring)
-        return stream->events;
-
-    /* No one locks the copy that another host has made, and it would soon have finished a dead one.
-     */
-    if (trace->fetched && ht_starts_with(stream->ring, trace->fetched))
-        return false;
-
-    int fd = ht_open(stream->ring, O_RDONLY | O_NONBLOCK);
-    bool unlocked = fd >= 0 && HT_SYS(flock, fd, LOCK_SH | LOCK_NB) == 0;
-    if (fd >= 0)
-        ht_close(fd);
-    return unlocked;
-}
-
 static void finish(void *state)
 {
     struct ht_crashes *crashes = state;
 
-    HT_EACH (each, crashes->fates) {
-        struct ht_fate *fate = *each;
-
-        fate->has_gone =
-            fate->said_exit || has_gone(crashes->explanation->steps.trace, fate->stream);
-        if (fate->has_gone && !fate->failure.kind) {
-            fate->failure = fate->suspect;
-            fate->suspect = (struct ht_failure){0};
-        }
-    }
-    ht_crashes_read_log(crashes);
+    ht_crashes_find_ends(crashes);
     ht_crashes_choose(crashes);
     ht_crashes_set_deaths(crashes);
     ht_crashes_report_stopped(crashes);

@@ -62,15 +62,16 @@ struct ht_fate {
     bool said_status; /* it has noted an exit's status */
     bool said_exit;   /* how it ended is known */
     bool has_gone;
-    const struct ht_stream *stream; /* any of its own, or NULL */
+    const struct ht_stream *stream; /* one of its streams; NULL if it has none */
 
-    /* Set by ht_crashes_read_log. NULL where the process log does not say. */
+    /* Set by ht_crashes_find_ends. NULL where the process log does not say. */
     const struct ht_lifetime *lifetime;
     struct ht_fate *parent;
 
     /* Set by ht_crashes_choose. */
-    bool counts;       /* its failure is the run's */
-    bool is_telling;   /* its failure says more than a status of some small tool would */
+    bool counts;     /* its failure is the run's */
+    bool is_telling; /* it crashed, made traced calls or is a rank, or passes on such a child's end
+                      */
     bool fails_parent; /* its parent failed because of it */
     bool passes_on;    /* it failed because a child did */
 };
@@ -99,10 +100,10 @@ static inline void ht_failure_forget(struct ht_failure *failure)
     *failure = (struct ht_failure){0};
 }
 
-/* crash_ends.c. It adds a fate for each process that has no stream. */
-void ht_crashes_read_log(struct ht_crashes *crashes);
+/* crash_ends.c: completes each fate, and adds one for each process that has no stream. */
+void ht_crashes_find_ends(struct ht_crashes *crashes);
 
-/* crash_family.c */
+/* crash_family.c: decides which failures are the run's. */
 void ht_crashes_choose(struct ht_crashes *crashes);
 
 /* Whether the process is what the user ran, or one rank of that under mpirun. */
@@ -134,8 +135,7 @@ char *ht_failure_phrase(const struct ht_fate *fate, bool in_full);
 
 bool ht_failure_has_address(const struct ht_failure *failure);
 
-/* Whether the process died of its own fault. When a peer has gone, runtimes abort or exit instead.
- */
+/* Whether it died of its own fault. When a peer has gone, runtimes abort or exit instead. */
 bool ht_failure_is_fault(const struct ht_fate *fate);
 
 /* crash_details.c */

@@ -1,13 +1,49 @@
-/* Adding what parents saw of each process, from the process log, to what it noted itself. */
+/* How each process ended: what it noted itself, and what the process log says its parent saw. */
 #include "analysis/explain/crash.h"
 
+#include "session/sys.h"
+#include "session/text.h"
+
 #include <signal.h>
+#include <sys/file.h>
 
 /* A parent that polls for its children, as torchrun does, sees a death up to this much later. */
 #define REAPING_DELAY HT_SECOND
 
 /* How long a process may take to act on a signal that asks it to end. */
 #define SHUTDOWN_TIME (30 * HT_SECOND)
+
+/* A stream is finished once its process is gone. Until then, its owner keeps its ring locked. */
+static bool has_gone(const struct ht_trace *trace, const struct ht_stream *stream)
+{
+    if (!stream->ring)
+        return stream->events;
+
+    /* No one locks a copy from another host, which would soon have finished a dead stream. */
+    if (trace->fetched && ht_starts_with(stream->ring, trace->fetched))
+        return false;
+
+    int fd = ht_open(stream->ring, O_RDONLY | O_NONBLOCK);
+    bool unlocked = fd >= 0 && HT_SYS(flock, fd, LOCK_SH | LOCK_NB) == 0;
+    if (fd >= 0)
+        ht_close(fd);
+    return unlocked;
+}
+
+/* A handled signal was the end of a process that is gone with no sign of having recovered. */
+static void find_gone(struct ht_crashes *crashes)
+{
+    HT_EACH (each, crashes->fates) {
+        struct ht_fate *fate = *each;
+
+        fate->has_gone =
+            fate->said_exit || has_gone(crashes->explanation->steps.trace, fate->stream);
+        if (fate->has_gone && !fate->failure.kind) {
+            fate->failure = fate->suspect;
+            fate->suspect = (struct ht_failure){0};
+        }
+    }
+}
 
 /* A process with no stream gets a process and a thread all the same, for findings to point at. */
 static struct ht_fate *add_streamless(struct ht_crashes *crashes,
@@ -170,10 +206,11 @@ static void order_failures(struct ht_crashes *crashes)
     }
 }
 
-void ht_crashes_read_log(struct ht_crashes *crashes)
+void ht_crashes_find_ends(struct ht_crashes *crashes)
 {
     uint64_t timed_out_ns = crashes->explanation->timed_out_ns;
 
+    find_gone(crashes);
     link_lifetimes(crashes);
     HT_EACH (fate, crashes->logged)
         take_end(*fate);

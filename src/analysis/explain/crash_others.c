@@ -1,5 +1,4 @@
-/* What is said of processes that are not the run's failure: stopped, handled, vanished or unseen.
- */
+/* What is said besides the run's failure: stopped processes, handled crashes, and unseen ends. */
 #include "analysis/explain/crash.h"
 
 #include "util/table.h"

@@ -22,8 +22,10 @@ struct ht_explanation {
     bool live;             /* the job is still running */
     uint64_t timed_out_ns; /* when --hang-timeout ended it, or 0 */
     ht_ranks strangers;    /* those that are waited for, and that the trace lacks */
-    HT_VECTOR(char *)
-    unseen;           /* what the trace cannot rule out, each a phrase after "cannot show" */
+
+    /* What the trace cannot rule out, each as a phrase to follow "cannot show". */
+    HT_VECTOR(char *) unseen;
+
     uint64_t handled; /* children that crashed, whose parents went on, and that have no finding */
     char *first_handled; /* who the first of those was, and how it ended */
 
