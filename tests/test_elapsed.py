@@ -87,3 +87,11 @@ def test_idle_threads_and_stray_samples_do_not_trip_the_gate(before, after, over
     make_sampled("old", *before)
     make_sampled("new", *after)
     assert [row["name"] for row in gate(status=len(over))["rows"] if row["over_limit"]] == over
+
+
+def test_a_run_that_failed_early_passes_no_gate():
+    record("sleep", "0.05", output="before")
+    record("false", output="after", status=1)
+    said = hetrace("diff", "before", "after", "--fail-above", "1000000", status=1).stderr
+    assert "the later run failed" in said
+    hetrace("diff", "before", "after")

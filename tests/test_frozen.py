@@ -7,7 +7,6 @@ import signal
 import struct
 import sys
 import tarfile
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -115,24 +114,13 @@ def test_one_newer_file_is_named_and_left_out_and_repair_does_not_touch_it(name,
     assert contents(name) == before
 
 
-# The first release's list has the APIs' names, and libraries that held only those. They are gone,
-# since a program must not see a runtime that is not there. What programs link to is still there.
-STUB_LIBRARIES = "core,cuda,cudart,hip,hsa,marker,mpi,nccl,opencl,openmp,python,rccl,rocdecode,ze"
-WITHDRAWN = "__asan_default_options roctx*"
-ADDED = {"__gmon_start__", "dl_iterate_phdr", "dladdr", "dladdr1"}
-
-
 def listed_exports():
     listed = {}
     for word in re.sub("#.*", "", (FROZEN / "exports.txt").read_text()).split():
         if word.endswith(":"):
             names = listed[word[:-1]] = set()
-        elif not word.startswith("@") and not any(fnmatch(word, old) for old in WITHDRAWN.split()):
+        else:
             names.update(*(listed.get(name, [name]) for name in expand_braces(word)))
-    for name in STUB_LIBRARIES.split(","):
-        del listed[f"libhetrace-{name}.so"]
-    for name in ("libhetrace.so", "librpd_tracer.so"):
-        listed[name] |= ADDED
     return listed
 
 

@@ -128,7 +128,7 @@ def test_after_sigkill_every_committed_event_reads(seed, record_property):
         hetrace("export", "trace", "-o", plain)
     assert_babeltrace2_counts_the_same(plain)
     left = {path.name for path in Trace().host.glob(".*") if ".aside-" not in path.name}
-    assert left <= {".session", ".ends", ".rings"}
+    assert left <= {".session", ".ends", ".processes", ".rings"}
 
     # A spool that no trace links to is for a later run to remove.
     for spool in Path(os.environ["HETRACE_SPOOL"]).iterdir():
@@ -147,4 +147,5 @@ def test_with_no_trace_kept_the_tally_of_a_killed_program_is_exact(seed):
     counts = re.findall(r"^cl\w+ .*?% +([\d,]+) ", said.stderr, re.MULTILINE)
     begun, ended = map(sum, zip(*calls_made()))
     assert ended <= sum(int(count.replace(",", "")) for count in counts) <= begun
-    assert "hetrace:" not in said.stderr
+    named = f"hetrace: {program[0]} was killed by SIGKILL: Killed"
+    assert [line for line in said.stderr.splitlines() if "hetrace:" in line] == [named]

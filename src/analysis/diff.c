@@ -143,6 +143,8 @@ void ht_diff_compute(struct ht_diff *diff, struct ht_tally *before, struct ht_ta
     for (size_t i = 0; i < HT_SECTIONS; i++)
         diff->sections[i].shown = choose_shown(diff, &candidates[i], diff->sections[i].count);
     free(is_paired);
+    diff->ended_worse = options->has_limit && before->run.has_exit && !before->run.status &&
+                        !before->run.signal && (after->run.status || after->run.signal);
     diff->elapsed_over_limit =
         options->has_limit && !options->rows_only &&
         has_grown(before->run.elapsed_ns, after->run.elapsed_ns, options->limit);

@@ -41,6 +41,8 @@ struct ht_diff {
     struct ht_diff_section sections[HT_SECTIONS];
     uint64_t over_limit; /* how many rows are */
     bool elapsed_over_limit;
+    bool ended_worse; /* there is a limit, and only the later run failed, which may have made it
+                         short */
 };
 
 /* The tallies are by nothing, and made with `ignore_python_places`. */

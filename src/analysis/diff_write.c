@@ -226,6 +226,8 @@ void ht_diff_report(const struct ht_diff *diff)
 {
     uint64_t reported = 0;
 
+    if (diff->ended_worse)
+        ht_report("the later run failed and the earlier one did not, so its times pass no limit");
     if (diff->elapsed_over_limit)
         ht_report("over the limit of %.15g%%: the elapsed time went from %s to %s",
                   diff->options.limit, ht_duration(diff->before->run.elapsed_ns).text,

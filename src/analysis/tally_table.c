@@ -229,9 +229,9 @@ static void write_count(struct ht_out *out, uint64_t count, const char *one, con
 void ht_tally_write_run(const struct ht_tally *tally, struct ht_out *out)
 {
     const struct ht_run *run = &tally->run;
+    bool is_narrow = out->fd != HT_OUT_MEMORY && ht_table_room(out->fd) < ONE_LINE_HEADING;
 
-    ht_out_format(out, "%s%s elapsed", ht_table_room(out->fd) < ONE_LINE_HEADING ? "\n" : "; ",
-                  ht_duration(run->elapsed_ns).text);
+    ht_out_format(out, "%s%s elapsed", is_narrow ? "\n" : "; ", ht_duration(run->elapsed_ns).text);
     if (run->has_exit && run->signal)
         ht_out_format(out, ", killed by %s", ht_signal_name(run->signal).text);
     else if (run->has_exit)

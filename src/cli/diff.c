@@ -75,7 +75,7 @@ static int compare(struct ht_trace *traces[2], const struct ht_diff_options *wan
         ht_out_open(&out, STDOUT_FILENO);
         (json ? ht_diff_write_json : ht_diff_write_table)(&diff, &out);
         if (ht_out_finish(&out))
-            status = diff.over_limit || diff.elapsed_over_limit;
+            status = diff.over_limit || diff.elapsed_over_limit || diff.ended_worse;
         ht_diff_report(&diff);
     }
     ht_diff_free(&diff);

@@ -74,7 +74,7 @@ size_t ht_table_room(int fd)
     long given = columns ? strtol(columns, NULL, 10) : 0;
     struct winsize window;
 
-    if (given > 0 && fd != HT_OUT_MEMORY)
+    if (given > 0)
         return (size_t)given;
     return ioctl(fd, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : SIZE_MAX;
 }
