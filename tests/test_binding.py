@@ -149,6 +149,18 @@ def test_of_two_runtimes_the_global_one_answers_unless_the_plugin_is_deep_bound(
     assert (trace.stdout, trace.calls()) == (f"{answer} {answer}\n", {"clFlush": 2})
 
 
+@pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-pic", "-no-pie"]])
+def test_dlsym_gives_the_address_that_the_program_has_for_a_function(flags):
+    source = """int clFlush(void *);
+    int main(void)
+    {
+        int (*found)(void *) = dlsym(RTLD_DEFAULT, "clFlush");
+        printf("%d %d\\n", found == clFlush, found(0));
+    }"""
+    trace = record_unnoticed(build("app", source, *flags, "-lOpenCL"))
+    assert (trace.stdout, trace.calls()) == ("1 -36\n", {"clFlush": 1})
+
+
 @pytest.mark.parametrize("earlier", ["closed", "refused"])
 def test_a_plugin_is_deep_bound_whatever_was_unloaded_before_it(earlier):
     for number in (1, 2):

@@ -10,14 +10,14 @@
 #include "capture/modules.h"
 #include "capture/rebind.h"
 #include "capture/scope.h"
+#include "session/text.h"
 
 #include <dlfcn.h>
 
 /* Whether imports are rebound: by the first preloaded copy of us, or by one that has caught up. */
 static _Atomic bool watching;
 
-/* The loader's count of loads when its list was last gone through. Changed under ht_with_modules.
- */
+/* The loader's count of loads at our last pass over its list. Changed under ht_with_modules. */
 static _Atomic uint64_t seen_loaded;
 
 /* This thread's latest dlopen, until its modules have been seen. */
@@ -32,18 +32,30 @@ struct query {
     const char *version;
     uintptr_t caller;
     void *address;
-    bool as_is; /* the answer is not the program's to call, and stays unwrapped */
+    bool as_is; /* the loader's own answer is right, and needs no stub */
 };
+
+/*
+ * A program that is not position-independent makes its own linkage table's entry the address of a
+ * function, for dlsym too. That entry leads to our stub already.
+ */
+static bool gives_address(const struct ht_import *import, void *name)
+{
+    return import->symbol->st_shndx == SHN_UNDEF && import->symbol->st_value &&
+           ht_compare(import->name, name) == 0;
+}
 
 static void inspect_caller(void *pointer)
 {
     struct query *query = pointer;
-    const struct link_map *caller = ht_module_at(query->caller, NULL);
+    const struct link_map *caller = ht_module_at(query->caller, NULL), *program = ht_first_module();
+    const char *name = ht_symbol_name(query->symbol);
 
     /* A loader that asks its driver, or a forwarding library that asks the real one. */
-    query->as_is =
-        ht_runtime_owns(query->symbol, caller) ||
-        (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, ht_symbol_name(query->symbol)));
+    query->as_is = ht_runtime_owns(query->symbol, caller) ||
+                   (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, name));
+    if (query->handle == RTLD_DEFAULT && !program->l_addr && !ht_scope_is_deep(caller))
+        query->as_is |= ht_elf_each_import(program, gives_address, (void *)name);
 }
 
 /* The parts of the search that dlsym would do for the caller, and cannot do for us. */
@@ -112,8 +124,7 @@ static void *traced_dlvsym(void *handle, const char *name, const char *version)
     return look_up(handle, name, version, __builtin_return_address(0));
 }
 
-/* Whatever needs no stub is left to the loader, and so is a failure, whose text names the caller.
- */
+/* The loader answers what needs no stub, and a failure too, as its text names the caller. */
 static bool is_ours_to_answer(const uintptr_t *arguments, const char *version)
 {
     const char *name = (const char *)arguments[1];
