@@ -74,7 +74,7 @@ static void *entry_for(void *handler, uint32_t toggled, bool resets)
     return (void *)(ht_crash_entries + (size_t)entry * HT_STUB_SIZE);
 }
 
-/* Returns whether there is anything to change. */
+/* Puts an entry of ours in the place of the action's handler. Returns false if none is needed. */
 static bool cover(int number, struct kernel_action *action)
 {
     uint64_t flags = action->flags | SA_SIGINFO;

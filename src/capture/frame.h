@@ -11,8 +11,7 @@
 
 struct ht_call_frame {
     struct ht_call call;
-    const struct ht_call_frame
-        *self; /* tells an open frame from memory that has been reused since */
+    const struct ht_call_frame *self; /* tells an open frame from reused memory */
 
     /* These count only while the ticket has HT_TICKET_HOLDING. */
     void (*let_go)(void *held);

@@ -1,5 +1,4 @@
-/* This process's entries in the file of choices and the switch log; see their headers in session/.
- */
+/* Telling samplers and readers when this process starts or stops its own tracing. */
 #include "capture/own_switch.h"
 
 #include "capture/process.h"

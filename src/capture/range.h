@@ -15,15 +15,13 @@ const char *ht_range_label(const char *name);
 /* The label of the innermost range, or NULL. */
 const char *ht_range_current(void);
 
-/* A range of a task, such as a coroutine. Many tasks take turns on a thread, so it is on no stack.
- */
+/* A range of a task, such as a coroutine. Tasks take turns on a thread, so no stack holds it. */
 struct ht_task_range {
     uint64_t id; /* not 0 */
     const char *label;
 };
 
-/* Set while there are such ranges. Gives the innermost one of what this thread runs now, or NULL.
- */
+/* Set while any task has a range. Gives the innermost range of the running task, or NULL. */
 extern const struct ht_task_range *(*_Atomic ht_range_of_task)(void);
 
 #endif

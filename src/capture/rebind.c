@@ -79,8 +79,7 @@ static bool is_unbound(const struct patcher *patcher, const struct ht_import *im
             value != patcher->module->l_addr + import->symbol->st_value);
 }
 
-/* What the import is bound to, or is sure to be. NULL for a lazy slot that may yet go either way.
- */
+/* What the import is or will be bound to. NULL for a lazy slot whose target is still open. */
 static void *target_of(const struct patcher *patcher, const struct ht_import *import)
 {
     const struct link_map *module = patcher->module;

@@ -49,8 +49,7 @@ struct ht_definition ht_find_among_needed(const struct link_map *module, const c
     return (struct ht_definition){0};
 }
 
-/* The earliest module that needs this one, directly or not, is the one that dlopen was asked for.
- */
+/* dlopen was asked for the earliest module that needs `module`, directly or not. */
 struct ht_definition ht_find_locally(const struct link_map *module, const char *name,
                                      const char *version)
 {

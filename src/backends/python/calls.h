@@ -54,13 +54,16 @@ __attribute__((cold)) void ht_py_leave_slowly(const void *key, bool raised);
 /* Ends the innermost call, which stays readable at `top`. */
 void ht_py_pop(struct ht_py_thread *thread, bool raised);
 
-/* Opens a call again that was ended in this way when its greenlet was switched out. */
+/* Reopens a call that ht_py_pop ended when its greenlet was switched out. */
 void ht_py_resume(const struct ht_py_call *call);
 
 /* Makes the open calls those of the greenlet that runs now. Needs the GIL. */
 __attribute__((cold)) void ht_py_follow_greenlets(struct ht_py_thread *thread);
 
-/* Whether they are known to be so already. With no call open, the thread's state may be gone. */
+/*
+ * True if no greenlet has been switched since the open calls were last made to match. With no call
+ * open the answer is false, since the thread state that holds the count may be gone.
+ */
 HT_INLINE bool ht_py_is_in_step(const struct ht_py_thread *thread)
 {
     return thread->top > thread->base && *thread->switch_count == thread->switches_seen;

@@ -138,8 +138,7 @@ extern struct ht_cpython {
 
 enum ht_py_search { HT_PY_ABSENT, HT_PY_UNSUPPORTED, HT_PY_FOUND };
 
-/* Fills ht_py from the loaded modules. If it `warns`, it names an interpreter that it cannot serve.
- */
+/* Fills ht_py from the loaded modules. `warns` has it name an unsupported interpreter. */
 enum ht_py_search ht_py_find(bool warns);
 
 static inline char *ht_py_member(const void *object, size_t offset)
@@ -150,8 +149,7 @@ static inline char *ht_py_member(const void *object, size_t offset)
     return value;
 }
 
-/* This thread's, or NULL. It needs no GIL: frames stand still while their thread is in native code.
- */
+/* This thread's frame, or NULL. Needs no GIL: frames stand still during a native call. */
 static inline const char *ht_py_innermost_frame(void)
 {
     const char *holder = ht_py.PyGILState_GetThisThreadState();

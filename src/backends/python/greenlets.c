@@ -17,7 +17,9 @@ struct waiting_call {
 static struct ht_table waiting; /* by greenlet */
 static struct waiting_call *unused;
 
-/* A greenlet goes by its outermost frame. From 3.12 one more lies on the C stack, which all share.
+/*
+ * A greenlet is known by its outermost frame. From 3.12 that is the interpreter's own, on the C
+ * stack that all greenlets share, so the next one is taken.
  */
 static uintptr_t current_greenlet(void)
 {
@@ -59,8 +61,7 @@ static void resume(const struct ht_py_thread *thread, uintptr_t greenlet)
     while (list) {
         struct waiting_call *first = list;
 
-        /* The greenlets of a thread that has ended are never unwound, and their frames are reused.
-         */
+        /* An ended thread's greenlets are never unwound, and their frames are reused. */
         if (first->thread == thread->number)
             ht_py_resume(&first->call);
         list = first->inner;
