@@ -91,6 +91,12 @@ def made(text):
         return files_of(make_trace(text, f"{folder}/trace").path)
 
 
+def with_logs(files):
+    hosts = sorted({Path(name).parent for name in files})
+    logs = log_files(PROCESSES, SWITCHES)
+    return files | {f"{host}/{name}": data for host in hosts for name, data in logs.items()}
+
+
 def every_role():
     """Calls with no arguments, for the fuzzer to fill in: one for each unit's sets of roles."""
     blocks = (BUILD / "generated/blocks.c").read_text()
@@ -111,10 +117,9 @@ def write_seeds(folder):
     traces = {story.stem: made(story.read_text()) for story in stories}
     plain = traces["opencl"]
     traces["session"] = plain | {f"trace/host/{name}": data for name, data in SESSION.items()}
-    logs = {f"trace/host/{name}": data for name, data in log_files(PROCESSES, SWITCHES).items()}
     kinds = {
         "stories": traces,
-        "logs": {story.stem: traces[story.stem] | logs for story in stories},
+        "logs": {story.stem: with_logs(traces[story.stem]) for story in stories},
         "roles": dict(every_role()),
         "options": {
             n: traces["python"] | {"words": words.encode()} for n, words in enumerate(WORDS)

@@ -48,7 +48,7 @@ def test_damaged_input_brings_no_crash_hang_leak_or_undefined_behaviour(seeds, k
 
 
 def test_the_seeds_read_whole(seeds):
-    said = run(BIN / "fuzz_blind", 1, 0, *seeds["stories"], *seeds["roles"]).stderr
+    said = run(BIN / "fuzz_blind", 1, 0, *seeds["stories"], *seeds["logs"], *seeds["roles"]).stderr
     assert "$ hetrace validate" in said and "metadata" not in said and "damaged" not in said
 
 
