@@ -23,7 +23,9 @@ from harness import (
     start,
     wait_until,
 )
+from made import make_trace
 
+BARRIER = "> mpi:MPI_Barrier comm=MPI_COMM_WORLD"
 FAILING = ROOT / "tests/crash/failing.py"
 PYTHONS = [sys.executable, *(BUILD / f"deps/python3.{n}/bin/python3" for n in (10, 12, 13, 14))]
 
@@ -55,6 +57,9 @@ def assert_healthy():
         ("sh -c 'kill -SEGV $$'; sleep 0; exit 1", "(sh) exited with status 1"),
         ("sleep 600 & kill $!; wait; exit 4", "(sh) exited with status 4"),
         ("yes | head -1; exit 4", "(sh) exited with status 4"),
+        ("grep -q x /dev/null || exit 1", "(sh) exited with status 1"),
+        ("ls /nowhere; sleep 1.1; exit 2", "(sh) exited with status 2"),
+        ("sh -c 'kill -SEGV $$'; ls /nowhere; exit $?", "(ls) failed first"),
         ("exec ls /nowhere", "(ls) exited with status 2"),
     ],
 )
@@ -211,6 +216,26 @@ def test_a_worker_fails_before_the_parent_that_reports_it(python, method, how, w
     assert details(finding, "raised RuntimeError")[0]["pid"] != finding["pid"]
 
 
+def test_a_dead_worker_is_the_cause_though_its_pool_runs_tools_to_clean_up():
+    script = """if True:
+        from subprocess import run
+        run(["sh", "-c", "kill -SEGV $$"]), run(["grep", "x", "/dev/null"])
+        raise RuntimeError("a worker was terminated")"""
+    record(sys.executable, "-c", script, status=1)
+    assert "(sh) failed first: it crashed with SIGSEGV" in only_crash()["message"]
+
+
+def test_a_crash_that_seems_handled_is_still_listed_under_the_failure():
+    record("sh", "-c", f"{sys.executable} {FAILING} alone segv || {{ sleep 0; exit 1; }}", status=1)
+    (earlier,) = details(only_crash(), "a parent went on after")
+    assert "SIGSEGV" in earlier["text"] and place(earlier) == HERE["py_segv"]
+
+
+def test_sys_exit_is_not_placed_in_the_interpreter():
+    record(PYTHONS[-1], FAILING, "alone", "exit", status=3)
+    assert (only_crash()["file"], only_crash()["details"]) == (None, [])
+
+
 def test_a_killed_rank_comes_before_the_peer_whose_failure_was_seen_first():
     record(sys.executable, ROOT / "tests/crash/peers.py", status=1)
     finding = only_crash()
@@ -251,6 +276,17 @@ def test_the_rank_that_failed_first_is_told_from_those_then_killed(
     assert (finding["rank"], finding["ranks"], place(finding)) == (1, [0, 1, 2], HERE.get(where))
     assert place(details(finding, "ranks 0,2 were killed in")[0]) == HERE["waiting"]
     assert how == "kill" or stack(finding)[-2:] == ["fail", "main"]
+
+
+def test_a_healthy_job_that_is_interrupted_has_no_hang():
+    story = "use openmpi"
+    for rank, ending in enumerate(["hetrace:signal number=6 code=0 sender_pid=7", BARRIER]):
+        story += (
+            f"\nprocess {100 + rank} {rank}\n10 = mpi:MPI_Init\nmpi:world job=1 rank={rank} size=2"
+        )
+        story += f"\n{10**8} {ending}"
+    make_trace(story)
+    assert "was sent SIGABRT" in only_crash()["message"]
 
 
 def test_a_fault_inside_mpi_is_placed_at_the_programs_call():

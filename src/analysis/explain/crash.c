@@ -265,6 +265,8 @@ static void take_own_event(struct ht_crashes *crashes, struct ht_fate *fate,
 
         failure.status = (int)ht_record_number(step->record, "status");
         fate->said_exit = fate->said_status = true;
+        if (!ht_exit_has_place(&failure.stack))
+            ht_crash_stack_free(&failure.stack);
         end_with(fate, failure);
     } else {
         /* An exit with a status other than 0 has been noted by now. */

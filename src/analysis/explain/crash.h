@@ -72,8 +72,9 @@ struct ht_fate {
     bool counts;     /* its failure is the run's */
     bool is_telling; /* it crashed, made traced calls or is a rank, or passes on such a child's end
                       */
-    bool fails_parent; /* its parent failed because of it */
-    bool passes_on;    /* it failed because a child did */
+    bool fails_parent;        /* its parent failed because of it */
+    bool passes_on;           /* it failed because a child did */
+    uint64_t blamed_start_ns; /* when the latest such child began; it had handled any before that */
 };
 
 /* Device work that has not been seen to finish. */
@@ -91,6 +92,7 @@ struct ht_crashes {
     HT_VECTOR(struct ht_last_calls) last_calls; /* by thread */
     uint8_t *kinds;                             /* by serial; crash.c's own */
     struct ht_crash_unwinder *unwinder;
+    struct ht_finding *leading; /* of the first failure, once that is reported */
 };
 
 /* Leaves it as no failure. */
@@ -139,6 +141,9 @@ bool ht_failure_has_address(const struct ht_failure *failure);
 bool ht_failure_is_fault(const struct ht_fate *fate);
 
 /* crash_details.c */
+
+/* False after a return from `main` or Python's `sys.exit`, when the program's frames are gone. */
+bool ht_exit_has_place(const struct ht_crash_stack *stack);
 
 /* The open call of a process that ended, and the line that matters most. Either may be unknown. */
 struct ht_moment ht_fate_place(const struct ht_fate *fate);

@@ -22,6 +22,22 @@ static bool is_in(const struct ht_origin *origin, const char *libraries)
            ht_list_matches(libraries, ht_base_name(origin->binary->path));
 }
 
+bool ht_exit_has_place(const struct ht_crash_stack *stack)
+{
+    size_t own_frames = 0;
+
+    HT_EACH (frame, stack->frames) {
+        const char *function = *frame ? ht_origin_resolve(*frame)->function : NULL;
+
+        if (function && strcmp(function, "Py_Exit") == 0)
+            return false;
+        own_frames += !is_in(*frame, SYSTEM_LIBRARIES);
+    }
+
+    /* The outermost frame of a whole stack is the program's `_start`. */
+    return own_frames > 1 || !stack->is_whole;
+}
+
 /* The thread that failed; of a process that was killed, the first that is in a call. */
 static const struct ht_traced_thread *thread_of(const struct ht_fate *fate)
 {

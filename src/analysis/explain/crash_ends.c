@@ -10,6 +10,9 @@
 /* A parent that polls for its children, as torchrun does, sees a death up to this much later. */
 #define REAPING_DELAY HT_SECOND
 
+/* How long a handler may take to report a fault. */
+#define REPORTING_TIME HT_SECOND
+
 /* How long a process may take to act on a signal that asks it to end. */
 #define SHUTDOWN_TIME (30 * HT_SECOND)
 
@@ -144,9 +147,10 @@ static bool is_disproved(const struct ht_failure *noted, const struct ht_lifetim
 
     /* A job's launcher may kill a process whose handler is still reporting its fault. */
     return noted->kind == HT_FAILURE_SIGNAL && !noted->is_sure &&
-           (lifetime->signal
-                ? lifetime->signal != noted->signal && (!sent || sent->sender_pid == lifetime->pid)
-                : !lifetime->status);
+           (lifetime->signal ? lifetime->signal != noted->signal &&
+                                   (!sent || sent->sender_pid == lifetime->pid ||
+                                    sent->time_ns > noted->at.time_ns + REPORTING_TIME)
+                             : !lifetime->status);
 }
 
 /* A process that catches SIGTERM or SIGINT, and then exits or raises, was ended by that signal. */

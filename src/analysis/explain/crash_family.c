@@ -4,10 +4,18 @@
  */
 #include "analysis/explain/crash.h"
 
+#include "session/text.h"
+
 #include <signal.h>
 
 /* A parent that fails later than this after its child has failed for a reason of its own. */
 #define PASSING_ON_TIME (30 * HT_SECOND)
+
+/* How long a parent may clean up before it passes on the status of a small tool. */
+#define CLEANING_UP_TIME HT_SECOND
+
+/* Tools whose status 1 is the answer "no". */
+#define QUESTIONS "grep egrep fgrep pgrep pkill pidof test cmp diff which expr"
 
 bool ht_fate_is_rank(const struct ht_fate *fate)
 {
@@ -79,6 +87,12 @@ static bool speaks_of(const char *exception, const struct ht_fate *child)
     return mentions(exception, clear) || (child->is_telling && mentions(exception, vague));
 }
 
+static bool only_answered_no(const struct ht_fate *child)
+{
+    return child->failure.kind == HT_FAILURE_EXIT && child->failure.status == 1 &&
+           child->lifetime->name && ht_list_matches(QUESTIONS, child->lifetime->name);
+}
+
 static bool caused_parent_to_fail(const struct ht_fate *child)
 {
     const struct ht_fate *parent = child->parent;
@@ -88,17 +102,25 @@ static bool caused_parent_to_fail(const struct ht_fate *child)
     /* A parent that has not ended, or was ended from outside, may be waiting for this child. */
     if (!failure->kind || failure->kind == HT_FAILURE_KILLED || failure->request)
         return (failure->kind || !parent->said_exit) && at_once && ht_fate_has_crashed(child);
-    at_once &= failure->at.time_ns < end_of(child) + PASSING_ON_TIME;
-    if (child->failure.order_ns > failure->order_ns)
+    if (child->failure.order_ns > failure->order_ns || only_answered_no(child) ||
+        parent->blamed_start_ns > end_of(child))
         return false;
+
+    uint64_t delay_ns = failure->at.time_ns - HT_MIN(failure->at.time_ns, end_of(child));
+    bool soon = delay_ns < PASSING_ON_TIME;
+
+    /* A pool may run other programs to clean up after a worker that has died of a signal. */
     if (failure->kind == HT_FAILURE_EXCEPTION)
-        return at_once && !child->failure.request && speaks_of(failure->exception, child);
+        return soon && (at_once || child->failure.signal) && !child->failure.request &&
+               speaks_of(failure->exception, child);
     if (failure->kind != HT_FAILURE_EXIT)
         return false;
 
     /* Status 1 is too common to prove anything alone. */
     bool alike = ends_alike(parent, child);
-    return child->is_telling ? alike || at_once : alike && (at_once || failure->status > 1);
+    if (child->is_telling)
+        return alike || (at_once && soon);
+    return alike && (at_once ? soon : failure->status > 1 && delay_ns < CLEANING_UP_TIME);
 }
 
 /* Whether any process of the run could have seen how this one ended. */
@@ -129,6 +151,8 @@ void ht_crashes_choose(struct ht_crashes *crashes)
         if (fate->fails_parent) {
             fate->parent->is_telling |= fate->is_telling;
             fate->parent->passes_on = true;
+            fate->parent->blamed_start_ns =
+                HT_MAX(fate->parent->blamed_start_ns, fate->lifetime->start_ns);
         }
     }
     HT_EACH (fate, crashes->fates)

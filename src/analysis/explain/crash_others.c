@@ -45,7 +45,7 @@ void ht_crashes_report_stopped(struct ht_crashes *crashes)
 void ht_crashes_report_handled(struct ht_crashes *crashes)
 {
     struct ht_explanation *explanation = crashes->explanation;
-    size_t warnings = 0;
+    size_t warnings = 0, details = 0;
 
     HT_EACH (each, crashes->logged) {
         const struct ht_fate *fate = *each;
@@ -60,6 +60,10 @@ void ht_crashes_report_handled(struct ht_crashes *crashes)
                 "%s %s, and its parent went on", name, how);
 
             ht_failure_describe(crashes, fate, finding);
+        } else if (crashes->leading && details++ < MOST_HANDLED) {
+            ht_finding_detail(crashes->leading,
+                              (struct ht_moment){.origin = ht_fate_place(fate).origin},
+                              "a parent went on after %s %s", name, how);
         } else if (!explanation->handled++) {
             explanation->first_handled = ht_format("%s %s", name, how);
         }

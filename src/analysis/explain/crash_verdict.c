@@ -221,8 +221,7 @@ static bool is_victim(const struct ht_crashes *crashes, const struct ht_fate *fa
     bool is_gone = has_vanished(fate) || (!fate->stream && fate->lifetime->is_launched &&
                                           !fate->said_exit && !crashes->explanation->live);
 
-    return is_gone && first->process->rank >= 0 && fate->process->rank >= 0 &&
-           fate->process->rank != first->process->rank;
+    return is_gone && fate->process->rank >= 0 && fate->process->rank != first->process->rank;
 }
 
 void ht_crashes_set_deaths(struct ht_crashes *crashes)
@@ -230,6 +229,9 @@ void ht_crashes_set_deaths(struct ht_crashes *crashes)
     ht_fates failures = list_failures(crashes);
     const struct ht_fate *first = failures.count ? failures.items[0] : NULL;
 
+    if (first && may_end_a_hang(first))
+        crashes->explanation->interrupted_ns =
+            first->failure.request ? first->failure.request->time_ns : first->failure.at.time_ns;
     HT_EACH (each, crashes->fates) {
         const struct ht_fate *fate = *each;
         bool follows = first && (fate->counts || is_victim(crashes, fate, first));
@@ -279,6 +281,7 @@ static void report_failures(struct ht_crashes *crashes, const ht_fates *failures
 
         leading = leading ? leading : finding;
     }
+    crashes->leading = leading;
     if (leading) {
         tell_of_groups(leading, &causes, MOST_CRASHES, time_of(first));
         tell_of_groups(leading, &effects, 0, time_of(first));

@@ -19,9 +19,10 @@ struct ht_explanation {
     struct ht_findings findings;
     uint64_t calls;
     bool complete;
-    bool live;             /* the job is still running */
-    uint64_t timed_out_ns; /* when --hang-timeout ended it, or 0 */
-    ht_ranks strangers;    /* those that are waited for, and that the trace lacks */
+    bool live;               /* the job is still running */
+    uint64_t timed_out_ns;   /* when --hang-timeout ended it, or 0 */
+    uint64_t interrupted_ns; /* when a signal from outside did, or 0 */
+    ht_ranks strangers;      /* those that are waited for, and that the trace lacks */
 
     /* What the trace cannot rule out, each as a phrase to follow "cannot show". */
     HT_VECTOR(char *) unseen;

@@ -5,6 +5,9 @@
 #define MOST_FINDINGS 8
 #define LONGEST_CYCLE 6
 
+/* A healthy job is in the middle of waits this short whenever it is interrupted. */
+#define SHORT_WAIT (250 * HT_MILLISECOND)
+
 static const struct ht_rule deadlock = {"deadlock", HT_SEVERITY_ERROR,
                                         "Ranks or threads wait for each other"};
 static const struct ht_rule missing = {"missing-participant", HT_SEVERITY_ERROR,
@@ -151,6 +154,17 @@ static ht_parties find_causes(struct ht_hang *hang)
     return causes;
 }
 
+static bool is_only_interrupted(const struct ht_hang *hang, const ht_parties *waiters)
+{
+    uint64_t interrupted_ns = hang->explanation->interrupted_ns;
+
+    HT_EACH (waiter, *waiters) {
+        if ((*waiter)->at.time_ns + SHORT_WAIT < interrupted_ns)
+            return false;
+    }
+    return interrupted_ns;
+}
+
 static void report_absence(struct ht_hang *hang, ht_parties *absent)
 {
     ht_parties waiters = {0};
@@ -158,7 +172,7 @@ static void report_absence(struct ht_hang *hang, ht_parties *absent)
     add_waiters(hang, absent, &waiters);
     if (waiters.count && strcmp(absent->items[0]->what, HT_IS_STOPPED) == 0) {
         ht_parties_describe(hang, hang->explanation->stopped, &waiters);
-    } else if (waiters.count) {
+    } else if (waiters.count && !is_only_interrupted(hang, &waiters)) {
         const char *name = ht_parties_name(hang, absent->items, absent->count);
         struct ht_finding *finding =
             ht_findings_add_apart(&hang->explanation->findings, &missing, absent->items[0]->index,
@@ -175,6 +189,9 @@ static void report_absence(struct ht_hang *hang, ht_parties *absent)
 
 static void report_unfinished(struct ht_hang *hang, ht_parties *stuck)
 {
+    if (is_only_interrupted(hang, stuck))
+        return;
+
     const struct ht_party *first = stuck->items[0];
     struct ht_finding *finding = ht_findings_add_apart(
         &hang->explanation->findings, &unfinished, first->index, first->at,

@@ -18,8 +18,12 @@ void ht_explanation_write_findings(const struct ht_explanation *explanation, str
 {
     HT_EACH (each, explanation->findings.list) {
         struct ht_finding finding = **each, *only = &finding;
+        struct ht_rank_run failed = {finding.rank, finding.rank};
 
-        if (strcmp(finding.rule->name, "crash") != 0 && is_told_in_details(&finding))
+        /* The place of a crash is one rank's. The others are told of in its details. */
+        if (strcmp(finding.rule->name, "crash") == 0)
+            finding.ranks = (ht_ranks){&failed, finding.rank >= 0, 1};
+        else if (is_told_in_details(&finding))
             finding.at = (struct ht_moment){0};
         ht_findings_write_text(&(struct ht_findings){.list = {&only, 1, 1}}, out);
     }
