@@ -118,8 +118,17 @@ bool ht_fate_has_crashed(const struct ht_fate *fate);
 /* Whether its failure follows from a signal that another process of the run sent. */
 bool ht_fate_was_ended_by_the_run(const struct ht_fate *fate);
 
-/* crash_verdict.c. The first says which deaths explain open calls, before hangs are looked for. */
+/* crash_order.c. This says which deaths explain open calls, before hangs are looked for. */
 void ht_crashes_set_deaths(struct ht_crashes *crashes);
+
+/* The caller frees the list. */
+ht_fates ht_crashes_list_failures(const struct ht_crashes *crashes);
+bool ht_fate_has_vanished(const struct ht_fate *fate);
+bool ht_fate_may_end_a_hang(const struct ht_fate *fate);
+bool ht_fate_is_victim(const struct ht_crashes *crashes, const struct ht_fate *fate,
+                       const struct ht_fate *first);
+
+/* crash_verdict.c */
 void ht_crashes_report(struct ht_crashes *crashes);
 
 /* crash_others.c */

@@ -1,18 +1,12 @@
-/* Which failure came first, which only followed from it, and who left no word at all. */
+/* The findings for a run's first failure, those that followed it, and deaths that no one saw. */
 #include "analysis/explain/crash.h"
 
-#include "analysis/explain/blocking.h"
 #include "session/text.h"
 #include "util/table.h"
-
-#include <signal.h>
 
 /* With more, the answer would not fit a screen, nor take linear time. */
 #define MOST_CRASHES 4
 #define MOST_LINES 4
-
-/* A call that has lasted this long when its process is killed may be why someone killed it. */
-#define LONG_WAIT HT_SECOND
 
 static const struct ht_rule crash = {
     "crash", HT_SEVERITY_ERROR,
@@ -20,57 +14,10 @@ static const struct ht_rule crash = {
 static const struct ht_rule killed = {"killed", HT_SEVERITY_WARNING,
                                       "A process is gone, and no one saw how it ended"};
 
-/* A sampler is no part of the program, and an imported trace says nothing of how processes end. */
-static bool has_vanished(const struct ht_fate *fate)
-{
-    return fate->has_gone && !fate->said_exit && !fate->failure.kind && fate->process->number &&
-           fate->process->executable && !fate->process->has_gaps;
-}
-
 static bool is_plainly_killed(const struct ht_fate *fate)
 {
     return !fate->failure.kind ||
            (fate->failure.kind == HT_FAILURE_KILLED && fate->failure.request);
-}
-
-static bool waited_long(const struct ht_fate *fate)
-{
-    HT_EACH (thread, fate->threads) {
-        const struct ht_open_call *calls = (*thread)->calls.items;
-        size_t depth = (*thread)->calls.count;
-
-        if (depth && ht_blocking_of(calls[depth - 1].entry.class) != HT_BLOCKING_REGION &&
-            calls[depth - 1].time_ns + LONG_WAIT < fate->failure.at.time_ns)
-            return true;
-    }
-    return false;
-}
-
-/* A signal from outside, or a watchdog's abort, ends a hang that is still to be explained. */
-static bool may_end_a_hang(const struct ht_fate *fate)
-{
-    const struct ht_failure *failure = &fate->failure;
-    bool by_itself = failure->sender_pid == fate->process->pid;
-
-    if (failure->request)
-        return true;
-    if (failure->kind == HT_FAILURE_KILLED)
-        return !by_itself && !ht_failure_is_fault(fate) &&
-               (failure->signal != SIGKILL || !ht_fate_is_rank(fate) || waited_long(fate));
-    if (failure->kind == HT_FAILURE_EXCEPTION)
-        return ht_starts_with(failure->exception, "KeyboardInterrupt");
-    return failure->kind == HT_FAILURE_SIGNAL &&
-           ((failure->code <= 0 && !by_itself) ||
-            (failure->signal == SIGABRT && !failure->before.count &&
-             failure->at.thread->tid != fate->process->pid && !failure->at.thread->calls.count));
-}
-
-static int by_time(const void *left, const void *right)
-{
-    const struct ht_fate *a = *(struct ht_fate *const *)left, *b = *(struct ht_fate *const *)right;
-    int order = HT_ORDER(a->failure.order_ns, b->failure.order_ns);
-
-    return order ? order : HT_ORDER(a->process->index, b->process->index);
 }
 
 /* Those that ended in one way at one place. How a launcher killed its ranks makes no difference. */
@@ -188,64 +135,6 @@ static struct ht_finding *report(struct ht_crashes *crashes, const ht_fates *gro
     return finding;
 }
 
-/*
- * The failures that count, with the one that came first at the front. That is not one which the run
- * itself asked for, nor one that only passes on a child's, unless there is no other.
- */
-static ht_fates list_failures(const struct ht_crashes *crashes)
-{
-    ht_fates failures = {0};
-    size_t first = 0;
-
-    HT_EACH (fate, crashes->fates) {
-        if ((*fate)->counts)
-            HT_PUSH(failures, *fate);
-    }
-    HT_SORT(failures, by_time);
-    while (first < failures.count && (ht_fate_was_ended_by_the_run(failures.items[first]) ||
-                                      failures.items[first]->passes_on))
-        first++;
-    if (first < failures.count) {
-        struct ht_fate *cause = failures.items[first];
-
-        memmove(failures.items + 1, failures.items, first * sizeof(void *));
-        failures.items[0] = cause;
-    }
-    return failures;
-}
-
-/* A rank that was killed together with its launcher. Nothing says when. */
-static bool is_victim(const struct ht_crashes *crashes, const struct ht_fate *fate,
-                      const struct ht_fate *first)
-{
-    bool is_gone = has_vanished(fate) || (!fate->stream && fate->lifetime->is_launched &&
-                                          !fate->said_exit && !crashes->explanation->live);
-
-    return is_gone && fate->process->rank >= 0 && fate->process->rank != first->process->rank;
-}
-
-void ht_crashes_set_deaths(struct ht_crashes *crashes)
-{
-    ht_fates failures = list_failures(crashes);
-    const struct ht_fate *first = failures.count ? failures.items[0] : NULL;
-
-    if (first && may_end_a_hang(first))
-        crashes->explanation->interrupted_ns =
-            first->failure.request ? first->failure.request->time_ns : first->failure.at.time_ns;
-    HT_EACH (each, crashes->fates) {
-        const struct ht_fate *fate = *each;
-        bool follows = first && (fate->counts || is_victim(crashes, fate, first));
-
-        if (!(follows || fate->failure.kind) || may_end_a_hang(follows ? first : fate))
-            continue;
-
-        char *how = fate->failure.kind ? ht_failure_phrase(fate, false) : ht_format("was killed");
-        ht_explanation_set_death(crashes->explanation, fate->process, how);
-        free(how);
-    }
-    free(failures.items);
-}
-
 /* Of several that were killed from outside, the order in which parents noticed proves nothing. */
 static bool is_surely_first(const struct ht_fate *first, const struct ht_fate *other)
 {
@@ -268,7 +157,7 @@ static void report_failures(struct ht_crashes *crashes, const ht_fates *failures
         join_group(is_cause ? &causes : &effects, *fate);
     }
     HT_EACH (fate, crashes->fates) {
-        if (is_victim(crashes, *fate, first)) {
+        if (ht_fate_is_victim(crashes, *fate, first)) {
             has_company = true;
             join_group(&effects, *fate);
         }
@@ -312,7 +201,7 @@ static void report_vanished(struct ht_crashes *crashes)
     if (crashes->explanation->timed_out_ns || ht_findings_count(findings, HT_SEVERITY_ERROR))
         return;
     HT_EACH (fate, crashes->fates) {
-        if (has_vanished(*fate) && !was_signalled_by_the_run(*fate)) {
+        if (ht_fate_has_vanished(*fate) && !was_signalled_by_the_run(*fate)) {
             HT_PUSH(all, *fate);
             join_group(&groups, *fate);
         }
@@ -340,12 +229,13 @@ static void report_vanished(struct ht_crashes *crashes)
 void ht_crashes_report(struct ht_crashes *crashes)
 {
     struct ht_findings *findings = &crashes->explanation->findings;
-    ht_fates failures = list_failures(crashes);
+    ht_fates failures = ht_crashes_list_failures(crashes);
     size_t earlier = findings->list.count;
 
     if (failures.count)
         report_failures(crashes, &failures);
-    for (size_t i = earlier; i < findings->list.count && !may_end_a_hang(failures.items[0]); i++) {
+    for (size_t i = earlier; i < findings->list.count && !ht_fate_may_end_a_hang(failures.items[0]);
+         i++) {
         struct ht_finding **place = findings->list.items + i - earlier, *finding = place[earlier];
 
         memmove(place + 1, place, earlier * sizeof(void *));
