@@ -94,7 +94,7 @@ def test_all_that_a_run_with_every_option_makes_is_private_and_holds_no_secret()
     assert job.returncode == -signal.SIGSEGV and not spools()
 
     left = {name for name in inspect("trace") if name.startswith(".")}
-    assert left == {".job", ".finished", ".session", ".ends", ".watched"}
+    assert left == {".job", ".finished", ".session", ".ends", ".processes", ".switches", ".watched"}
     assert Trace().events("context") and "work" in " ".join(Trace().calls())
     for line in (
         "flame trace -o out.svg",

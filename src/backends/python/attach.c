@@ -69,7 +69,8 @@ static void install(void)
     ht_py.Py_AtExit(after_finalizing);
     ht_py_code_slot = ht_py.PyUnstable_Eval_RequestCodeExtraIndex(NULL);
     if (ht_py_code_slot < 0) {
-        ht_warn("other tools hold every slot in Python's code objects; its calls are not recorded");
+        HT_PY_WARN_UNRECORDED(
+            "other tools hold every slot in Python's code objects; its calls are not recorded");
         return;
     }
     ht_py_profile_make_way();
@@ -101,7 +102,8 @@ static int audit(const char *event, void *arguments, void *early)
         return 0;
     if (in_subinterpreter()) {
         if (!atomic_exchange(&warned, true))
-            HT_KEEPING_ERRNO(ht_warn("Python calls in subinterpreters are not recorded"));
+            HT_KEEPING_ERRNO(
+                HT_PY_WARN_UNRECORDED("Python calls in subinterpreters are not recorded"));
     } else if (!installed) {
         if (ht_py.Py_IsInitialized())
             HT_PY_UNSEEN(install());

@@ -68,13 +68,16 @@ static void search_modules(void *pointer)
 static void warn_of(const struct search *search, long major, long minor)
 {
     if (search->stranger)
-        ht_warn("--python calls does not support %s; its calls are not recorded", search->stranger);
+        HT_PY_WARN_UNRECORDED("--python calls does not support %s; its calls are not recorded",
+                              search->stranger);
     else if (major != 3 || minor < OLDEST || minor > NEWEST)
-        ht_warn("--python calls supports CPython 3.%d to 3.%d, and this is %ld.%ld; its calls are "
-                "not recorded",
-                OLDEST, NEWEST, major, minor);
+        HT_PY_WARN_UNRECORDED(
+            "--python calls supports CPython 3.%d to 3.%d, and this is %ld.%ld; its calls are "
+            "not recorded",
+            OLDEST, NEWEST, major, minor);
     else
-        ht_warn("this Python does not export %s; its calls are not recorded", search->missing);
+        HT_PY_WARN_UNRECORDED("this Python does not export %s; its calls are not recorded",
+                              search->missing);
 }
 
 enum ht_py_search ht_py_find(bool warns)

@@ -5,7 +5,7 @@
 #ifndef HT_BACKENDS_PYTHON_CPYTHON_H
 #define HT_BACKENDS_PYTHON_CPYTHON_H
 
-#include "schema/base.h"
+#include "capture/process.h"
 
 #include <string.h>
 
@@ -183,6 +183,14 @@ static inline int ht_py_frame_offset(const char *frame, const void *code)
     memcpy(&index, frame + ht_py.layout.instruction, sizeof index);
     return index * HT_PY_CODE_UNIT;
 }
+
+/* Warns that some calls go unseen. A filter may match those, so none is said to match nothing. */
+#define HT_PY_WARN_UNRECORDED(...)                                                                 \
+    do {                                                                                           \
+        ht_process.session.page->matches.items[HT_FILTER_ONLY] = UINT64_MAX;                       \
+        ht_process.session.page->matches.items[HT_FILTER_SKIP] = UINT64_MAX;                       \
+        ht_warn(__VA_ARGS__);                                                                      \
+    } while (0)
 
 /* Runs a statement with the thread's pending exception and errno put aside, and drops its own. */
 #define HT_PY_UNSEEN(...)                                                                          \

@@ -103,10 +103,10 @@ bool ht_py_monitoring_install(void)
         if (bit &&
             succeeded(ht_py.PyObject_CallMethod(monitoring, "set_events", "il", tools[i], events)))
             return true;
-        ht_warn("sys.monitoring refused our hooks; Python calls are not recorded");
+        HT_PY_WARN_UNRECORDED("sys.monitoring refused our hooks; Python calls are not recorded");
         return false;
     }
-    ht_warn(
+    HT_PY_WARN_UNRECORDED(
         "other profilers hold sys.monitoring's tool ids 3 and 4; Python calls are not recorded");
     return false;
 }

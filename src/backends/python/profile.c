@@ -123,9 +123,10 @@ void ht_py_profile_displaced(void)
 {
     if (removing)
         return;
-    ht_warn("another profiler is installed, and Python 3.%d has room for one; calls are not "
-            "recorded on a thread while it is there",
-            ht_py.minor);
+    HT_PY_WARN_UNRECORDED(
+        "another profiler is installed, and Python 3.%d has room for one; calls are not "
+        "recorded on a thread while it is there",
+        ht_py.minor);
     ht_py.Py_AddPendingCall(resume_later, NULL);
 }
 
