@@ -18,7 +18,7 @@
 #define HT_TICKET_ASK 0x40000U          /* not known in advance: go to the slow path */
 
 struct ht_target {
-    void *real; /* NULL when no runtime has the function */
+    void *real;
     uintptr_t ticket;
 };
 

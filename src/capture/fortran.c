@@ -52,7 +52,7 @@ struct fortran_frame {
                                                                                                    \
         (void)f0, (void)f1, (void)f2, (void)f3, (void)f4, (void)f5, (void)f6;                      \
         if (!target.ticket || waiting.function == function_of(route))                              \
-            return real ? real(WORDS(PASS)) : 0;                                                   \
+            return real(WORDS(PASS));                                                              \
                                                                                                    \
         struct fortran_frame frame;                                                                \
         begin(&frame, route, target.ticket);                                                       \

@@ -251,7 +251,6 @@ class CallWriter:
         caller = notes.get("caller", "__builtin_return_address(0)")
         first = "a0" if params and self.is_word(params[0].type) else "0"
         polled = [f'ht_poll_ended(ht_polled, "{function.name}", {caller}, {first});'] * call.polls
-        absent = f"{cast}({notes.get('absent', '0')})" if self.is_word(function.result) else ""
         typed_words = list(zip(types + ["uintptr_t"] * extra, words))
         # A hook may take an argument's address, so it gets a copy of each that is a word.
         copied = [w for t, w in typed_words if t == "uintptr_t"]
@@ -271,7 +270,6 @@ class CallWriter:
             locals=[f"uintptr_t {w} = ht_{w};" for w in copied]
             + [f"{self.declare(p)} = {self.converted(p.type, w)};" for p, w in zip(params, words)],
             words=c_list(words),
-            absent=absent or (f"({result_type}){{0}}" if returns else "(void)0"),
             prepare=["uint64_t ht_polled = ht_now();"] * call.polls
             + self.spare(call)
             + [hook.variable() for hook in hooks.values()]

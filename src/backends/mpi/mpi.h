@@ -134,14 +134,6 @@ static inline void ht_mpi_spawned(bool ok)
         ht_warn("ranks that MPI_Comm_spawn starts are traced only with hetrace outside mpirun");
 }
 
-/* What a program that probes through a weak reference should hear when there is no MPI. */
-static inline int ht_mpi_not_started(int *flag)
-{
-    if (flag)
-        *flag = 0;
-    return MPI_SUCCESS;
-}
-
 /* A request's two figures share the table: one is under its handle with the top bit flipped. */
 #define HT_MPI_MOVED ((uintptr_t)0)
 #define HT_MPI_SENT ((uintptr_t)1 << 63)

@@ -58,12 +58,4 @@ static inline cl_uint ht_opencl_filled(cl_uint room, const cl_uint *available)
     return available ? HT_MIN(room, *available) : room;
 }
 
-/* What a function that makes an object says when there is no OpenCL. */
-static inline uintptr_t ht_opencl_absent(cl_int *error)
-{
-    if (error)
-        *error = CL_PLATFORM_NOT_FOUND_KHR;
-    return 0;
-}
-
 #endif
