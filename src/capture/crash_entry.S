@@ -2,17 +2,6 @@
 #include "capture/crash.h"
 #include "capture/stub.h"
 
-.macro HIDDEN name
-    HT_FUNCTION \name
-    .hidden \name
-    .cfi_startproc
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
-
 #if defined(__x86_64__)
 
 HIDDEN ht_crash_entries

@@ -6,17 +6,6 @@
 
 #include "generated/counts.h"
 
-.macro HIDDEN name
-    HT_FUNCTION \name
-    .hidden \name
-    .cfi_startproc
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
-
 /* The stubs that are handed out in place of an address that the program asked for. */
 HT_FUNCTION ht_thunks
     .hidden ht_thunks

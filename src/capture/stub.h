@@ -50,6 +50,18 @@
     .size \name, . - \name
 .endm
 
+/* These two enclose a function that is not exported, and has an unwind table. */
+.macro HIDDEN name
+    HT_FUNCTION \name
+    .hidden \name
+    .cfi_startproc
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
 /* clang-format on */
 #endif
 #endif
