@@ -15,17 +15,23 @@ from apigen.units import UnitWriter
 OWN_API = "hetrace"
 EVENT_IDS = 1 << 15
 
+# A unit's first id is a multiple of this, so that a new event seldom makes other units compile again.
+ID_STEP = 512
+
 
 def generate(root: Path) -> dict[str, str]:
     """The text of each generated file, by its name."""
     apis = sorted({path.parent.name for path in root.glob("*/*.notes")} - {OWN_API})
     apis.insert(0, OWN_API)
     units = [unit for api in apis for unit in plan_api(root / api)]
-    events = [event for unit in units for event in unit.events()]
-    if len(events) > EVENT_IDS:
+    first = 0
+    for unit in units:
+        events = list(unit.events())
+        for number, event in enumerate(events, first):
+            event.id = number
+        first += (len(events) // ID_STEP + 1) * ID_STEP
+    if first > EVENT_IDS:
         raise ApiError(f"there are more than {EVENT_IDS} events")
-    for number, event in enumerate(events):
-        event.id = number
 
     symbols = tables.symbols_of(units)
     files = {
