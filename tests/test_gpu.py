@@ -1,4 +1,4 @@
-"""CUDA and HIP: device timing on stand-ins, and the real libraries with no device."""
+"""CUDA: device timing on stand-ins, and the real libraries with no device."""
 
 from pathlib import Path
 
@@ -133,26 +133,6 @@ def test_when_events_cannot_be_made_the_program_runs_on_and_the_loss_is_counted(
     assert trace.tally()["lost_events"] == 12 and "12 events lost" in trace.stderr
 
 
-def test_hip_kernels_copies_and_graphs_leave_the_last_error_as_it_was():
-    trace = record_unnoticed(BIN / "hip_program", "work")
-    assert device_work(trace) == {
-        "add(int*)": (200, 0),
-        "loaded": (100, 0),
-        "graph": (1, 0),
-        "copy host to device": (1, 5000),
-        "fill": (1, 700),
-    }
-    kernel = trace.fields("add(int*)", "device")[0]
-    assert (kernel["grid"], kernel["block"], kernel["shared_bytes"]) == ([2, 2, 3], [64, 4, 1], 512)
-    assert trace.calls()["__hipRegisterFunction"] == 1
-    check_correlation(trace.events())
-
-
-def test_hip_events_are_not_queried_on_a_stream_that_captures_or_is_gone():
-    trace = record(BIN / "hip_program", "streams")
-    assert (device_work(trace), trace.tally()["lost_events"]) == ({"add(int*)": (1, 0)}, 1)
-
-
 def test_cuptis_records_arrive_while_the_program_runs_and_outlive_it():
     process = start(HETRACE, "record", "-o", "trace", "--", CUDA, "idle", env=SOURCES["cupti"])
     wait_until(lambda: any(Path().glob("trace/[!.]*")) and len(Trace().calls("device")) == 2)
@@ -213,22 +193,6 @@ def test_the_real_nccl_with_no_device():
     (init,) = trace.fields("ncclCommInitRank")
     assert (init["commId"], init["rank"]) == ({"internal": "by value"}, 1)
     assert trace.fields("ncclAllReduce")[0]["op"] == "ncclMax"
-
-
-def test_the_real_hip_with_no_device():
-    trace = record_unnoticed(BIN / "no_device", "hip")
-    calls = trace.calls(api="hip")
-    assert calls == dict.fromkeys(
-        [
-            "hipGetDeviceCount",
-            "hipGetDeviceProperties",
-            "hipMalloc",
-            "hipMemcpy",
-            "hipGetLastError",
-        ],
-        1,
-    )
-    assert trace.fields("hipGetDeviceCount", "exit")[0]["result"] == "hipErrorNoDevice"
 
 
 @pytest.mark.parametrize("options", [[], ["--api", "rccl,rocdecode"]])

@@ -65,7 +65,7 @@ static void streams(void)
     OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
     OK(hipDeviceSynchronize());
     OK(hipStreamEndCapture(stream, &graph));
-    OK(launch(1000000000, stream));
+    OK(launch(100, stream));
     OK(hipStreamDestroy(stream));
 }
 

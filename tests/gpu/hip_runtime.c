@@ -11,7 +11,9 @@ static unsigned graph_blocks;
 
 static hipError_t outcome(bool good, hipError_t otherwise)
 {
-    return good ? hipSuccess : (last_error = otherwise);
+    if (!good && otherwise != hipErrorNotReady)
+        last_error = otherwise;
+    return good ? hipSuccess : otherwise;
 }
 
 static hipError_t run(unsigned blocks, hipStream_t stream)
@@ -46,7 +48,8 @@ static hipError_t query(const struct event *event)
 
 SIMPLE(hipGetDevice, (int *device), *device = 0)
 SIMPLE(hipDeviceSynchronize, (void), device_wait_for_all())
-SIMPLE(hipStreamDestroy, (hipStream_t stream), device_stream(stream)->destroyed = true)
+SIMPLE(hipStreamDestroy, (hipStream_t stream), device_wait(device_stream(stream)->free_at);
+       device_stream(stream)->destroyed = true)
 SIMPLE(hipDeviceReset, (void), device_reset())
 SIMPLE(hipStreamCreate, (hipStream_t * stream), *stream = (hipStream_t)device_new_stream())
 SIMPLE(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *status),

@@ -22,12 +22,6 @@ static void leave(int state)
         cu.cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){(CUstreamCaptureMode)state});
 }
 
-static bool may_poll(int state)
-{
-    (void)state;
-    return cu.cuEventQuery;
-}
-
 /*
  * A launch may be refused before the driver looks at its stream, as before cuInit, but
  * cuStreamIsCapturing follows any handle other than those of the default streams.
@@ -54,30 +48,25 @@ static bool locate(struct ht_gpu_place *place)
     return place->context;
 }
 
-static uintptr_t create(void)
+static int create(uintptr_t *event, const struct ht_gpu_place *place)
 {
-    CUevent event = 0;
-
-    return cu.cuEventCreate(&event, CU_EVENT_DEFAULT) == CUDA_SUCCESS ? event : 0;
+    (void)place;
+    return (int)cu.cuEventCreate(event, CU_EVENT_DEFAULT);
 }
 
-static bool record(uintptr_t event, uintptr_t stream)
+static int record(uintptr_t event, uintptr_t stream)
 {
-    return cu.cuEventRecord(event, stream) == CUDA_SUCCESS;
+    return (int)cu.cuEventRecord(event, stream);
 }
 
-static enum ht_gpu_progress query(uintptr_t event)
+static int query(uintptr_t event)
 {
-    CUresult result = cu.cuEventQuery(event);
-
-    return result == CUDA_SUCCESS           ? HT_GPU_DONE
-           : result == CUDA_ERROR_NOT_READY ? HT_GPU_NOT_YET
-                                            : HT_GPU_FAILED;
+    return (int)(cu.cuEventQuery ? cu.cuEventQuery(event) : CUDA_ERROR_DEINITIALIZED);
 }
 
-static bool elapsed(float *ms, uintptr_t from, uintptr_t to)
+static int elapsed(float *ms, uintptr_t from, uintptr_t to)
 {
-    return cu.cuEventElapsedTime(ms, from, to) == CUDA_SUCCESS;
+    return (int)cu.cuEventElapsedTime(ms, from, to);
 }
 
 void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
@@ -87,7 +76,16 @@ void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *p
 }
 
 static struct ht_gpu_driver driver = {
-    enter, leave, may_poll, locate, create, record, query, elapsed, ht_cuda_report, NULL,
+    .api = "cuda",
+    .title = "CUDA",
+    .enter = enter,
+    .leave = leave,
+    .locate = locate,
+    .create = create,
+    .record = record,
+    .query = query,
+    .elapsed = elapsed,
+    .report = ht_cuda_report,
 };
 
 void ht_cuda_name_function(CUfunction function, const char *name)

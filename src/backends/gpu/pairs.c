@@ -2,12 +2,19 @@
 #include "backends/gpu/pairs.h"
 
 #include "capture/backlog.h"
+#include "generated/core.h"
+
+#include <math.h>
 
 /* Work on one stream may be stuck while the others run on. */
-#define PATIENCE 8
+#define MAX_UNFINISHED 8
 
-/* Reached only when polling is not possible for long. Later work is then counted as lost. */
-#define MOST_HELD 16384
+/* Reached only when a device is stuck. Later work is then counted as lost. */
+#define MAX_HELD 16384
+
+/* One slow answer may be due to the scheduler or a debugger. Two in a row are the driver's. */
+#define SLOW_ANSWER_NS 200000000
+#define MAX_SLOW_ANSWERS 2
 
 /* Events give only distances, so the device's clock is taken to start here. */
 #define ORIGIN_NS (UINT64_C(1) << 50)
@@ -21,8 +28,7 @@ struct ht_gpu_context {
 
     /* The last start that was reported. A float of milliseconds is exact only over short spans. */
     uintptr_t reference;
-    uint64_t reference_ns;
-    _Atomic bool reference_stale;
+    uint64_t reference_ns, reference_ticks; /* on the device's clock, and of its launch */
     struct ht_device_clock clock;
 
     struct ht_gpu_context *next;
@@ -32,11 +38,31 @@ struct ht_gpu_timing {
     struct ht_pending link;
     struct ht_gpu_context *context;
     uintptr_t start, stop;
-    _Atomic bool abandoned; /* its events must not be asked about */
     struct ht_gpu_place place;
     struct ht_gpu_work work;
     struct ht_launch launch;
 };
+
+static bool is_first_warning(struct ht_gpu_driver *driver)
+{
+    return !atomic_exchange(&driver->warned, true);
+}
+
+static bool succeeded(struct ht_gpu_driver *driver, int status, const char *action)
+{
+    if (status && is_first_warning(driver)) {
+        const char *name = driver->status_name ? driver->status_name(status) : NULL;
+
+        ht_warn("%s cannot %s an event: %s (%d); some device work is not timed", driver->title,
+                action, name ? name : "error", status);
+    }
+    return !status;
+}
+
+static uint64_t ns_since(uint64_t ticks)
+{
+    return ht_trace_ns(ht_now()) - ht_trace_ns(ticks);
+}
 
 /* Two threads may each add the same context, which does no harm. */
 static struct ht_gpu_context *context_for(struct ht_gpu_driver *driver,
@@ -57,21 +83,121 @@ static struct ht_gpu_context *context_for(struct ht_gpu_driver *driver,
     return context;
 }
 
+static int64_t to_ns(float ms)
+{
+    return (int64_t)((double)ms * 1e6);
+}
+
+/* Whether a span can lie between a launch and now, on a clock that may drift. A NaN cannot. */
+static bool fits_since(float ms, uint64_t launch_ticks)
+{
+    return fabs((double)ms) <= (double)ns_since(launch_ticks) * 1.1e-6 + 1;
+}
+
+/* Moves the context's reference to the start of the work. Returns false if it cannot be timed. */
+static bool measure(struct ht_gpu_context *context, struct ht_gpu_timing *timing,
+                    struct ht_device_times *times)
+{
+    struct ht_gpu_driver *driver = context->driver;
+    uintptr_t earlier = context->reference;
+    uint64_t launched = timing->launch.entry_ticks;
+    float since = 0, duration = 0;
+
+    if (!succeeded(driver, driver->elapsed(&duration, timing->start, timing->stop), "read"))
+        return false;
+    if (duration < 0 || !fits_since(duration, launched)) {
+        if (is_first_warning(driver))
+            ht_warn("%s's events give a time that cannot be, %g ms; some device work is not timed",
+                    driver->title, (double)duration);
+        return false;
+    }
+    if (!earlier || driver->elapsed(&since, earlier, timing->start) ||
+        !fits_since(since, HT_MIN(launched, context->reference_ticks))) {
+        context->reference_ns = ORIGIN_NS;
+        context->clock.offset = 0;
+        since = 0;
+    }
+    context->reference_ns += (uint64_t)to_ns(since);
+    context->reference_ticks = launched;
+    context->reference = timing->start;
+    timing->start = earlier;
+    times->begin = context->reference_ns;
+    times->end = times->begin + (uint64_t)to_ns(duration);
+    return true;
+}
+
+/* The program's own thread asks the driver, so a driver that blocks must not be asked on. */
+static void watch_for_blocking(struct ht_gpu_driver *driver, uint64_t answer_ns)
+{
+    if (answer_ns < SLOW_ANSWER_NS) {
+        driver->slow_answers = 0;
+    } else if (++driver->slow_answers >= MAX_SLOW_ANSWERS &&
+               !atomic_exchange(&driver->given_up, true)) {
+        ht_warn("%s blocks when asked about an event; later device work is not timed",
+                driver->title);
+        ht_core_emit_device_timing(driver->api, "nothing", "the driver blocks");
+    }
+}
+
+static bool settle(void *record, void *pointer)
+{
+    struct ht_gpu_context *context = pointer;
+    struct ht_gpu_driver *driver = context->driver;
+    struct ht_gpu_timing *timing = record;
+    struct ht_device_times times = {0};
+    bool measured = false;
+
+    if (context->handle && !driver->given_up) {
+        uint64_t asked = ht_now();
+        int status = driver->query(timing->stop);
+
+        measured = status != HT_GPU_NOT_READY && succeeded(driver, status, "query") &&
+                   measure(context, timing, &times);
+        watch_for_blocking(driver, ns_since(asked));
+        if (status == HT_GPU_NOT_READY)
+            return false;
+    }
+    if (!measured)
+        ht_device_lost();
+    else if (ht_device_to_host(&context->clock, &timing->launch, &times))
+        driver->report(&timing->work, &timing->place, &timing->launch, &times);
+    ht_device_settled(&timing->launch);
+    context->held--;
+    return true;
+}
+
+static bool make_event(struct ht_gpu_driver *driver, uintptr_t *event,
+                       const struct ht_gpu_place *place)
+{
+    uintptr_t made = *event;
+
+    if (!made && succeeded(driver, driver->create(&made, place), "create"))
+        *event = made;
+    return *event;
+}
+
 static struct ht_gpu_timing *start(struct ht_gpu_driver *driver, const struct ht_gpu_place *place)
 {
-    struct ht_gpu_context *context = context_for(driver, place);
-    struct ht_gpu_timing *timing = context && context->held < MOST_HELD
-                                       ? ht_backlog_take(&context->backlog, sizeof *timing)
-                                       : NULL;
+    struct ht_gpu_context *context = driver->given_up ? NULL : context_for(driver, place);
 
+    if (context && context->held >= MAX_HELD) {
+        ht_backlog_poll(&context->backlog, MAX_UNFINISHED, settle, context);
+        if (context->held >= MAX_HELD) {
+            if (is_first_warning(driver))
+                ht_warn("%d %s operations are unfinished; later ones are not timed", MAX_HELD,
+                        driver->title);
+            return NULL;
+        }
+    }
+
+    struct ht_gpu_timing *timing =
+        context ? ht_backlog_take(&context->backlog, sizeof *timing) : NULL;
     if (!timing)
         return NULL;
     timing->context = context;
     timing->place = *place;
-    timing->abandoned = false;
-    timing->start = timing->start ? timing->start : driver->create();
-    timing->stop = timing->stop ? timing->stop : driver->create();
-    if (timing->start && timing->stop && driver->record(timing->start, place->stream))
+    if (make_event(driver, &timing->start, place) && make_event(driver, &timing->stop, place) &&
+        succeeded(driver, driver->record(timing->start, place->stream), "record"))
         return timing;
     ht_backlog_give_back(&context->backlog, timing);
     return NULL;
@@ -92,56 +218,6 @@ void ht_gpu_begin(struct ht_gpu_pair *pair, struct ht_gpu_driver *driver,
     driver->leave(state);
 }
 
-static int64_t to_ns(float ms)
-{
-    return (int64_t)((double)ms * 1e6);
-}
-
-static void report(struct ht_gpu_context *context, struct ht_gpu_timing *timing)
-{
-    const struct ht_gpu_driver *driver = context->driver;
-    uintptr_t earlier = context->reference;
-    float since = 0, duration;
-
-    if (!driver->elapsed(&duration, timing->start, timing->stop)) {
-        ht_device_lost();
-        return;
-    }
-    if (atomic_exchange(&context->reference_stale, false) || !earlier ||
-        !driver->elapsed(&since, earlier, timing->start)) {
-        context->reference_ns = ORIGIN_NS;
-        context->clock.offset = 0;
-        since = 0;
-    }
-    context->reference_ns += (uint64_t)to_ns(since);
-    context->reference = timing->start;
-    timing->start = earlier;
-
-    struct ht_device_times times = {0, context->reference_ns,
-                                    context->reference_ns + (uint64_t)to_ns(duration)};
-    if (ht_device_to_host(&context->clock, &timing->launch, &times))
-        driver->report(&timing->work, &timing->place, &timing->launch, &times);
-}
-
-static bool settle(void *record, void *pointer)
-{
-    struct ht_gpu_context *context = pointer;
-    struct ht_gpu_timing *timing = record;
-    enum ht_gpu_progress progress = context->handle && !timing->abandoned
-                                        ? context->driver->query(timing->stop)
-                                        : HT_GPU_FAILED;
-
-    if (progress == HT_GPU_NOT_YET)
-        return false;
-    if (progress == HT_GPU_DONE)
-        report(context, timing);
-    else
-        ht_device_lost();
-    ht_device_settled(&timing->launch);
-    context->held--;
-    return true;
-}
-
 void ht_gpu_end(const struct ht_gpu_pair *pair, const struct ht_gpu_work *work)
 {
     struct ht_gpu_timing *timing = pair->timing;
@@ -153,19 +229,19 @@ void ht_gpu_end(const struct ht_gpu_pair *pair, const struct ht_gpu_work *work)
     }
 
     struct ht_gpu_context *context = timing->context;
-    const struct ht_gpu_driver *driver = context->driver;
+    struct ht_gpu_driver *driver = context->driver;
     if (!work) {
         ht_backlog_give_back(&context->backlog, timing);
         return;
     }
 
     int state = driver->enter();
-    if (driver->record(timing->stop, timing->place.stream)) {
+    if (succeeded(driver, driver->record(timing->stop, timing->place.stream), "record")) {
         timing->work = *work;
         context->held++;
         timing->launch = ht_device_launched(pair->call);
-        if (ht_backlog_add(&context->backlog, timing) && driver->may_poll(state))
-            ht_backlog_poll(&context->backlog, PATIENCE, settle, context);
+        if (ht_backlog_add(&context->backlog, timing))
+            ht_backlog_poll(&context->backlog, MAX_UNFINISHED, settle, context);
     } else {
         ht_backlog_give_back(&context->backlog, timing);
         ht_device_lost();
@@ -180,25 +256,8 @@ void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly)
             continue;
 
         int state = driver->enter();
-        if (driver->may_poll(state) || ht_process_is_exiting())
-            ht_backlog_poll(&context->backlog, thoroughly ? SIZE_MAX : PATIENCE, settle, context);
+        ht_backlog_poll(&context->backlog, thoroughly ? SIZE_MAX : MAX_UNFINISHED, settle, context);
         driver->leave(state);
-    }
-}
-
-void ht_gpu_forget_stream(struct ht_gpu_driver *driver, uintptr_t stream)
-{
-    for (struct ht_gpu_context *context = driver->contexts; context; context = context->next) {
-        context->reference_stale = true;
-        if (!ht_lock(&context->backlog.lock))
-            continue;
-        for (struct ht_pending *each = context->backlog.first; each; each = each->next) {
-            struct ht_gpu_timing *timing = (struct ht_gpu_timing *)each;
-
-            if (timing->place.stream == stream)
-                timing->abandoned = true;
-        }
-        ht_unlock(&context->backlog.lock);
     }
 }
 

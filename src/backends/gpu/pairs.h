@@ -1,27 +1,40 @@
-/* Timing work on a stream by recording an event on either side of it, for CUDA and HIP. */
+/*
+ * Timing work on a stream by recording an event on either side of it, for CUDA and HIP. Where the
+ * driver refuses, blocks or gives times that cannot be, the work is counted as lost, and one
+ * warning says why.
+ */
 #ifndef HT_BACKENDS_GPU_PAIRS_H
 #define HT_BACKENDS_GPU_PAIRS_H
 
 #include "backends/gpu/work.h"
 
-enum ht_gpu_progress { HT_GPU_DONE, HT_GPU_NOT_YET, HT_GPU_FAILED };
+/* What both runtimes answer about an event that the device has not reached. */
+#define HT_GPU_NOT_READY 600
 
 struct ht_gpu_driver {
+    const char *api, *title; /* as in "hip" and "HIP" */
+
     /* Bracket our calls, so that the program sees no error or broken capture of our making. */
     int (*enter)(void);
     void (*leave)(int state);
-    bool (*may_poll)(int state);
 
     /* Fills in the place. Returns false if the stream is capturing, and so runs nothing now. */
     bool (*locate)(struct ht_gpu_place *place);
-    uintptr_t (*create)(void);
-    bool (*record)(uintptr_t event, uintptr_t stream);
-    enum ht_gpu_progress (*query)(uintptr_t event);
-    bool (*elapsed)(float *ms, uintptr_t from, uintptr_t to);
+
+    /* These return the runtime's own status, which is 0 for a success. */
+    int (*create)(uintptr_t *event, const struct ht_gpu_place *place);
+    int (*record)(uintptr_t event, uintptr_t stream);
+    int (*query)(uintptr_t event);
+    int (*elapsed)(float *ms, uintptr_t from, uintptr_t to);
+    const char *(*status_name)(int status); /* may be NULL, or return NULL */
+
     void (*report)(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
                    const struct ht_launch *launch, const struct ht_device_times *times);
 
+    /* The rest starts as zero. */
     struct ht_gpu_context *_Atomic contexts;
+    _Atomic bool warned, given_up;
+    _Atomic unsigned slow_answers; /* in a row */
 };
 
 /* One launch, between the hooks before and after it. */
@@ -44,9 +57,6 @@ static inline void ht_gpu_transfer(const struct ht_gpu_pair *pair, bool ok, cons
 
 /* Reports what has finished. It never waits. */
 void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly);
-
-/* Counts what is still unreported on a stream as lost. */
-void ht_gpu_forget_stream(struct ht_gpu_driver *driver, uintptr_t stream);
 
 /* Drops the events of a destroyed context, or with a `context` of 0, of all on the device. */
 void ht_gpu_forget(struct ht_gpu_driver *driver, uintptr_t context, uint32_t device);

@@ -10,7 +10,6 @@
 #define HAD_ERROR 0x100
 
 static struct ht_table names;
-static _Atomic int captures;
 
 static bool usable(void)
 {
@@ -37,12 +36,6 @@ static void leave(int state)
         hip.hipGetLastError();
 }
 
-/* In any capture mode, HIP ends a capture when an event last recorded on its stream is queried. */
-static bool may_poll(int state)
-{
-    return !(state & HAD_ERROR) && captures <= 0;
-}
-
 static bool locate(struct ht_gpu_place *place)
 {
     hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
@@ -56,30 +49,29 @@ static bool locate(struct ht_gpu_place *place)
     return status == hipStreamCaptureStatusNone;
 }
 
-static uintptr_t create(void)
+static int create(uintptr_t *event, const struct ht_gpu_place *place)
 {
-    hipEvent_t event = 0;
-
-    return hip.hipEventCreate(&event) == hipSuccess ? event : 0;
+    (void)place;
+    return (int)hip.hipEventCreate(event);
 }
 
-static bool record(uintptr_t event, uintptr_t stream)
+static int record(uintptr_t event, uintptr_t stream)
 {
-    return hip.hipEventRecord(event, stream) == hipSuccess;
+    return (int)hip.hipEventRecord(event, stream);
 }
 
-static enum ht_gpu_progress query(uintptr_t event)
+static int elapsed(float *ms, uintptr_t from, uintptr_t to)
 {
-    hipError_t result = usable() ? hip.hipEventQuery(event) : hipErrorUnknown;
-
-    return result == hipSuccess         ? HT_GPU_DONE
-           : result == hipErrorNotReady ? HT_GPU_NOT_YET
-                                        : HT_GPU_FAILED;
+    return (int)(usable() ? hip.hipEventElapsedTime(ms, from, to) : hipErrorDeinitialized);
 }
 
-static bool elapsed(float *ms, uintptr_t from, uintptr_t to)
+/*
+ * hipEventQuery looks at the stream that the event was last recorded on, even one that is freed,
+ * and ends any capture there. The time from an event to itself says as much (hip_event.cpp).
+ */
+static int query(uintptr_t event)
 {
-    return hip.hipEventElapsedTime(ms, from, to) == hipSuccess;
+    return elapsed(&(float){0}, event, event);
 }
 
 static void report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
@@ -89,7 +81,16 @@ static void report(const struct ht_gpu_work *work, const struct ht_gpu_place *pl
 }
 
 static struct ht_gpu_driver driver = {
-    enter, leave, may_poll, locate, create, record, query, elapsed, report, NULL,
+    .api = "hip",
+    .title = "HIP",
+    .enter = enter,
+    .leave = leave,
+    .locate = locate,
+    .create = create,
+    .record = record,
+    .query = query,
+    .elapsed = elapsed,
+    .report = report,
 };
 
 void ht_hip_name_function(uintptr_t function, const char *name)
@@ -120,26 +121,6 @@ void ht_hip_kernel(const struct ht_gpu_pair *pair, bool ok, uintptr_t function,
 void ht_hip_collect(bool thoroughly)
 {
     ht_gpu_collect(&driver, thoroughly);
-}
-
-void ht_hip_capture_begins(void)
-{
-    ht_hip_collect(true);
-    captures++;
-}
-
-void ht_hip_capture_ended(hipError_t result)
-{
-    if (result != hipErrorIllegalState && result != hipErrorStreamCaptureWrongThread &&
-        result != hipErrorStreamCaptureUnmatched && captures > 0)
-        captures--;
-}
-
-/* A query looks at the stream that its event was recorded on, even one that is gone. */
-void ht_hip_stream_ends(hipStream_t stream)
-{
-    ht_hip_collect(true);
-    ht_gpu_forget_stream(&driver, stream);
 }
 
 void ht_hip_device_reset(void)

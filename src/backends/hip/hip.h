@@ -14,9 +14,6 @@ void ht_hip_begin(struct ht_gpu_pair *pair, const struct ht_call *call, uintptr_
 void ht_hip_kernel(const struct ht_gpu_pair *pair, bool ok, uintptr_t function,
                    const uint32_t sizes[6], uint64_t shared_bytes);
 void ht_hip_collect(bool thoroughly);
-void ht_hip_capture_begins(void);
-void ht_hip_capture_ended(hipError_t result);
-void ht_hip_stream_ends(hipStream_t stream);
 void ht_hip_device_reset(void);
 
 const char *ht_hip_copy_name(hipMemcpyKind kind);
