@@ -8,6 +8,7 @@
 #include "capture/crash.h"
 
 #include "capture/family.h"
+#include "capture/leaving.h"
 #include "capture/machine.h"
 #include "capture/modules.h"
 #include "capture/process.h"
@@ -200,6 +201,7 @@ static void at_exit(int status, void *unused)
 /* So that it is not taken for a process that was killed. A drop-in may have its own. */
 HT_EXPORT __attribute__((weak)) void _exit(int status) /* NOLINT(bugprone-reserved-identifier) */
 {
+    ht_leaving_drain();
     note_exit(status, true);
     HT_NEXT(_exit)(status);
     __builtin_unreachable();
@@ -207,6 +209,7 @@ HT_EXPORT __attribute__((weak)) void _exit(int status) /* NOLINT(bugprone-reserv
 
 HT_EXPORT __attribute__((weak)) void _Exit(int status) /* NOLINT(bugprone-reserved-identifier) */
 {
+    ht_leaving_drain();
     note_exit(status, true);
     HT_NEXT(_Exit)(status);
     __builtin_unreachable();

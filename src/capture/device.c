@@ -1,6 +1,7 @@
 /* Aligning a device's clock with the host's, from nothing but the launches themselves. */
 #include "capture/device.h"
 
+#include "capture/leaving.h"
 #include "capture/range.h"
 #include "capture/tap.h"
 #include "generated/core.h"
@@ -11,6 +12,7 @@ struct ht_launch ht_device_launched(const struct ht_call *call)
 
     if (!registered && !atomic_exchange(&registered, true))
         ht_process_drain_at_exit();
+    ht_leaving_prepare(); /* again in a forked child, which has no worker */
     atomic_fetch_add_explicit(&ht_process.session.page->device_pending, 1, memory_order_relaxed);
     ht_taps_launched(call->correlation);
     return (struct ht_launch){call->correlation, call->entry_ticks, ht_now(), ht_range_current()};

@@ -4,6 +4,7 @@
  */
 #include "capture/exec.h"
 
+#include "capture/leaving.h"
 #include "capture/modules.h"
 #include "capture/process.h"
 #include "session/text.h"
@@ -129,27 +130,45 @@ static char **carry(char *const *environment, void *room)
 
 HT_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
+    ht_leaving_drain();
     return HT_NEXT(execve)(path, argv, FOLLOWED(envp));
 }
 
 HT_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
+    ht_leaving_drain();
     return HT_NEXT(execvpe)(file, argv, FOLLOWED(envp));
 }
 
 HT_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
+    ht_leaving_drain();
     return HT_NEXT(fexecve)(fd, argv, FOLLOWED(envp));
+}
+
+/* glibc has it from 2.34, as nothing but the system call. */
+HT_EXPORT int exec_at(int folder, const char *path, char *const argv[], char *const envp[],
+                      int flags) __asm__("execveat");
+int exec_at(int folder, const char *path, char *const argv[], char *const envp[], int flags)
+{
+    ht_leaving_drain();
+    return (int)syscall(SYS_execveat, folder, path, argv, FOLLOWED(envp), flags);
 }
 
 HT_EXPORT int execv(const char *path, char *const argv[])
 {
-    return needs_carrying(environ) ? execve(path, argv, environ) : HT_NEXT(execv)(path, argv);
+    if (needs_carrying(environ))
+        return execve(path, argv, environ);
+    ht_leaving_drain();
+    return HT_NEXT(execv)(path, argv);
 }
 
 HT_EXPORT int execvp(const char *file, char *const argv[])
 {
-    return needs_carrying(environ) ? execvpe(file, argv, environ) : HT_NEXT(execvp)(file, argv);
+    if (needs_carrying(environ))
+        return execvpe(file, argv, environ);
+    ht_leaving_drain();
+    return HT_NEXT(execvp)(file, argv);
 }
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };

@@ -2,6 +2,7 @@
 #include "capture/process.h"
 
 #include "capture/exec.h"
+#include "capture/leaving.h"
 #include "capture/loader.h"
 #include "capture/modules.h"
 #include "capture/own_switch.h"
@@ -285,6 +286,7 @@ void ht_process_notice_fork(void)
     if (incarnation->phase != RUNNING && begin(&incarnation->phase)) {
         ht_threads_forked();
         ht_keep_forked();
+        ht_leaving_forked();
         ht_units_forked();
         incarnation->phase = RUNNING;
     }
@@ -308,11 +310,12 @@ static void drain_for_the_last_time(void *unused)
 void ht_process_drain_at_exit(void)
 {
     __cxa_atexit(drain_for_the_last_time, NULL, NULL);
+    ht_leaving_prepare();
 }
 
 bool ht_process_is_exiting(void)
 {
-    return exiting;
+    return exiting || ht_leaving_is_draining();
 }
 
 void ht_process_pause(bool paused)

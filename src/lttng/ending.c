@@ -1,6 +1,10 @@
-/* After `main` calls pthread_exit, a process exits with its last thread. LTTng's must not count. */
+/*
+ * After `main` calls pthread_exit, a process exits with its last thread. LTTng's threads and our
+ * workers must not count.
+ */
 #include "lttng/ending.h"
 
+#include "capture/worker.h"
 #include "session/clock.h"
 #include "session/sys.h"
 
@@ -12,12 +16,12 @@
 #define TASKS "/proc/self/task"
 #define SUFFIX "-ust\n"
 
-static void count_lttng(const char *folder, const char *name, void *count)
+static void count_tracers(const char *folder, const char *name, void *count)
 {
     char path[PATH_MAX], title[32];
     long size = ht_read_file(ht_path(path, "%s/%s/comm", folder, name), title, sizeof title);
 
-    *(size_t *)count += size > 0 && strstr(title, SUFFIX);
+    *(size_t *)count += size > 0 && (strstr(title, SUFFIX) || strstr(title, HT_WORKER_NAME));
 }
 
 static bool program_has_ended(void)
@@ -26,7 +30,7 @@ static bool program_has_ended(void)
     size_t theirs = 0;
 
     /* A listing may miss threads as they come and go. The links are two, and one for each. */
-    ht_list(TASKS, count_lttng, &theirs);
+    ht_list(TASKS, count_tracers, &theirs);
 
     /* The main thread is listed to the last, and so is this one. */
     return stat(TASKS, &status) == 0 && status.st_nlink == 2 + theirs + 2;

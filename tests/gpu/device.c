@@ -14,6 +14,8 @@ static struct stream streams[16];
 static int stream_count = 3, captures;
 static __thread int capture_mode;
 
+_Atomic bool device_stuck;
+
 void device_require(bool condition, const char *rule)
 {
     if (!condition) {
@@ -99,6 +101,8 @@ void device_record(struct event *event, void *stream)
 
 bool device_event_done(const struct event *event)
 {
+    if (device_stuck)
+        device_wait(UINT64_MAX);
     device_require(event->live, "a destroyed event was queried");
     device_require(!captures || capture_mode == RELAXED, "a query broke a capture");
     return device_now() >= event->at;

@@ -26,6 +26,9 @@ struct event {
     const struct stream *stream;
 };
 
+/* Once this is set, a query of an event never returns. */
+extern _Atomic bool device_stuck;
+
 void device_require(bool condition, const char *rule);
 uint64_t device_now(void);
 

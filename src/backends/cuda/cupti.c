@@ -1,8 +1,10 @@
 /* Loading CUPTI, subscribing to it, and taking its buffers. */
 #include "backends/cuda/cupti.h"
 
+#include "capture/leaving.h"
 #include "capture/modules.h"
 #include "capture/table.h"
+#include "capture/worker.h"
 #include "generated/cupti.h"
 #include "session/text.h"
 
@@ -166,30 +168,18 @@ static bool enable_activity(void *handle)
 }
 
 /* CUPTI's own periodic flush gives only full buffers, which a killed process would never see. */
-static void *flush_regularly(void *unused)
+static void flush_regularly(bool asked)
 {
-    for (bool going = true; going;) {
-        ht_sleep(FLUSH_EVERY);
-        ht_lock(&flushing);
-        going = timing;
-        if (going) {
-            cupti.ActivityFlushAll(0);
-            ht_cupti_retire_finished();
-        }
-        ht_unlock(&flushing);
+    (void)asked;
+    ht_lock(&flushing);
+    if (timing) {
+        cupti.ActivityFlushAll(0);
+        ht_cupti_retire_finished();
     }
-    return unused;
+    ht_unlock(&flushing);
 }
 
-static void start_flushing(void)
-{
-    uint64_t mask = ht_signals_block();
-    pthread_t thread;
-
-    if (pthread_create(&thread, NULL, flush_regularly, NULL) == 0)
-        pthread_detach(thread);
-    ht_signals_restore(mask);
-}
+static struct ht_worker flusher = {.job = flush_regularly, .period_ns = FLUSH_EVERY};
 
 static void warn(const char *why)
 {
@@ -217,14 +207,17 @@ void ht_cupti_start(void)
     cupti.EnableDomain(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API);
     timing = ht_process.config.device && enable_activity(handle);
     if (timing)
-        start_flushing();
+        ht_worker_start(&flusher);
     else if (ht_process.config.device)
         warn("CUPTI cannot record activity here");
 }
 
 void ht_cupti_finish(void)
 {
-    if (atomic_exchange(&timing, false)) {
+    if (timing && ht_leaving_is_draining()) {
+        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        ht_cupti_retire_all();
+    } else if (atomic_exchange(&timing, false)) {
         if (ht_lock(&flushing))
             ht_unlock(&flushing);
         cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);

@@ -1,5 +1,6 @@
 /* What librpd_tracer.so exports beyond libhetrace.so, and its start and end. */
 #include "backends/marker/marker.h"
+#include "capture/leaving.h"
 #include "capture/modules.h"
 #include "capture/process.h"
 #include "capture/range.h"
@@ -131,6 +132,7 @@ HT_EXPORT void _exit(int status)
 {
     bool first = HT_SYS(getpid, 0) == first_pid;
 
+    ht_leaving_drain();
     if (first || ht_writers())
         ht_rpd_flush(first);
     HT_NEXT(_exit)(status);
