@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from current_mpis import MPICH, OPEN_MPI
 from harness import BUILD, LLVM_OPENMP, ROOT, hetrace, run
 
 sys.path.insert(0, str(ROOT / "tools"))
@@ -33,6 +34,9 @@ HEADERS = {
     "ze/ze 1.4": ([], 400),
     "opencl/opencl": ([], 180),
     "mpi/mpich": (run("pkg-config", "--cflags", "mpich").stdout.split(), 600),
+    "mpi/mpich 5": ([f"-I{MPICH}/include"], 670),
+    "mpi/standard": ([f"-I{MPICH}/include"], 630),
+    "mpi/openmpi 5": ([f"-I{OPEN_MPI}/include"], 460),
     "mpi/openmpi": (run("pkg-config", "--cflags", "ompi-c").stdout.split(), 400),
     "openmp/ompt": ([f"-idirafter{LLVM_OPENMP}/clang/19/include"], 0),
 }

@@ -16,7 +16,7 @@ static const struct {
     }
     KIND(OPENCL_API, "opencl", "*"),
     KIND(OPENMP_API, "gomp", "*"),
-    KIND(MPI_API, "mpich openmpi", "*"),
+    KIND(MPI_API, "mpich openmpi standard", "*"),
     KIND(CUDA_DRIVER_API, "cuda", "*"),
     KIND(CUDA_RUNTIME_API, "cudart", "*"),
     KIND(NCCL_API, "nccl", "*"),

@@ -10,6 +10,8 @@
 #include "generated/counts.h"
 #include "session/text.h"
 
+#include <string.h>
+
 _Static_assert(sizeof(struct ht_route) == 1 << HT_ROUTE_SHIFT, "machine.S indexes the routes");
 _Static_assert(offsetof(struct ht_route, real) == HT_ROUTE_REAL, "lazy.S reads this member");
 _Static_assert(HT_THUNKS <= UINT16_MAX, "thunks are chained by their numbers");
@@ -70,18 +72,41 @@ bool ht_runtime_owns(const struct ht_symbol *symbol, const struct link_map *modu
     return false;
 }
 
+/* Whether a library that matches is `user`, or is needed by it. A `user` of NULL stands for any. */
+static bool uses_library(const struct link_map *user, const char *pattern)
+{
+    HT_EACH_MODULE (library, ht_first_module()) {
+        if (ht_list_matches(pattern, ht_elf_name(library)) &&
+            (!user || user == library || ht_elf_needs(user, library)))
+            return true;
+    }
+    return false;
+}
+
 bool ht_unit_accepts(unsigned unit, const struct link_map *module, const struct ht_symbol *symbol)
 {
     const struct ht_unit_info *info = &ht_unit_infos[unit];
 
     if (!module || (info->reject[0] && ht_elf_symbol(module, info->reject)))
         return false;
-    if (!info->detect[0] || ht_find_among_needed(module, info->detect, NULL).address)
+
+    bool by_file = strchr(info->detect, '.');
+    if (!info->detect[0] || (by_file ? uses_library(module, info->detect)
+                                     : !!ht_find_among_needed(module, info->detect, NULL).address))
         return true;
 
     /* Another tool's interposer need not be linked to the runtime that it stands in front of. */
     return ht_module_came_with_program(module) && !ht_runtime_owns(symbol, module) &&
-           ht_find_next(info->detect).address;
+           (by_file ? uses_library(NULL, info->detect) : !!ht_find_next(info->detect).address);
+}
+
+/* Without its underscore a Fortran name may be anyone's: R's MPI package has an mpi_send in C. */
+static bool is_namesake(const struct ht_symbol *symbol, const struct link_map *module)
+{
+    const char *name = ht_symbol_name(symbol);
+
+    return symbol->kind == HT_SYMBOL_FORTRAN && name[strlen(name) - 1] != '_' &&
+           !ht_runtime_owns(symbol, module);
 }
 
 static void choose_function(void *pointer)
@@ -100,7 +125,7 @@ static void choose_function(void *pointer)
         if (function && (!chosen || ht_unit_accepts(unit, runtime, symbol)))
             chosen = function;
     }
-    route->function = chosen;
+    route->function = is_namesake(symbol, runtime) ? NULL : chosen;
 }
 
 /* If there is no such function, the loader gets the slot back, and ends the program its own way. */
@@ -126,6 +151,8 @@ static void *choose_entry(struct ht_route *route)
     if (ht_process_leaves_out(route->symbol->apis))
         return route->real;
     ht_with_modules(choose_function, route);
+    if (!route->function)
+        return route->real;
     return route->symbol->kind == HT_SYMBOL_FORTRAN ? ht_fortran_wrapper(route->function)
                                                     : route->function->wrapper;
 }

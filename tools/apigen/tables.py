@@ -21,11 +21,26 @@ class Symbol:
     target: str
 
 
-def fortran_names(name: str, endings: str) -> list[str]:
-    """`MPI_Send_c`, the large-count form, is `mpi_send_f08ts_large_`."""
-    stem, large = (name[:-2], "large_") if name.endswith("_c") else (name, "")
-    wanted = [e for word in endings.split() for e in expand_braces(word) if "f08" in e or not large]
-    return [f"{stem.lower()}{ending}{large}" for ending in wanted]
+def fortran_names(name: str, form: str) -> list[str]:
+    """The names that MPI's Fortran libraries have for a C function, with their profiling twins.
+
+    A `buffer` of any type is passed by descriptor in MPICH's mpi_f08, whose names then say `f08ts`.
+    A `pointer` that comes back may be a C_PTR, which has a routine of its own.
+    """
+    if form not in ("", "yes", "buffer", "pointer"):
+        raise ApiError(f"{name}: `fortran` is yes, buffer or pointer")
+    if not form:
+        return []
+    stem = name.lower()[len("mpi_") :]
+    f08 = "f08{,ts}" if form == "buffer" else "f08"
+    if stem.endswith("_c"):
+        # MPICH 4.0 spells large counts in the second way.
+        patterns = [f"{{,p}}mpi_{stem}_{f08}_", f"pmpir_{stem}_{f08}_"]
+        patterns += [f"{{mpi,pmpir}}_{stem[:-2]}_{f08}_large_"]
+    else:
+        plain = f"{{,p}}mpi_{stem}" + "{,_cptr}" * (form == "pointer")
+        patterns = [plain + "{,_,__}", plain.upper(), f"{{mpi,pmpi,pmpir}}_{stem}_{f08}_"]
+    return [spelled for pattern in patterns for spelled in expand_braces(pattern)]
 
 
 def symbols_of(units: list[Unit]) -> list[Symbol]:
@@ -37,8 +52,7 @@ def symbols_of(units: list[Unit]) -> list[Symbol]:
             if unit.setting("alias"):
                 symbols.append(Symbol(unit.setting("alias") + name, api, "ALIAS", name))
             for spelled in fortran_names(name, notes.get("fortran", "")):
-                prefixes = {"", unit.setting("alias").lower() * (spelled == f"{name.lower()}_")}
-                symbols += [Symbol(prefix + spelled, api, "FORTRAN", name) for prefix in prefixes]
+                symbols.append(Symbol(spelled, api, "FORTRAN", name))
         for name in unit.setting("tools").split():
             symbols.append(Symbol(name, api, "TOOL", f"ht_tool_{name}"))
         for symbol in symbols:

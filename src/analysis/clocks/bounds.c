@@ -172,6 +172,7 @@ static void shift_roughly(struct ht_trace *trace)
 /*
  * Where calls are missing nothing can be paired. All that is left is that MPI_Init, though the
  * standard does not say so, waits for the other ranks in both Open MPI and MPICH.
+ * MPI_Session_init need not.
  */
 static void add_starts(struct gathering *gathering, const struct ht_mpi_job *job,
                        const struct ht_steps *steps, const struct ht_dict *started)
@@ -182,7 +183,8 @@ static void add_starts(struct gathering *gathering, const struct ht_mpi_job *job
         const struct ht_mpi_rank *rank = ht_mpi_rank_of(job, *process);
         const uint64_t *ended = ht_dict_find(started, &(*process)->index, sizeof(size_t));
 
-        if (!rank || !rank->world || !rank->world->lacks || !rank->init.time_ns || !ended)
+        if (!rank || !rank->world || !rank->world->lacks || !rank->init.time_ns || !ended ||
+            rank->session.class)
             continue;
 
         struct start {

@@ -188,7 +188,8 @@ void ht_hang_mpi_link(struct ht_hang *hang, const struct ht_traced_thread *threa
     if (!rank || !rank->world)
         return;
     if (ht_class_has_role(party->at.class, "mpi", "finalize")) {
-        ht_party_await(party, rest_of(hang, rank->world, false));
+        if (rank->finalize.class)
+            ht_party_await(party, rest_of(hang, rank->world, false));
         return;
     }
     if (party->polls && ht_class_has_role(party->at.class, "mpi", "probe")) {

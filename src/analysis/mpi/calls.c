@@ -42,7 +42,7 @@ static void end_probe(struct ht_mpi_turn *turn)
 {
     struct ht_mpi_handles *handles = turn->rank->handles;
     struct ht_mpi_values message = ht_mpi_values(turn->exit, HT_MPI_F_MESSAGE);
-    struct ht_mpi_status status = ht_mpi_status(turn->exit, 0);
+    struct ht_mpi_status status = ht_mpi_status(turn, 0);
     uint64_t handle = ht_mpi_item(message, 0);
 
     if (!turn->frame->ops[0] && status.known)
@@ -83,20 +83,50 @@ static void receive_probed(struct ht_mpi_turn *turn)
     op->has_request = turn->entry.class->fields[HT_MPI_F_REQUESTS];
 }
 
+/* MPI is in use from the first MPI_Init or MPI_Session_init, until each has been finalized. */
+static void begin_instance(struct ht_mpi_turn *turn)
+{
+    struct ht_mpi_rank *rank = turn->rank;
+
+    if (!rank->init.class)
+        rank->init = turn->call.at;
+    if (turn->entry.class->action == HT_MPI_ON_SESSION)
+        rank->session = turn->call.at;
+    else
+        rank->needs_finalize = true;
+    rank->handles->instances++;
+    rank->finalize = (struct ht_moment){0};
+    rank->finalized = false;
+}
+
+static void end_instance(struct ht_mpi_turn *turn)
+{
+    struct ht_mpi_rank *rank = turn->rank;
+    bool of_session = ht_class_field(turn->entry.record->class, "session");
+
+    /* MPICH may refuse to end a session whose objects are still in use. */
+    if (turn->failed && of_session) {
+        rank->finalize = (struct ht_moment){0};
+        return;
+    }
+    rank->needs_finalize &= of_session;
+    rank->handles->instances -= rank->handles->instances > 0;
+    rank->finalized = !rank->handles->instances;
+}
+
 void ht_mpi_enter(struct ht_mpi_turn *turn)
 {
     switch (turn->entry.class->action) {
     case HT_MPI_ON_INIT:
-        turn->rank->init = turn->call.at;
+    case HT_MPI_ON_SESSION:
+        begin_instance(turn);
         break;
     case HT_MPI_ON_FINALIZE:
-        turn->rank->finalize = turn->call.at;
+        if (turn->rank->handles->instances <= 1)
+            turn->rank->finalize = turn->call.at;
         break;
     case HT_MPI_ON_ABORT:
         turn->rank->aborted = true;
-        break;
-    case HT_MPI_ON_SESSION:
-        turn->rank->has_session = true;
         break;
     case HT_MPI_ON_FREE_COMMUNICATOR:
         ht_mpi_leave_comm(turn);
@@ -132,7 +162,7 @@ void ht_mpi_enter(struct ht_mpi_turn *turn)
 
 static void end_posting(struct ht_mpi_turn *turn, struct ht_mpi_op *op)
 {
-    struct ht_mpi_status status = ht_mpi_status(turn->exit, 0);
+    struct ht_mpi_status status = ht_mpi_status(turn, 0);
 
     op->posted.end_ns = turn->call.end_ns;
     if (op->kind == HT_MPI_COLLECTIVE)
@@ -151,8 +181,12 @@ static void end_posting(struct ht_mpi_turn *turn, struct ht_mpi_op *op)
 void ht_mpi_leave(struct ht_mpi_turn *turn)
 {
     switch (turn->entry.class->action) {
+    case HT_MPI_ON_INIT:
+    case HT_MPI_ON_SESSION:
+        turn->rank->handles->instances -= turn->failed && turn->rank->handles->instances;
+        break;
     case HT_MPI_ON_FINALIZE:
-        turn->rank->finalized = true;
+        end_instance(turn);
         break;
     case HT_MPI_ON_FREE_COMMUNICATOR:
         ht_mpi_leave_comm(turn);

@@ -3,6 +3,7 @@
 
 static const char *const actions[] = {
     [HT_MPI_ON_WORLD] = "world",
+    [HT_MPI_ON_STATUS_LAYOUT] = "status_layout",
     [HT_MPI_ON_COMMUNICATOR] = "communicator",
     [HT_MPI_ON_DATATYPE] = "datatype",
     [HT_MPI_ON_COMPLETED] = "completed",
@@ -82,6 +83,20 @@ static const struct ht_field *member(const struct ht_type *type, const char *nam
                                                                                             : NULL;
 }
 
+static struct ht_mpi_status_layout layout_of(const struct ht_type *status)
+{
+    const struct ht_field *flag = member(status, "cancelled"), *whole = member(status, "ucount");
+    const struct ht_field *low = member(status, "count_lo");
+    const struct ht_field *high = member(status, "count_hi_and_cancelled");
+
+    if (flag && whole)
+        return (struct ht_mpi_status_layout){true, flag->offset, whole->offset, whole->offset + 4,
+                                             0};
+    if (low && high)
+        return (struct ht_mpi_status_layout){true, high->offset, low->offset, high->offset, 1};
+    return (struct ht_mpi_status_layout){0};
+}
+
 void ht_mpi_class_learn(struct ht_mpi_class *known, const struct ht_event_class *class)
 {
     known->action = choice(class, "mpi", actions, HT_COUNT(actions));
@@ -98,9 +113,7 @@ void ht_mpi_class_learn(struct ht_mpi_class *known, const struct ht_event_class 
     if (status) {
         known->source = member(status->type, "MPI_SOURCE");
         known->tag = member(status->type, "MPI_TAG");
-        known->cancelled = member(status->type, "cancelled,count_hi_and_cancelled");
-        known->bytes = member(status->type, "ucount,count_lo");
-        known->bytes_high = member(status->type, "count_hi_and_cancelled");
+        known->layout = layout_of(status->type);
     }
 }
 
@@ -137,27 +150,30 @@ int32_t ht_mpi_rank_or_tag(struct ht_mpi_event event, unsigned field)
     return strcmp(name, "MPI_ROOT") == 0 ? HT_MPI_IS_ROOT : value;
 }
 
-static uint64_t read_member(const uint8_t *status, const struct ht_field *field)
+static uint64_t word_at(struct ht_mpi_values statuses, size_t index, size_t offset)
 {
-    return field ? ht_read_unsigned(status + field->offset, field->type->size) : 0;
+    size_t size = statuses.type->size;
+
+    return offset + 4 <= size ? ht_read_unsigned(statuses.at + index * size + offset, 4) : 0;
 }
 
-struct ht_mpi_status ht_mpi_status(struct ht_mpi_event event, size_t index)
+struct ht_mpi_status ht_mpi_status_in(struct ht_mpi_event event, size_t index,
+                                      const struct ht_mpi_status_layout *announced)
 {
     const struct ht_mpi_class *class = event.class;
+    const struct ht_mpi_status_layout *layout = class->layout.known ? &class->layout : announced;
     struct ht_mpi_values values = ht_mpi_values(event, HT_MPI_F_STATUSES);
 
-    if (index >= values.count || !class->source)
+    if (index >= values.count || !class->source || !class->tag)
         return (struct ht_mpi_status){0};
 
-    const uint8_t *at = values.at + index * values.type->size;
+    uint64_t high = word_at(values, index, layout->high) >> layout->high_shift;
     return (struct ht_mpi_status){
         .known = true,
-        .cancelled = read_member(at, class->cancelled) & 1,
-        .source = (int32_t)read_member(at, class->source),
-        .tag = (int32_t)read_member(at, class->tag),
-        .bytes = (int64_t)(read_member(at, class->bytes) |
-                           read_member(at, class->bytes_high) >> 1 << 32),
+        .cancelled = layout->known && word_at(values, index, layout->cancelled) & 1,
+        .source = (int32_t)word_at(values, index, class->source->offset),
+        .tag = (int32_t)word_at(values, index, class->tag->offset),
+        .bytes = layout->known ? (int64_t)(high << 32 | word_at(values, index, layout->low)) : -1,
     };
 }
 

@@ -1,4 +1,4 @@
-/* Reading MPI's events alike for both binary interfaces, by the standard's names for parameters. */
+/* Reading MPI's events alike for every binary interface, by the standard's names for parameters. */
 #ifndef HT_ANALYSIS_MPI_FIELDS_H
 #define HT_ANALYSIS_MPI_FIELDS_H
 
@@ -8,6 +8,7 @@
 enum ht_mpi_action {
     HT_MPI_ON_NOTHING,
     HT_MPI_ON_WORLD,
+    HT_MPI_ON_STATUS_LAYOUT,
     HT_MPI_ON_COMMUNICATOR,
     HT_MPI_ON_DATATYPE,
     HT_MPI_ON_COMPLETED,
@@ -52,13 +53,21 @@ enum ht_mpi_field {
     HT_MPI_FIELDS,
 };
 
+/* The offsets of the 32-bit words in which a status holds what the standard hides. */
+struct ht_mpi_status_layout {
+    bool known;
+    size_t cancelled, low, high;
+    unsigned high_shift; /* how many bits of the size's high word are not the size's */
+};
+
 /* What one kind of event has. */
 struct ht_mpi_class {
     enum ht_mpi_action action;
     enum ht_mpi_flow flow;
     bool persistent, buffered, synchronous, makes_window, frees_window;
     const struct ht_field *fields[HT_MPI_FIELDS];
-    const struct ht_field *source, *tag, *cancelled, *bytes, *bytes_high; /* within a status */
+    const struct ht_field *source, *tag; /* within a status */
+    struct ht_mpi_status_layout layout;  /* not known in the standard ABI */
 };
 
 void ht_mpi_class_learn(struct ht_mpi_class *known, const struct ht_event_class *class);
@@ -107,10 +116,12 @@ int32_t ht_mpi_rank_or_tag(struct ht_mpi_event event, unsigned field);
 struct ht_mpi_status {
     bool known, cancelled;
     int32_t source, tag;
-    int64_t bytes;
+    int64_t bytes; /* -1 if the layout is not known, and then neither is `cancelled` */
 };
 
-struct ht_mpi_status ht_mpi_status(struct ht_mpi_event event, size_t index);
+/* `announced` is the layout that the process gave, for where the event's type has none. */
+struct ht_mpi_status ht_mpi_status_in(struct ht_mpi_event event, size_t index,
+                                      const struct ht_mpi_status_layout *announced);
 
 /* Whether a call that failed has still taken a message, which did not fit. */
 bool ht_mpi_truncated(const struct ht_record *exit);

@@ -86,12 +86,26 @@ static void drop_frame(struct ht_mpi_job *job, struct ht_mpi_frame *frame)
     *frame = (struct ht_mpi_frame){0};
 }
 
+static void learn_layout(struct ht_mpi_status_layout *layout, const struct ht_record *record)
+{
+    *layout = (struct ht_mpi_status_layout){
+        .known = true,
+        .cancelled = (uint8_t)ht_record_number(record, "cancelled"),
+        .low = (uint8_t)ht_record_number(record, "low"),
+        .high = (uint8_t)ht_record_number(record, "high"),
+        .high_shift = ht_record_number(record, "high_shift") & 1,
+    };
+}
+
 static void take_instant(struct ht_mpi_turn *turn, const struct ht_mpi_thread *thread)
 {
     switch (turn->entry.class->action) {
     case HT_MPI_ON_WORLD:
         ht_mpi_join_world(turn);
         note_gaps(turn->rank);
+        break;
+    case HT_MPI_ON_STATUS_LAYOUT:
+        learn_layout(&turn->rank->handles->layout, turn->entry.record);
         break;
     case HT_MPI_ON_COMMUNICATOR:
         ht_mpi_join_comm(turn, thread->last_call);
@@ -170,8 +184,15 @@ const struct ht_mpi_op *ht_mpi_op_of(const struct ht_mpi_job *job, const struct 
 
 void ht_mpi_finish(struct ht_mpi_job *job)
 {
-    HT_EACH (rank, job->ranks)
-        note_gaps(*rank);
+    HT_EACH (each, job->ranks) {
+        struct ht_mpi_rank *rank = *each;
+
+        note_gaps(rank);
+
+        /* A process that lives on after its last session may have been about to open another. */
+        if (rank && rank->session.class && rank->finalized && !rank->process->exited)
+            rank->finalize = (struct ht_moment){0};
+    }
     ht_mpi_collectives_finish(job);
     ht_mpi_messages_finish(job);
     HT_EACH (rank, job->ranks) {

@@ -32,12 +32,16 @@ enum {
 struct ht_mpi_rank {
     size_t index; /* from 0, in the order first seen */
     const struct ht_traced_process *process;
-    struct ht_mpi_world *world; /* NULL until MPI_Init has returned */
-    int32_t number;             /* in MPI_COMM_WORLD */
+    struct ht_mpi_world *world; /* NULL until MPI_Init or MPI_Session_init has returned */
+    int32_t number;             /* in MPI_COMM_WORLD, or a session's mpi://WORLD */
 
-    struct ht_moment init, finalize; /* zero until they are called */
-    bool finalized;                  /* MPI_Finalize has returned */
-    bool aborted, has_session;
+    /* Each is zero until there is such a call. */
+    struct ht_moment init;     /* its first MPI_Init or MPI_Session_init */
+    struct ht_moment session;  /* its last MPI_Session_init */
+    struct ht_moment finalize; /* the MPI_Finalize or MPI_Session_finalize that leaves none open */
+    bool finalized;            /* that call has returned */
+    bool needs_finalize;       /* it has called MPI_Init, and not come back from MPI_Finalize */
+    bool aborted;
     bool unfollowed; /* it has used a communicator that the model does not know */
     bool threaded;   /* more than one of its threads has communicated */
     bool concurrent; /* and two did so at once, so their order is not known */

@@ -68,6 +68,8 @@ void ht_mpi_end(const struct ht_mpi_turn *turn, struct ht_mpi_op *op, enum ht_mp
     /* Runtimes leave parts of a status unset, so it is asked only what the program could ask. */
     op->state = op->cancelling && status.cancelled ? HT_MPI_WITHDRAWN : state;
     op->completed = turn->call;
+    if (op->cancelling && status.bytes < 0 && op->rank->world)
+        op->rank->world->lacks = "this MPI's statuses do not show what was cancelled";
     if (op->kind == HT_MPI_RECEIVE && status.known)
         op->arrived = status.bytes;
     ht_mpi_message_update(turn->job, op, status);
@@ -103,7 +105,7 @@ struct ht_mpi_data ht_mpi_data_of(const struct ht_mpi_turn *turn, bool received)
 {
     uint64_t address = ht_mpi_number(turn->entry, HT_MPI_F_BUFFER + received);
 
-    /* MPI_IN_PLACE is 1 in Open MPI and -1 in MPICH. */
+    /* MPI_IN_PLACE is -1 in MPICH, and 1 elsewhere. */
     return (struct ht_mpi_data){
         .used = true,
         .in_place = address == 1 || address == UINT64_MAX,

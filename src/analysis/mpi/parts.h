@@ -26,6 +26,8 @@ struct ht_mpi_handles {
     struct ht_dict requests; /* struct ht_mpi_request */
     struct ht_dict messages; /* the receive that a matched probe began */
     struct ht_mpi_binding world, self;
+    struct ht_mpi_status_layout layout;
+    size_t instances; /* its open sessions, and one between MPI_Init and MPI_Finalize */
 
     const char *filtered;                  /* why its options leave MPI calls out, or NULL */
     const struct ht_event_class *ordinary; /* a call that is no bookkeeping */
@@ -75,6 +77,11 @@ struct ht_mpi_turn {
     struct ht_mpi_frame *frame;
     bool failed;
 };
+
+static inline struct ht_mpi_status ht_mpi_status(const struct ht_mpi_turn *turn, size_t index)
+{
+    return ht_mpi_status_in(turn->exit, index, &turn->rank->handles->layout);
+}
 
 /* comms.c */
 void ht_mpi_join_world(struct ht_mpi_turn *turn);

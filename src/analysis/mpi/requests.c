@@ -97,7 +97,7 @@ static void complete(struct ht_mpi_turn *turn, struct ht_mpi_values handles)
         return;
     for (size_t i = 0; i < (all ? handles.count : indices.count); i++)
         end_oldest(turn, ht_mpi_item(handles, all ? i : ht_mpi_item(indices, i)), HT_MPI_DONE,
-                   ht_mpi_status(turn->exit, i), waited);
+                   ht_mpi_status(turn, i), waited);
 }
 
 void ht_mpi_follow_requests(struct ht_mpi_turn *turn)

@@ -23,6 +23,7 @@ static const struct ht_mpi_element elements[] = {
     {"MPI_INT", 4, 'i'},
     {"MPI_LONG", 8, 'i'},
     {"MPI_LONG_LONG_INT", 8, 'i'},
+    {"MPI_LONG_LONG", 8, 'i'},
     {"MPI_INT16_T", 2, 'i'},
     {"MPI_INT32_T", 4, 'i'},
     {"MPI_INT64_T", 8, 'i'},
@@ -33,6 +34,7 @@ static const struct ht_mpi_element elements[] = {
     {"MPI_INTEGER2", 2, 'i'},
     {"MPI_INTEGER4", 4, 'i'},
     {"MPI_INTEGER8", 8, 'i'},
+    {"MPI_INTEGER16", 16, 'i'},
     {"MPI_UNSIGNED_SHORT", 2, 'u'},
     {"MPI_UNSIGNED", 4, 'u'},
     {"MPI_UNSIGNED_LONG", 8, 'u'},
@@ -68,6 +70,7 @@ static const struct ht_mpi_element elements[] = {
     {"MPI_LOGICAL2", 2, 'b'},
     {"MPI_LOGICAL4", 4, 'b'},
     {"MPI_LOGICAL8", 8, 'b'},
+    {"MPI_LOGICAL16", 16, 'b'},
 };
 
 static const char *const pairs[][3] = {

@@ -226,8 +226,8 @@ static void stand_down(struct ht_mpi_check *check, const struct ht_mpi_rank *ran
     const struct ht_mpi_world *world = rank->world;
     const char *lacks = world ? world->lacks : ht_mpi_lacks(rank);
 
-    if (!world && !lacks && (rank->has_session || rank->unfollowed))
-        lacks = "MPI_Init was not called";
+    if (!world && !lacks && rank->unfollowed)
+        lacks = "MPI's start is not in the trace";
     for (size_t rule = 0; rule < HT_MPI_RULES; rule++) {
         bool across = rule <= HT_MPI_COLLECTIVE_MISMATCH || rule == HT_MPI_DEADLOCK ||
                       (rule >= HT_MPI_WINDOW_BOUNDS && rule <= HT_MPI_UNPORTABLE_TYPE);

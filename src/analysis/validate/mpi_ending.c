@@ -23,8 +23,7 @@ static void check_too_soon_or_late(struct ht_mpi_check *check,
     bool has_called =
         process->index < check->has_called.count && check->has_called.items[process->index];
 
-    if (!ht_class_field(call->entry.class, "comm") ||
-        (rank && (rank->has_session || rank->aborted)))
+    if (!ht_class_field(call->entry.class, "comm") || (rank && rank->aborted))
         return;
     if (rank && rank->finalized && call->time_ns > rank->finalize.time_ns) {
         struct ht_finding *finding = HT_MPI_FIND(
@@ -254,6 +253,7 @@ void ht_mpi_check_ending(struct ht_mpi_check *check)
     HT_EACH (each, check->subjects) {
         struct ht_mpi_subject *subject = *each;
         const struct ht_mpi_rank *rank = subject->rank;
+        bool in_session = rank->session.class && !rank->needs_finalize;
 
         subject->awaited = NULL;
         if (!ht_mpi_is_whole(rank))
@@ -261,8 +261,9 @@ void ht_mpi_check_ending(struct ht_mpi_check *check)
         if (subject->caller)
             check_waits(check, subject);
         else if (rank->process->exited && !rank->finalize.class && !rank->aborted)
-            HT_MPI_FIND(check, HT_MPI_MISSING_FINALIZE, rank->init,
-                        "the process exits without calling MPI_Finalize");
+            HT_MPI_FIND(check, HT_MPI_MISSING_FINALIZE, in_session ? rank->session : rank->init,
+                        "the process exits without calling %s",
+                        in_session ? "MPI_Session_finalize" : "MPI_Finalize");
     }
     HT_EACH (subject, check->subjects) {
         if (if_stuck(check, (*subject)->rank))

@@ -5,9 +5,7 @@
 #ifndef HT_BACKENDS_MPI_DESCRIBE_H
 #define HT_BACKENDS_MPI_DESCRIBE_H
 
-#include "backends/mpi/aborts.h"
-#include "backends/mpi/mpi.h"
-#include "session/job.h"
+#include "backends/mpi/start.h"
 
 /* A group, by the world rank of its first member and, if asked for, a hash of them all. */
 struct ht_mpi_side {
@@ -16,19 +14,20 @@ struct ht_mpi_side {
 };
 
 /* Not inlined, as its arrays would swell a wrapper's frame. */
-static __attribute__((noinline, unused)) struct ht_mpi_side ht_mpi_side(MPI_Comm comm, bool remote,
-                                                                        bool whole)
+static __attribute__((noinline, unused)) struct ht_mpi_side
+ht_mpi_side(MPI_Comm comm, MPI_Session session, bool remote, bool whole)
 {
     struct ht_mpi_side side = {-1, 0};
     int size = !whole ? 1 : remote ? ht_mpi_remote_size(comm) : ht_mpi_size(comm);
     int own[64], in_world[HT_COUNT(own)] = {-1};
-    MPI_Group group = 0, world = 0;
+    MPI_Group group = 0, world = ht_mpi_world_group(session);
 
+    if (!world)
+        return side;
     if (remote)
         HT_MPI_ASK(MPI_Comm_remote_group, comm, &group);
     else
         HT_MPI_ASK(MPI_Comm_group, comm, &group);
-    HT_MPI_ASK(MPI_Comm_group, ht_mpi_world(), &world);
     for (int done = 0, count; done < size; done += count) {
         count = HT_MIN(size - done, (int)HT_COUNT(own));
         for (int i = 0; i < count; i++)
@@ -46,37 +45,16 @@ static __attribute__((noinline, unused)) struct ht_mpi_side ht_mpi_side(MPI_Comm
     return side;
 }
 
-static inline uint64_t ht_mpi_id(MPI_Comm comm)
-{
-    return ht_table_get(&ht_mpi_ids, (uintptr_t)comm);
-}
-
-static inline void ht_mpi_started(bool ok)
-{
-    if (!ok)
-        return;
-
-    struct ht_job job = ht_job_identify();
-    int rank = ht_mpi_rank(ht_mpi_world()), size = ht_mpi_size(ht_mpi_world());
-    ht_process_set_rank(rank);
-    ht_mpi_watch_aborts();
-    ht_filters_note_rank(&ht_process.session.page->matches, &ht_process.config, rank);
-    ht_table_put(&ht_mpi_ids, (uintptr_t)ht_mpi_world(), HT_MPI_WORLD_ID);
-    ht_table_put(&ht_mpi_ids, (uintptr_t)HT_MPI_HANDLE(MPI_COMM_SELF), HT_MPI_SELF_ID);
-
-    /* Under a launcher that we do not know, each rank would draw an id of its own. */
-    HT_MPI_EMIT(world, job.size > 1 || size == 1 ? job.id : 0, rank, size);
-}
-
 /* `like` is asked in place of `comm`, which MPI_Comm_idup hands out before it may be used. */
-static inline void ht_mpi_describe(MPI_Comm comm, MPI_Comm like, uint64_t id)
+static inline void ht_mpi_describe(MPI_Comm comm, MPI_Comm like, MPI_Session session, uint64_t id)
 {
     if (!id || comm == HT_MPI_HANDLE(MPI_COMM_NULL))
         return;
+    ht_table_put(&ht_mpi_sessions, (uintptr_t)comm, (uintptr_t)session);
 
     bool inter = ht_mpi_is_inter(like);
-    int leader = ht_mpi_side(like, false, false).leader;
-    int other = inter ? ht_mpi_side(like, true, false).leader : leader;
+    int leader = ht_mpi_side(like, session, false, false).leader;
+    int other = inter ? ht_mpi_side(like, session, true, false).leader : leader;
 
     /* One call may make many communicators, which differ in their first member. */
     id = ht_mpi_mix(id, (uint64_t)HT_MIN(leader, other));
@@ -89,21 +67,23 @@ static inline void ht_mpi_describe(MPI_Comm comm, MPI_Comm like, uint64_t id)
 static inline void ht_mpi_derived(bool ok, MPI_Comm parent, const MPI_Comm *comm, bool is_copy)
 {
     if (ok)
-        ht_mpi_describe(*comm, is_copy ? parent : *comm, ht_mpi_next_id(ht_mpi_id(parent)));
+        ht_mpi_describe(*comm, is_copy ? parent : *comm, HT_MPI_SESSION_OF(parent),
+                        ht_mpi_next_id(ht_mpi_id(parent)));
 }
 
 /* For a call that only the new members make. `salt` tells apart those that may run at once. */
-static inline void ht_mpi_assembled(bool ok, const MPI_Comm *comm, uint64_t salt)
+static inline void ht_mpi_assembled(bool ok, const MPI_Comm *comm, MPI_Session session,
+                                    uint64_t salt)
 {
-    /* A program that uses sessions alone has no MPI_COMM_WORLD to ask. */
-    if (!ok || *comm == HT_MPI_HANDLE(MPI_COMM_NULL) || !ht_mpi_id(ht_mpi_world()))
+    if (!ok || *comm == HT_MPI_HANDLE(MPI_COMM_NULL))
         return;
 
-    struct ht_mpi_side local = ht_mpi_side(*comm, false, true), remote = {0};
+    struct ht_mpi_side local = ht_mpi_side(*comm, session, false, true), remote = {0};
     if (ht_mpi_is_inter(*comm))
-        remote = ht_mpi_side(*comm, true, true);
+        remote = ht_mpi_side(*comm, session, true, true);
     if (local.leader >= 0 && remote.leader >= 0)
-        ht_mpi_describe(*comm, *comm, ht_mpi_next_id(ht_mpi_mix(local.hash + remote.hash, salt)));
+        ht_mpi_describe(*comm, *comm, session,
+                        ht_mpi_next_id(ht_mpi_mix(local.hash + remote.hash, salt)));
 }
 
 #define HT_MPI_TEXT_SALT(ok, text) ((ok) ? ht_hash(HT_HASH_SEED, text, strlen(text)) : 0)

@@ -16,8 +16,11 @@
 #define ht_mpi_received HT_MPI_NAME(HT_UNIT, received)
 uint64_t ht_mpi_received(const struct MPI_Status *status);
 
-/* Open MPI's predefined handles are addresses, for which the model has small numbers. */
-#if MPI_COMM_WORLD < 4096
+/* Only for the standard ABI, which leaves part of a status undefined. */
+void ht_mpi_describe_statuses(void);
+
+/* Open MPI's predefined handles are addresses, which the model numbers from 1. */
+#if MPI_COMM_WORLD < 256
 #define HT_MPI_HANDLE(constant) ht_symbolic_address(constant)
 #else
 #define HT_MPI_HANDLE(constant) (constant)

@@ -3,7 +3,8 @@
 
 #include "session/text.h"
 
-struct ht_table ht_mpi_plans, ht_mpi_ids;
+struct ht_table ht_mpi_plans, ht_mpi_ids, ht_mpi_sessions;
+_Atomic bool ht_mpi_announced;
 static struct ht_table offspring;
 
 struct block {
@@ -35,7 +36,15 @@ void ht_mpi_forget(uintptr_t comm)
     if (id > HT_MPI_SELF_ID) {
         ht_table_put(&offspring, id, 0);
         ht_table_put(&ht_mpi_ids, comm, 0);
+        ht_table_put(&ht_mpi_sessions, comm, 0);
     }
+}
+
+uintptr_t ht_mpi_session_of(uintptr_t handle)
+{
+    uintptr_t session = handle ? ht_table_get(&ht_mpi_sessions, handle) : 0;
+
+    return session && ht_table_get(&ht_mpi_sessions, session) == session ? session : 0;
 }
 
 /* Each writer keeps the blocks of its last call, so that a loop of polls makes no system call. */
@@ -86,7 +95,8 @@ bool ht_mpi_poll_is_hidden(const struct ht_call *call, const char *name)
 
 static void forked(void)
 {
-    ht_mpi_plans = ht_mpi_ids = offspring = (struct ht_table){0};
+    ht_mpi_plans = ht_mpi_ids = ht_mpi_sessions = offspring = (struct ht_table){0};
+    ht_mpi_announced = false;
 }
 
 const struct ht_backend ht_mpi_backend = {.forked = forked};
