@@ -1,6 +1,7 @@
-/* Deciding whether every rank runs this command, and speaking either of MPI's binary interfaces. */
+/* Deciding whether every rank runs this command, and speaking each of MPI's binary interfaces. */
 #include "cli/team.h"
 
+#include "schema/catalog.h"
 #include "session/clock.h"
 #include "session/job.h"
 #include "session/sys.h"
@@ -20,11 +21,15 @@
 #define PAUSE (20 * HT_MILLISECOND)
 #define LONGEST_MESSAGE ((size_t)1 << 30)
 
+/* Open MPI's plugins look for its symbols in the global scope. */
+#define OPEN_FLAGS (RTLD_LAZY | RTLD_GLOBAL)
+
 /* MPI_Init takes longer in a larger job. */
 #define INIT_MS 30000
 #define INIT_MS_A_RANK 10
 
-/* Open MPI's handles are addresses, and MPICH's are ints. Either goes in one register. */
+/* MPICH's handles are ints, and the other interfaces' are addresses. Either goes in one register.
+ */
 typedef uintptr_t handle;
 
 static struct {
@@ -38,13 +43,16 @@ static struct {
     int (*exchange)(const void *out, int count, handle type, void *in, int each, handle as,
                     handle comm);
     handle world, byte, no_status;
+    int funneled;
 } mpi;
 
 enum {
-    THREAD_FUNNELED = 1,
     MPICH_WORLD = 0x44000000,
     MPICH_BYTE = 0x4c00010d,
-    MPICH_NO_STATUS = 1
+    MPICH_NO_STATUS = 1,
+    STANDARD_WORLD = 0x101,
+    STANDARD_BYTE = 0x247,
+    STANDARD_FUNNELED = 1024,
 };
 
 struct roll {
@@ -100,6 +108,27 @@ static bool is_the_jobs_program(const struct ht_job *job)
            all_here_are_alike(job->local_size);
 }
 
+static void *open_any(const char *names)
+{
+    const char *item;
+    char path[PATH_MAX];
+    void *library = NULL;
+
+    for (size_t length; !library && ht_next_item(&names, &item, &length);)
+        library = dlopen(ht_path(path, "%.*s", (int)length, item), OPEN_FLAGS);
+    return library;
+}
+
+/* Opens one of the files that `doctor` looks for. */
+static void *open_unit(const char *name)
+{
+    for (unsigned unit = 0; unit < ht_unit_count; unit++) {
+        if (strcmp(ht_unit_infos[unit].name, name) == 0)
+            return open_any(ht_unit_infos[unit].probe);
+    }
+    return NULL;
+}
+
 /* A library that does not speak this launcher's protocol would abort, or see a job of one. */
 static void *open_library(void)
 {
@@ -107,17 +136,37 @@ static void *open_library(void)
     char path[PATH_MAX];
     void *library = NULL;
 
-    if (!names || !names[0])
-        names = getenv("OMPI_COMM_WORLD_RANK") || (getenv("PMIX_RANK") && !getenv("PALS_APID"))
-                    ? "libmpi.so.40"
-                : getenv("PMI_RANK") || getenv("PALS_APID")
-                    ? "libmpi.so.12,libmpich.so.12,libmpi_cray.so.12"
-                    : "";
+    if (names && names[0]) {
+        while (!library && ht_next_path(&names, path))
+            library = dlopen(path, OPEN_FLAGS);
+        return library;
+    }
+    if (getenv("OMPI_COMM_WORLD_RANK") || (getenv("PMIX_RANK") && !getenv("PALS_APID")))
+        library = open_unit("openmpi");
+    else if (getenv("PMI_RANK") || getenv("PALS_APID"))
+        library = open_unit("mpich");
+    else
+        return NULL;
+    return library ? library : open_unit("standard");
+}
 
-    /* Open MPI's plugins look for its symbols in the global scope. */
-    while (!library && ht_next_path(&names, path))
-        library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
-    return library;
+static void learn_constants(void *library)
+{
+    int (*abi_version)(int *major, int *minor) = dlsym(library, "MPI_Abi_get_version");
+    int major = -1, minor;
+
+    /* An implementation's own interface has this function too, and answers -1. */
+    if (abi_version && abi_version(&major, &minor) == 0 && major > 0) {
+        mpi.world = STANDARD_WORLD;
+        mpi.byte = STANDARD_BYTE;
+        mpi.funneled = STANDARD_FUNNELED;
+        return;
+    }
+    mpi.funneled = 1;
+    mpi.world = (handle)dlsym(library, "ompi_mpi_comm_world");
+    mpi.byte = mpi.world ? (handle)dlsym(library, "ompi_mpi_byte") : MPICH_BYTE;
+    mpi.no_status = mpi.world ? 0 : MPICH_NO_STATUS;
+    mpi.world = mpi.world ? mpi.world : MPICH_WORLD;
 }
 
 static bool load(void)
@@ -133,10 +182,7 @@ static bool load(void)
     mpi.send = dlsym(library, "MPI_Send");
     mpi.receive = dlsym(library, "MPI_Recv");
     mpi.exchange = dlsym(library, "MPI_Alltoall");
-    mpi.world = (handle)dlsym(library, "ompi_mpi_comm_world");
-    mpi.byte = mpi.world ? (handle)dlsym(library, "ompi_mpi_byte") : MPICH_BYTE;
-    mpi.no_status = mpi.world ? 0 : MPICH_NO_STATUS;
-    mpi.world = mpi.world ? mpi.world : MPICH_WORLD;
+    learn_constants(library);
     return mpi.init && mpi.finalize && mpi.rank && mpi.size && mpi.send && mpi.receive;
 }
 
@@ -145,7 +191,7 @@ static struct ht_team start_mpi(const struct ht_job *job)
     struct ht_team team = {0, 1};
     int provided;
 
-    if (load() && mpi.init(NULL, NULL, THREAD_FUNNELED, &provided) == 0) {
+    if (load() && mpi.init(NULL, NULL, mpi.funneled, &provided) == 0) {
         mpi.rank(mpi.world, &team.rank);
         mpi.size(mpi.world, &team.size);
         if (team.size > 1)
