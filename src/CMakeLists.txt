@@ -14,7 +14,7 @@ if(HETRACE_SANITIZE)
     # before a sanitizer's runtime can check anything.
     set_source_files_properties(capture/elf.c capture/loader.c capture/modules.c capture/route.c
         capture/rebind.c capture/scope.c capture/listing.c capture/lent_stack.c
-        capture/crash_actions.c backends/marker/injection.c session/text.c
+        capture/crash_actions.c capture/unmodelled.c backends/marker/injection.c session/text.c
         PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
     if(HETRACE_SANITIZE MATCHES address)
         set_source_files_properties(capture/loader.c PROPERTIES COMPILE_DEFINITIONS HT_ADDRESS_SANITIZER)

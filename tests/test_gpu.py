@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from correlation import check_correlation
-from harness import BIN, BUILD, HETRACE, Trace, record, record_unnoticed, start, wait_until
+from harness import BIN, BUILD, HETRACE, Trace, record, record_unnoticed, run, start, wait_until
 
 CUDA = BIN / "cuda_program"
 CUPTI = BIN / "stand-ins/libcupti.so.13"
@@ -81,8 +81,10 @@ def test_work_that_is_not_wanted_is_not_reported(source, options):
     assert device_work(record_unnoticed(CUDA, "work", options=options, env=SOURCES[source])) == {}
 
 
-def test_addresses_lead_to_the_form_that_was_asked_for_and_newer_ones_pass_through():
-    trace = record_unnoticed(CUDA, "addresses", env=SOURCES["pairs"])
+def test_addresses_lead_to_the_form_that_was_asked_for_and_newer_ones_are_named():
+    trace = record(CUDA, "addresses", env=SOURCES["pairs"]).assert_whole()
+    assert trace.stdout == run(CUDA, "addresses").stdout
+    assert trace.stderr.count("\n") == 1 and "not traced: cuMemAlloc of CUDA 99.0" in trace.stderr
     calls = trace.calls()
     assert calls["cuGetProcAddress_v2"] == 9
     assert {name: n for name, n in calls.items() if name.startswith(("cuLaunch", "cuMem"))} == {

@@ -15,7 +15,7 @@ from apigen.units import UnitWriter
 OWN_API = "hetrace"
 EVENT_IDS = 1 << 15
 
-# A unit's first id is a multiple of this, so that a new event seldom makes other units compile again.
+# A unit's first id is a multiple of this, so that a new event seldom recompiles other units.
 ID_STEP = 512
 
 
@@ -37,7 +37,7 @@ def generate(root: Path) -> dict[str, str]:
     files = {
         "counts.h": render("counts.h", symbols=len(symbols)),
         "catalog.c": tables.catalog(units, apis),
-        "symbols.c": tables.symbol_table(symbols, apis),
+        "symbols.c": tables.symbol_table(symbols, units, apis),
         "stubs.S": tables.stubs(symbols),
         "units.c": tables.unit_table(units),
     }

@@ -10,6 +10,7 @@
 #include "capture/modules.h"
 #include "capture/rebind.h"
 #include "capture/scope.h"
+#include "capture/unmodelled.h"
 #include "session/text.h"
 
 #include <dlfcn.h>
@@ -28,9 +29,10 @@ static __thread struct opening {
 
 struct query {
     void *handle;
-    const struct ht_symbol *symbol;
-    const char *version;
+    const char *name, *version;
     uintptr_t caller;
+    const struct ht_symbol *symbol; /* NULL if no model has the name */
+    uint64_t unmodelled_apis;       /* then, whose runtime has it */
     void *address;
     bool as_is; /* the loader's own answer is right, and needs no stub */
 };
@@ -49,11 +51,15 @@ static void inspect_caller(void *pointer)
 {
     struct query *query = pointer;
     const struct link_map *caller = ht_module_at(query->caller, NULL), *program = ht_first_module();
-    const char *name = ht_symbol_name(query->symbol);
+    const char *name = query->name;
+
+    if (!query->symbol)
+        query->unmodelled_apis = ht_unmodelled_apis(name, caller);
 
     /* A loader that asks its driver, or a forwarding library that asks the real one. */
-    query->as_is = ht_runtime_owns(query->symbol, caller) ||
-                   (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, name));
+    query->as_is =
+        (query->symbol ? ht_runtime_owns(query->symbol, caller) : !query->unmodelled_apis) ||
+        (ht_module_is_behind_us(caller) && ht_elf_symbol(caller, name));
     if (query->handle == RTLD_DEFAULT && !program->l_addr && !ht_scope_is_deep(caller))
         query->as_is |= ht_elf_each_import(program, gives_address, (void *)name);
 }
@@ -62,7 +68,7 @@ static void inspect_caller(void *pointer)
 static void search_for_caller(void *pointer)
 {
     struct query *query = pointer;
-    const char *name = ht_symbol_name(query->symbol);
+    const char *name = query->name;
     const struct link_map *caller = ht_module_at(query->caller, NULL);
     bool plugin = caller && !ht_module_came_with_program(caller);
     void *local = plugin ? ht_find_locally(caller, name, query->version).address : NULL;
@@ -81,7 +87,7 @@ static void search_for_caller(void *pointer)
 
 static void *ask(void *handle, const struct query *query)
 {
-    const char *name = ht_symbol_name(query->symbol);
+    const char *name = query->name;
 
     return query->version ? HT_NEXT(dlvsym)(handle, name, query->version)
                           : HT_NEXT(dlsym)(handle, name);
@@ -108,10 +114,13 @@ static void *find(struct query *query)
 
 static void *look_up(void *handle, const char *name, const char *version, const void *caller)
 {
-    struct query query = {handle, ht_symbol_find(name), version, (uintptr_t)caller, NULL, false};
+    struct query query = {handle, name, version, (uintptr_t)caller, .symbol = ht_symbol_find(name)};
 
     ht_process_start();
-    return ht_route_wrap(name, find(&query));
+    if (query.symbol)
+        return ht_route_wrap(name, find(&query));
+    ht_with_modules(inspect_caller, &query);
+    return ht_unmodelled_wrap(name, query.unmodelled_apis, find(&query));
 }
 
 static void *traced_dlsym(void *handle, const char *name)
@@ -129,12 +138,13 @@ static bool is_ours_to_answer(const uintptr_t *arguments, const char *version)
 {
     const char *name = (const char *)arguments[1];
     struct query query = {.handle = (void *)arguments[0],
+                          .name = name,
                           .symbol = name ? ht_symbol_find(name) : NULL,
                           .version = version,
                           .caller = arguments[HT_SAVED_RETURN]};
 
     ht_loader_settle();
-    if (!query.symbol || query.symbol->kind == HT_SYMBOL_TOOL)
+    if (query.symbol ? query.symbol->kind == HT_SYMBOL_TOOL : !name || !ht_unmodelled_may_be(name))
         return false;
     ht_with_modules(inspect_caller, &query);
     return !query.as_is && (!depends_on_caller(query.handle) || find(&query));
@@ -177,12 +187,12 @@ void *ht_divert_dlmopen(const uintptr_t *arguments)
 /* Programs find the folder of a runtime by asking where one of its functions lies. */
 HT_EXPORT int dladdr(const void *address, Dl_info *info)
 {
-    return HT_NEXT(dladdr)(ht_route_unwrap(address), info);
+    return HT_NEXT(dladdr)(ht_unmodelled_unwrap(ht_route_unwrap(address)), info);
 }
 
 HT_EXPORT int dladdr1(const void *address, Dl_info *info, void **extra, int flags)
 {
-    return HT_NEXT(dladdr1)(ht_route_unwrap(address), info, extra, flags);
+    return HT_NEXT(dladdr1)(ht_unmodelled_unwrap(ht_route_unwrap(address)), info, extra, flags);
 }
 
 struct round {
@@ -297,6 +307,7 @@ static void forget_addresses(void *unused)
     ht_scope_forget();
     ht_units_rebind();
     ht_routes_unbind();
+    ht_unmodelled_forget();
     ht_sites_forget();
 }
 

@@ -3,6 +3,7 @@
  * and the functions of machine.h.
  */
 #include "capture/stub.h"
+#include "capture/unmodelled.h"
 
 #include "generated/counts.h"
 
@@ -16,7 +17,38 @@ HT_FUNCTION ht_thunks
     .set number, number + 1
     .endr
 
+/* Those for functions that the models lack. A route would cost their callers a register. */
+HT_FUNCTION ht_unmodelled_stubs
+    .hidden ht_unmodelled_stubs
+    .cfi_startproc
+    .set number, 0
+    .rept HT_UNMODELLED_STUBS
+    .balign HT_STUB_SIZE
 #if defined(__x86_64__)
+    mov $number, %r11d
+    jmp enter_unmodelled
+#elif defined(__aarch64__)
+    mov w9, #number
+    b enter_unmodelled
+#endif
+    .set number, number + 1
+    .endr
+    .cfi_endproc
+
+#if defined(__x86_64__)
+
+/* r11d: the function's number. Its first member is the address of the word to jump through. */
+HIDDEN enter_unmodelled
+    shl $HT_UNMODELLED_SHIFT, %r11
+    lea ht_unmodelled_functions(%rip), %r10
+    add %r10, %r11
+    mov (%r11), %r10
+    test %r10, %r10
+    jz 1f
+    jmp *(%r10)
+1:  lea ht_divert_unmodelled(%rip), %r10
+    jmp divert
+END enter_unmodelled
 
 /* r11d: the route's number. Its address goes on in xmm7, as the wrapper's last argument. */
 HT_FUNCTION hetrace_private_enter
@@ -140,6 +172,20 @@ HIDDEN ht_tell_valgrind
 END ht_tell_valgrind
 
 #elif defined(__aarch64__)
+
+/* w9: the function's number. The loader expects a lazy slot's address in x16. */
+HIDDEN enter_unmodelled
+    adrp x10, ht_unmodelled_functions
+    add x10, x10, :lo12:ht_unmodelled_functions
+    add x9, x10, x9, lsl #HT_UNMODELLED_SHIFT
+    ldar x16, [x9]
+    cbz x16, 1f
+    ldr x17, [x16]
+    br x17
+1:  adrp x16, ht_divert_unmodelled
+    add x16, x16, :lo12:ht_divert_unmodelled
+    b divert
+END enter_unmodelled
 
 /* w9: the route's number. Its address goes on in d7, as the wrapper's last argument. */
 HT_FUNCTION hetrace_private_enter

@@ -10,6 +10,7 @@
 #include "capture/stream.h"
 #include "capture/table.h"
 #include "capture/tap.h"
+#include "capture/warning.h"
 #include "generated/core.h"
 #include "session/job.h"
 #include "session/sweep.h"
@@ -19,7 +20,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +39,6 @@ static const _Atomic uint32_t never;
 static _Atomic int phase;
 static _Atomic bool exiting, runtimes_ending;
 static struct incarnation fallback, *incarnation = &fallback;
-static struct stat first_stderr;
 
 struct ht_process ht_process = {.tracing = &never};
 
@@ -56,37 +55,6 @@ static bool begin(_Atomic int *state)
     while (*state != RUNNING)
         ht_sleep(HT_MILLISECOND / 10);
     return false;
-}
-
-static void say(const char *text)
-{
-    struct stat now;
-    char line[512];
-
-    /* A program that has closed stderr may by now have a file of its own under that number. */
-    if (HT_SYS(fstat, STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
-        now.st_ino == first_stderr.st_ino)
-        HT_SYS(write, STDERR_FILENO, line, sprintf(line, "hetrace: %.480s\n", text));
-}
-
-static bool has_launcher(void)
-{
-    const struct ht_session_page *page = ht_process.session.page;
-
-    return page && (ht_process.session.spool[0] || (page->launchers && !page->finished));
-}
-
-void ht_warn(const char *format, ...)
-{
-    struct ht_session_page *page = ht_process.session.page;
-    char text[480];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if ((!page || ht_session_warn(page, text)) && !has_launcher())
-        say(text);
 }
 
 static int attach(const char *trace, uint64_t job)
@@ -193,11 +161,12 @@ static void at_exit(void *unused)
     ht_loader_settle();
     if (incarnation->phase == RUNNING && incarnation->number)
         ht_core_emit_process_end();
+    ht_warnings_end();
 
     /* With no launcher, no one else finishes the rings of children that left by _exit or exec. */
-    if (!has_launcher() && ht_process.session.folder[0])
+    if (!ht_has_launcher() && ht_process.session.folder[0])
         ht_sweep_rings(&ht_process.session, false);
-    if (incarnation->phase == RUNNING && !has_launcher() && ht_threads_finish()) {
+    if (incarnation->phase == RUNNING && !ht_has_launcher() && ht_threads_finish()) {
         char text[480];
 
         snprintf(text, sizeof text, "cannot write %.300s: %s; %" PRIu64 " events lost",
@@ -205,7 +174,7 @@ static void at_exit(void *unused)
                  page->loss_errno == HT_REACHED_MAX_SIZE ? "it has reached its --max-size"
                                                          : strerror((int)page->loss_errno),
                  page->lost);
-        say(text);
+        ht_say(text);
     }
     errno = saved;
 }
@@ -221,7 +190,7 @@ static void start(void)
         incarnation = page;
     }
     incarnation->phase = RUNNING;
-    HT_SYS(fstat, STDERR_FILENO, &first_stderr);
+    ht_warnings_start();
     ht_process.rank = ht_job_rank();
     ht_modules_start();
     ht_threads_start();

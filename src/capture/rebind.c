@@ -4,6 +4,7 @@
 #include "capture/process.h"
 #include "capture/route.h"
 #include "capture/scope.h"
+#include "capture/unmodelled.h"
 #include "session/sys.h"
 #include "session/text.h"
 
@@ -154,6 +155,29 @@ static bool is_as_bound(const struct patcher *patcher, const struct ht_import *i
     return definer && ht_elf_symbol_in(definer, import->name, version) == *import->word;
 }
 
+/* What to put in the place of an import that a model has. It may be what is there. */
+static void *traced_stub(const struct patcher *patcher, const struct ht_import *import,
+                         const struct ht_symbol *symbol)
+{
+    void *real = target_of(patcher, import);
+    void *stub = real ? ht_route_import(symbol, real)
+                      : ht_route_import_lazily(symbol, patcher->module, import);
+
+    return stub == real ? *import->word : stub;
+}
+
+/* The same for one that no model has. */
+static void *unmodelled_stub(const struct patcher *patcher, const struct ht_import *import)
+{
+    uint64_t apis = ht_unmodelled_apis(import->name, patcher->module);
+
+    if (!apis)
+        return *import->word;
+    return is_unbound(patcher, import)
+               ? ht_unmodelled_import_lazily(import->name, apis, import->word)
+               : ht_unmodelled_import(import->name, apis, *import->word);
+}
+
 static bool rebind_import(const struct ht_import *import, void *pointer)
 {
     struct patcher *patcher = pointer;
@@ -162,19 +186,17 @@ static bool rebind_import(const struct ht_import *import, void *pointer)
 
     if (import->kind == HT_IMPORT_COPY)
         return false;
-    if (!symbol || is_tool) {
+    if (is_tool || (!symbol && !ht_unmodelled_may_be(import->name))) {
         if (patcher->misses_us)
             bind_to_us(patcher, import, is_tool);
         return false;
     }
-    if (!*import->word || !is_wanted(symbol, patcher->module) ||
+    if (!*import->word || (symbol && !is_wanted(symbol, patcher->module)) ||
         (import->kind == HT_IMPORT_DATA && !is_as_bound(patcher, import)))
         return false;
 
-    void *real = target_of(patcher, import);
-    void *stub = real ? ht_route_import(symbol, real)
-                      : ht_route_import_lazily(symbol, patcher->module, import);
-    if (stub == real || stub == *import->word)
+    void *stub = symbol ? traced_stub(patcher, import, symbol) : unmodelled_stub(patcher, import);
+    if (stub == *import->word)
         return false;
     if (import->kind == HT_IMPORT_DATA && patcher->module != ht_first_module())
         ht_elf_each_import(ht_first_module(), update_copy,

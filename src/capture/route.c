@@ -7,6 +7,7 @@
 #include "capture/process.h"
 #include "capture/scope.h"
 #include "capture/tap.h"
+#include "capture/unmodelled.h"
 #include "generated/counts.h"
 #include "session/text.h"
 
@@ -291,8 +292,9 @@ void *ht_route_wrap(const char *name, void *real)
 {
     struct request request = {real ? ht_symbol_find(name) : NULL, real};
 
-    if (request.symbol && request.symbol->kind != HT_SYMBOL_TOOL &&
-        ht_process_traces(request.symbol->apis))
+    if (!request.symbol)
+        return ht_unmodelled_wrap(name, UINT64_MAX, real);
+    if (request.symbol->kind != HT_SYMBOL_TOOL && ht_process_traces(request.symbol->apis))
         ht_with_modules(wrap, &request);
     return request.address;
 }

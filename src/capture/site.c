@@ -5,6 +5,7 @@
 #include "capture/modules.h"
 #include "capture/spare_stack.h"
 #include "capture/tap.h"
+#include "capture/unmodelled.h"
 #include "generated/core.h"
 #include "session/text.h"
 
@@ -44,8 +45,7 @@ static void warn_unknown(const struct ht_route *route, const struct link_map *ru
     for (unsigned unit = 0; unit < ht_unit_count; unit++) {
         if (route->symbol->apis >> ht_unit_infos[unit].api & 1 && ht_unit_infos[unit].detect[0] &&
             ht_unit_accepts(unit, runtime, route->symbol)) {
-            ht_warn("%s is newer than our model of %s, and is not traced", route->function->name,
-                    ht_unit_infos[unit].title);
+            ht_unmodelled_called(route->function->name, route->symbol->apis);
             return;
         }
     }

@@ -79,9 +79,12 @@ bool ht_item_is(const char *item, size_t length, const char *word)
 /* Matches one character. Returns the rest of the pattern, or NULL. */
 static const char *match_one(const char *pattern, const char *end, char c)
 {
-    const char *close = *pattern == '[' ? memchr(pattern, ']', (size_t)(end - pattern)) : NULL;
+    const char *close = *pattern == '[' ? pattern : end;
 
-    if (!close)
+    /* Not memchr: names are matched while a sanitizer, which stands in for it, is starting. */
+    while (close < end && *close != ']')
+        close++;
+    if (close == end)
         return *pattern == '?' || *pattern == c ? pattern + 1 : NULL;
 
     bool negated = pattern[1] == '!' || pattern[1] == '^';

@@ -6,9 +6,13 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from .model import ApiError, expand_braces
+from .notes import setting
 from .plan import Unit
 from .render import c_list, c_string, render
 from .tsdl import metadata
+
+# The room for a pattern in struct ht_name_pattern.
+PATTERN_SIZE = 45
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,21 @@ def symbol_slots(symbols: list[Symbol]) -> list[int]:
     return slots
 
 
-def symbol_table(symbols: list[Symbol], apis: list[str]) -> str:
+def name_patterns(units: list[Unit]) -> list[str]:
+    """How each runtime names its functions, so that one which the model lacks is noticed."""
+    rows = []
+    for index, unit in enumerate(units):
+        names = unit.setting("names", setting(unit.sections, "extract", "functions")).split()
+        names += [f"!{word}" for word in unit.setting("left_out").split()]
+        for pattern in (p for word in names if unit.setting("title") for p in expand_braces(word)):
+            left_out, text = pattern[0] == "!", pattern.lstrip("!")
+            if len(text) >= PATTERN_SIZE or not (left_out or text[0].isidentifier()):
+                raise ApiError(f"{unit.name}: {text} is too long, or does not begin with a letter")
+            rows.append(f"{{{index}, {str(left_out).lower()}, {len(text)}, {c_string(text)}}},")
+    return rows
+
+
+def symbol_table(symbols: list[Symbol], units: list[Unit], apis: list[str]) -> str:
     tools = [symbol.target for symbol in symbols if symbol.kind == "TOOL"]
     position = {symbol.name: index for index, symbol in enumerate(symbols)}
     rows, offset = [], 0
@@ -91,6 +109,7 @@ def symbol_table(symbols: list[Symbol], apis: list[str]) -> str:
         names=[f'"{symbol.name}\\0"' for symbol in symbols],
         symbols=rows,
         slots=c_list(map(str, symbol_slots(symbols)), "0"),
+        patterns=name_patterns(units),
         tool_prototypes=[f"void {tool}(void);" for tool in tools],
         tools=c_list((f"(void *){tool}" for tool in tools), "NULL"),
     )

@@ -1,6 +1,7 @@
 /* cuGetProcAddress takes a name with no suffix. The version and the flags say which form it gives.
  */
 #include "backends/cuda/cuda.h"
+#include "capture/unmodelled.h"
 
 #include <stdio.h>
 
@@ -44,7 +45,14 @@ void ht_cuda_wrap_address(void *look_up, const char *name, void **address, int v
     /* A later version may mean a later form, whose parameters we do not know. */
     if (function && version > CUDA_VERSION &&
         ask(name, &known, CUDA_VERSION, flags, NULL) != CUDA_SUCCESS)
-        return;
-    if (function && known == *address)
+        known = NULL;
+    if (function && known == *address) {
         *address = ht_route_wrap(function->name, *address);
+    } else if (*address) {
+        char form[96];
+
+        snprintf(form, sizeof form, function ? "%.64s of CUDA %d.%d" : "%.90s", name,
+                 version / 1000, version % 1000 / 10);
+        *address = ht_unmodelled_wrap(form, UINT64_MAX, *address);
+    }
 }
