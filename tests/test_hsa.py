@@ -127,7 +127,7 @@ def test_copies_that_share_a_signal_each_have_their_direction_size_and_time():
         "copy host to device": (2, 1256 * TICK_NS, 1256),
         "copy device to host": (1, 200 * TICK_NS, 200),
         "copy device to device": (1, 30 * TICK_NS, 30),
-        "copy": (1, 4 * TICK_NS, 4),
+        "copy host to host": (1, 4 * TICK_NS, 4),
     }
     events = trace.events()
     calls = {e.get("correlation_id"): e["name"] for e in events if e["kind"] == "entry"}
@@ -135,6 +135,7 @@ def test_copies_that_share_a_signal_each_have_their_direction_size_and_time():
     assert calls[work[1000]["correlation_id"]] == "hsa_amd_memory_async_copy"
     assert calls[work[256]["correlation_id"]] == "hsa_amd_memory_async_copy_rect"
     assert (work[1000]["fields"]["device"], work[200]["fields"]["device"]) == (0, 1)
+    assert (work[30]["fields"]["peers"], work[200]["fields"]["peers"]) == ([1, 0], None)
     check_correlation(events)
 
 
@@ -226,9 +227,9 @@ def test_the_tool_takes_no_name_from_the_program_and_is_inert_without_the_tracer
         ("tools", "did not load libhetrace-hsa-tool.so"),
         ("table_version", "of a version that hetrace does not know"),
         ("table_size", "of a version that hetrace does not know"),
-        ("profile_copies", "refused to profile copies"),
-        ("intercept", "could not be intercepted"),
-        ("register", "could not be intercepted"),
+        ("profile_copies", "refused to profile copies (error 0x1000)"),
+        ("intercept", "could not be intercepted (error 0x1008)"),
+        ("register", "could not be intercepted (error 0x1007)"),
     ],
 )
 def test_a_runtime_that_cannot_be_timed_gives_one_warning(what, warning):
@@ -258,21 +259,27 @@ def test_a_cooperative_queue_is_left_alone():
 def test_work_without_times_is_counted_as_lost(what, scenario, kept, lost):
     trace = failing(what, *scenario)
     assert (sum(trace.calls("device").values()), trace.tally()["lost_events"]) == (kept, lost)
+    assert trace.stderr.count("the HSA runtime refused") == (what != "later_stamps")
 
 
 def test_kernels_run_untimed_when_signals_run_out():
     trace = record(WORK, "kernels", 50, env={**TIMING, "STANDIN_SIGNALS": 2})
     assert (trace.calls("device"), trace.tally()["lost_events"]) == ({}, 50)
+    assert trace.stderr.count("refused to make a signal (error 0x1008)") == 1
 
 
 def test_scratch_memory_reaches_the_trace_and_the_users_own_tool():
     trace = record_unnoticed(WORK, "scratch", env={**TIMING, **OTHER_TOOL})
     assert trace.stdout == "other tool: loaded\nother tool: 6400 bytes of scratch\n"
-    event = {"queue": trace.fields("kernel_dispatch")[0]["queue"], "flags": 1}
+    event = {"queue": trace.fields("kernel_dispatch")[0]["queue"], "flags": 1, "device": 1}
     allocation = {**event, "packet_id": 1, "size": 6400, "slots": 32}
-    assert trace.fields("scratch_alloc", "instant") == [allocation]
-    assert trace.fields("scratch_free", "instant") == [event]
-    assert trace.fields("scratch_reclaim", "instant") == [event]
+    (alloc,), (free,), (reclaim,) = (
+        trace.fields(f"scratch_{name}", "instant") for name in ("alloc", "free", "reclaim")
+    )
+    # The stand-in sleeps for a millisecond after each event, and frees within the reclaim.
+    durations = [fields.pop("duration_ns") for fields in (alloc, free, reclaim)]
+    assert min(durations) > 900_000 and durations[2] > durations[1] + 1_800_000
+    assert (alloc, free, reclaim) == (allocation, event, event)
 
 
 @pytest.mark.parametrize(("kind", "kernels"), [("intercepting", {"add": 50}), ("plain", {})])

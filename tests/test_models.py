@@ -54,7 +54,8 @@ CHANGED = {
         hipGraphNodeType{Count,Empty,EventRecord,Graph,Host,Kernel,Memset,WaitEvent}
         hipGraphNodeTypeMemcpy{,FromSymbol,ToSymbol} hipMemoryType{Array,Device,Host,Unified}
         hipPointerAttribute_t hipMipmappedArray""",
-    "hsa/hsa 5": "HSA_AMD_LAST_EXTENSION",
+    "hsa/hsa": "hsa_amd_pointer_info_t",
+    "hsa/hsa 5": "HSA_AMD_LAST_EXTENSION hsa_amd_pointer_info_t",
     "ze/ze 1.4": "ZE_API_VERSION_CURRENT",
     "opencl/opencl": """clCommand{BarrierWithWaitList,FillBuffer,FillImage}KHR
         clCommandCopy{Buffer,BufferRect,BufferToImage,Image,ImageToBuffer}KHR

@@ -21,22 +21,25 @@ list(JOIN CoreApiTable ", *" core_entries)
 list(REMOVE_ITEM AmdExtTable
     hsa_amd_memory_async_copy_on_engine_fn hsa_amd_memory_copy_engine_status_fn)
 
-# The tables of ROCm 5.2, and those of 6.3 with the entries that 5.6 put after the plain copy's.
-foreach(rocm 5 6)
+# The tables of ROCm 5.2; those of 6.3, with the entries that 5.6 put after the plain copy's; and
+# those of ROCm 10, with hsa_amd_queue_create.
+foreach(rocm 5 6 10)
     if(rocm EQUAL 6)
         list(TRANSFORM AmdExtTable REPLACE "^hsa_amd_memory_async_copy_fn$"
             "\\0, *hsa_amd_memory_async_copy_on_engine_fn, *hsa_amd_memory_copy_engine_status_fn")
     endif()
     list(JOIN AmdExtTable ", *" amd_entries)
     configure_file(tables.h.in ${rocm}/tables.h)
-    test_library(hsa_standin_${rocm} "runtime.c;signals.c;device.c;executables.c;kfd.c"
+    test_library(hsa_standin_${rocm} "runtime.c;signals.c;device.c;queues.c;executables.c;kfd.c"
         Threads::Threads)
     target_compile_definitions(hsa_standin_${rocm} PRIVATE ROCM=${rocm})
     target_include_directories(hsa_standin_${rocm} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${rocm})
     set_target_properties(hsa_standin_${rocm} PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/rocm-${rocm})
-    test_program(hsa_work_${rocm} work.c hsa_standin_${rocm} hetrace-ctl)
 endforeach()
+test_program(hsa_work_5 work.c hsa_standin_5 hetrace-ctl)
+test_program(hsa_work_6 work.c hsa_standin_6 hetrace-ctl)
+test_program(hsa_newest newest.c hsa_standin_10)
 
 test_library(hsa_other_tool other_tool.c)
 target_include_directories(hsa_other_tool PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/6)

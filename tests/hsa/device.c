@@ -1,109 +1,16 @@
-/* The stand-in's queues and copies, and the thread that carries them out. */
+/* The stand-in's packets and copies, and the thread that carries them out. */
 #include "standin.h"
 
-#define QUEUES 8
-#define SLOTS 64
+#include <unistd.h>
+
 #define BARRIER_TICKS 1
 
-struct job {
-    struct job *next;
-    hsa_kernel_dispatch_packet_t packet; /* of a copy, only the completion signal */
-    void *to;
-    const void *from;
-    size_t size;
-    hsa_signal_t after;
-};
-
-struct queue {
-    hsa_queue_t handle;
-    bool live, intercepting, profiled;
-    interceptor *interceptor;
-    void *data;
-    uint64_t written, read;
-    struct job *first, *last;
-    hsa_kernel_dispatch_packet_t slots[SLOTS];
-};
-
-static struct queue queues[QUEUES], copies;
+static struct queue copies;
 static __thread struct queue *ringing;
 
 static unsigned type_of(const hsa_kernel_dispatch_packet_t *packet)
 {
     return packet->header & 0xFF;
-}
-
-hsa_status_t create_queue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
-                          queue_callback *callback, void *data, uint32_t private_size,
-                          uint32_t group_size, hsa_queue_t **handle)
-{
-    struct queue *queue = queues;
-    hsa_signal_t doorbell;
-
-    (void)callback, (void)data, (void)private_size, (void)group_size;
-    if (!handle || size != SLOTS)
-        return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-    if (!is_agent(agent) || agent.handle == HOST)
-        return HSA_STATUS_ERROR_INVALID_AGENT;
-    pthread_mutex_lock(&lock);
-    while (queue->live)
-        REQUIRE(++queue < queues + QUEUES);
-    REQUIRE(!make_signal(0, &doorbell));
-    live_signal(doorbell)->doorbell_of = queue;
-    *queue = (struct queue){
-        {.type = type, .base_address = queue->slots, .doorbell_signal = doorbell, .size = size},
-        .live = true};
-    for (size_t i = 0; i < SLOTS; i++)
-        queue->slots[i].header = HSA_PACKET_TYPE_INVALID;
-    pthread_mutex_unlock(&lock);
-    *handle = &queue->handle;
-    return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t create_intercepting_queue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
-                                       queue_callback *callback, void *data, uint32_t private_size,
-                                       uint32_t group_size, hsa_queue_t **handle)
-{
-    hsa_status_t status = fails("intercept") ? HSA_STATUS_ERROR_OUT_OF_RESOURCES
-                                             : create_queue(agent, size, type, callback, data,
-                                                            private_size, group_size, handle);
-
-    REQUIRE(type != HSA_QUEUE_TYPE_COOPERATIVE);
-    if (!status)
-        ((struct queue *)*handle)->intercepting = true;
-    return status;
-}
-
-hsa_status_t register_interceptor(hsa_queue_t *handle, interceptor *function, void *data)
-{
-    struct queue *queue = (struct queue *)handle;
-
-    if (!queue->intercepting || fails("register"))
-        return HSA_STATUS_ERROR_INVALID_QUEUE;
-    queue->interceptor = function;
-    queue->data = data;
-    return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t destroy_queue(hsa_queue_t *handle)
-{
-    struct queue *queue = (struct queue *)handle;
-
-    if (!queue)
-        return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-    pthread_mutex_lock(&lock);
-    REQUIRE(queue->live);
-    for (struct job *job; (job = queue->first); free(job))
-        queue->first = job->next;
-    live_signal(handle->doorbell_signal)->live = false;
-    queue->live = false;
-    pthread_mutex_unlock(&lock);
-    return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t profile_queue(hsa_queue_t *handle, int enable)
-{
-    ((struct queue *)handle)->profiled = enable;
-    return HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t profile_copies(bool enable)
@@ -133,39 +40,67 @@ static void append(struct queue *queue, struct job filled)
     pthread_mutex_unlock(&lock);
 }
 
+/* As in amd_aql_queue.cpp: an allocation, and then a reclaim with a free inside it. */
 static void notify_scratch(const struct queue *queue, const hsa_kernel_dispatch_packet_t *packet)
 {
+    static const int kinds[] = {1, 2, 5, 3, 4, 6};
     struct scratch_event event = {
         0, &queue->handle, 1, queue->read, (size_t)packet->private_segment_size * 64, 32};
 
-    for (int i = 0; i < 6; i++) {
-        event.kind = i + 1;
-        if (tools.events[i])
-            tools.events[i](&event);
+    for (size_t i = 0; i < 6; i++) {
+        event.kind = kinds[i];
+        if (tools.events[event.kind - 1])
+            tools.events[event.kind - 1](&event);
+        usleep(1000);
     }
 }
 
-static void submit(const void *pointer, uint64_t count)
+static void to_device(const hsa_kernel_dispatch_packet_t *packet, uint64_t count)
 {
-    for (const hsa_kernel_dispatch_packet_t *packet = pointer; count--; packet++) {
+    for (; count--; packet++) {
         if (type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH && packet->private_segment_size)
             notify_scratch(ringing, packet);
         append(ringing, (struct job){.packet = *packet});
     }
 }
 
-/* As in the real runtime, an interceptor runs on the thread that rings the doorbell. */
+/* As in intercept_queue.cpp, a write that does not fit is put aside, and a later one may fit. */
+static void submit(const void *packets, uint64_t count)
+{
+    if (fails("one_free_slot") && count > 1) {
+        memcpy(ringing->overflow + ringing->overflow_count, packets,
+               count * sizeof *ringing->overflow);
+        ringing->overflow_count += count;
+    } else {
+        to_device(packets, count);
+    }
+}
+
+/*
+ * As in intercept_queue.cpp, an interceptor runs on the thread that rings the doorbell. The newest
+ * runtime gives it all the waiting packets at once, and older ones each by itself.
+ */
 void ring(struct queue *queue)
 {
-    for (ringing = queue; queue->read < queue->written; queue->read++) {
-        hsa_kernel_dispatch_packet_t *packet = &queue->slots[queue->read % SLOTS];
+    hsa_kernel_dispatch_packet_t *batch = queue->batch;
 
-        REQUIRE(type_of(packet) != HSA_PACKET_TYPE_INVALID);
+    for (ringing = queue; queue->read < queue->written;) {
+        uint64_t count = ROCM == 10 ? queue->written - queue->read : 1;
+
+        for (uint64_t i = 0; i < count; i++) {
+            hsa_kernel_dispatch_packet_t *packet = &queue->slots[(queue->read + i) % SLOTS];
+
+            REQUIRE(type_of(packet) != HSA_PACKET_TYPE_INVALID);
+            batch[i] = *packet;
+            packet->header = HSA_PACKET_TYPE_INVALID;
+        }
         if (queue->interceptor)
-            queue->interceptor(packet, 1, queue->read, queue->data, submit);
+            queue->interceptor(batch, count, queue->read, queue->data, submit);
         else
-            submit(packet, 1);
-        packet->header = HSA_PACKET_TYPE_INVALID;
+            to_device(batch, count);
+        to_device(queue->overflow, queue->overflow_count);
+        queue->overflow_count = 0;
+        queue->read += count;
     }
 }
 
@@ -199,7 +134,7 @@ hsa_status_t hsa_amd_memory_async_copy(void *to, hsa_agent_t target, const void 
     return copy(to, from, size, count, after, completion);
 }
 
-#if ROCM == 6
+#if ROCM >= 6
 hsa_status_t hsa_amd_memory_async_copy_on_engine(void *to, hsa_agent_t target, const void *from,
                                                  hsa_agent_t source, size_t size, uint32_t count,
                                                  const hsa_signal_t *after, hsa_signal_t completion,
@@ -238,12 +173,16 @@ static uint64_t carry_out(const struct job *job)
         memcpy(job->to, job->from, job->size);
         return job->size;
     }
-    if (type_of(&job->packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
+    if (type_of(&job->packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH ||
+        (type_of(&job->packet) == HSA_PACKET_TYPE_VENDOR_SPECIFIC &&
+         (job->packet.setup & 0xFF) == EXT_KERNEL_DISPATCH)) {
+        static long kernels_run;
         struct kernel_arguments *arguments = job->packet.kernarg_address;
 
         if (!is_open(arguments->gate))
             return 0;
         arguments->runs++;
+        arguments->order = ++kernels_run;
         return arguments->ticks;
     }
 

@@ -45,11 +45,11 @@ uint64_t now(void)
 
 static void reset_tables(void)
 {
-    core = (struct core_table){VERSION(ROCM - 4, core), .hsa_queue_create_fn = create_queue,
-                               .hsa_queue_destroy_fn = destroy_queue,
-                               .hsa_signal_destroy_fn = destroy_signal};
+    core = (struct core_table){
+        VERSION(ROCM == 5 ? 1 : 2, core), .hsa_queue_create_fn = create_queue,
+        .hsa_queue_destroy_fn = destroy_queue, .hsa_signal_destroy_fn = destroy_signal};
     amd = (struct amd_table){
-        VERSION(ROCM - 4, amd),
+        VERSION(ROCM == 5 ? 1 : 2, amd),
         .hsa_amd_profiling_set_profiler_enabled_fn = profile_queue,
         .hsa_amd_profiling_async_copy_enable_fn = profile_copies,
         .hsa_amd_profiling_get_dispatch_time_fn = dispatch_time,
@@ -57,6 +57,9 @@ static void reset_tables(void)
         .hsa_amd_queue_intercept_create_fn = create_intercepting_queue,
         .hsa_amd_queue_intercept_register_fn = register_interceptor,
     };
+#if ROCM == 10
+    amd.hsa_amd_queue_create_fn = create_described_queues;
+#endif
     tools = (struct tools_table){VERSION(1, tools), {0}};
     root = (struct root_table){VERSION(3, root), &core, &amd, .tools = &tools};
     if (ROCM == 5) {
@@ -73,7 +76,7 @@ static void load_tools(void)
 {
     const char *list = getenv("HSA_TOOLS_LIB");
 
-    if (!list || fails("tools") || (ROCM == 6 && !getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS")))
+    if (!list || fails("tools") || (ROCM >= 6 && !getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS")))
         return;
 
     char *copy = strdup(list), *rest = copy;
@@ -155,10 +158,40 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
             agent.handle == HOST ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_GPU;
     else if (attribute == HSA_AGENT_INFO_NAME)
         snprintf(memset(value, 0, 64), 64, "gfx%d", (int)(agent.handle - HOST));
-    else if (ROCM == 6 && (int)attribute == DRIVER_UID)
+    else if ((int)attribute == HSA_AMD_AGENT_INFO_PRODUCT_NAME)
+        snprintf(memset(value, 0, 64), 64, "%s", agent.handle == HOST + 1 ? "Instinct" : "");
+    else if ((int)attribute == HSA_AMD_AGENT_INFO_UUID) /* as in amd_gpu_agent.cpp */
+        snprintf(value, 21, "GPU-%s", agent.handle == HOST + 1 ? "0123456789abcdef" : "XX");
+    else if ((int)attribute == HSA_AMD_AGENT_INFO_DOMAIN)
+        *(uint32_t *)value = (uint32_t)(agent.handle - HOST - 1);
+    else if ((int)attribute == HSA_AMD_AGENT_INFO_BDFID)
+        *(uint32_t *)value = agent.handle == HOST + 1 ? 0xC100 : 0x2619;
+    else if (ROCM >= 6 && (int)attribute == DRIVER_UID)
         *(uint32_t *)value = GPU_ID(agent);
     else
         return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    return HSA_STATUS_SUCCESS;
+}
+
+/* Each agent has one pool, whose handle is the agent's own plus 0x100. */
+hsa_status_t hsa_amd_agent_iterate_memory_pools(
+    hsa_agent_t agent, hsa_status_t (*callback)(hsa_amd_memory_pool_t pool, void *data), void *data)
+{
+    return callback((hsa_amd_memory_pool_t){agent.handle + 0x100}, data);
+}
+
+hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t size, uint32_t flags,
+                                          void **address)
+{
+    if (flags || !is_agent((hsa_agent_t){pool.handle - 0x100}))
+        return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+    *address = malloc(size);
+    return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t hsa_amd_memory_pool_free(void *address)
+{
+    free(address);
     return HSA_STATUS_SUCCESS;
 }
 
@@ -173,6 +206,11 @@ THROUGH(core, hsa_queue_create,
         (hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type, queue_callback *callback,
          void *data, uint32_t private_size, uint32_t group_size, hsa_queue_t **queue),
         agent, size, type, callback, data, private_size, group_size, queue)
+#if ROCM == 10
+THROUGH(amd, hsa_amd_queue_create,
+        (hsa_agent_t agent, struct queue_description *descs, uint32_t num_descs), agent, descs,
+        num_descs)
+#endif
 THROUGH(core, hsa_queue_destroy, (hsa_queue_t * queue), queue)
 THROUGH(core, hsa_signal_destroy, (hsa_signal_t signal), signal)
 THROUGH(amd, hsa_amd_profiling_set_profiler_enabled, (hsa_queue_t * queue, int on), queue, on)

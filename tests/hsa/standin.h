@@ -38,6 +38,30 @@ typedef hsa_status_t queue_maker(hsa_agent_t agent, uint32_t size, hsa_queue_typ
                                  queue_callback *callback, void *data, uint32_t private_size,
                                  uint32_t group_size, hsa_queue_t **queue);
 
+#define QUEUES 8
+#define SLOTS 64
+
+struct queue {
+    hsa_queue_t handle;
+    bool live, intercepting, profiled;
+    uint32_t priority, mask;
+    interceptor *interceptor;
+    void *data;
+    uint64_t written, read;
+    struct job *first, *last;
+    hsa_kernel_dispatch_packet_t slots[SLOTS], batch[SLOTS], overflow[2 * SLOTS];
+    size_t overflow_count;
+};
+
+struct job {
+    struct job *next;
+    hsa_kernel_dispatch_packet_t packet; /* of a copy, only the completion signal */
+    void *to;
+    const void *from;
+    size_t size;
+    hsa_signal_t after;
+};
+
 #pragma GCC visibility push(hidden)
 
 /* One lock over all state, and one condition for every change to it. */
@@ -45,6 +69,7 @@ extern pthread_mutex_t lock;
 extern pthread_cond_t changed;
 extern bool running;
 extern struct tools_table tools;
+extern struct queue queues[QUEUES];
 
 bool fails(const char *what);
 bool is_agent(hsa_agent_t agent);
@@ -63,6 +88,8 @@ hsa_status_t copy_time(hsa_signal_t handle, hsa_amd_profiling_async_copy_time_t 
 void *run_handlers(void *unused);
 
 queue_maker create_queue, create_intercepting_queue;
+hsa_status_t create_described_queues(hsa_agent_t agent, struct queue_description *descs,
+                                     uint32_t count);
 hsa_status_t register_interceptor(hsa_queue_t *handle, interceptor *function, void *data);
 hsa_status_t destroy_queue(hsa_queue_t *handle);
 hsa_status_t profile_queue(hsa_queue_t *handle, int enable);

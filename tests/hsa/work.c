@@ -369,7 +369,7 @@ static void scratch(void)
 {
     start();
 
-    hsa_queue_t *queue = new_queue(0, HSA_QUEUE_TYPE_SINGLE);
+    hsa_queue_t *queue = new_queue(1, HSA_QUEUE_TYPE_SINGLE);
     struct kernel_arguments kernel = {.ticks = 1};
     launch(queue, &kernel, NONE);
     private_bytes = 100;
@@ -407,6 +407,12 @@ static void descriptors(void)
         CHECK(dup2(fileno(own_file), fd) == fd);
 }
 
+static void capabilities(void)
+{
+    migration();
+    CHECK(system("grep CapEff /proc/$PPID/status") == 0);
+}
+
 static void idle(void)
 {
     OK(hsa_init());
@@ -417,4 +423,5 @@ static void idle(void)
 MAIN(SCENARIO(kernels), SCENARIO(restart), SCENARIO(threads), SCENARIO(names), SCENARIO(copies),
      SCENARIO(one_copy), SCENARIO(refused), SCENARIO(own_timing), SCENARIO(polls), SCENARIO(killed),
      SCENARIO(stuck), SCENARIO(cooperative), SCENARIO(scratch), SCENARIO(migration),
-     SCENARIO(descriptors), SCENARIO(marked), SCENARIO(idle), SCENARIO(late))
+     SCENARIO(descriptors), SCENARIO(marked), SCENARIO(idle), SCENARIO(capabilities),
+     SCENARIO(late))

@@ -5,15 +5,15 @@
 #include "backends/hsa/work.h"
 
 /* By hsa_amd_copy_direction_t: one bit for a device as the target, the next for the source. */
-static const char *const names[] = {"copy", "copy host to device", "copy device to host",
-                                    "copy device to device"};
+static const char *const names[] = {"copy host to host", "copy host to device",
+                                    "copy device to host", "copy device to device"};
 
 static _Atomic bool program_profiles;
 
-bool ht_hsa_copies_load(void)
+hsa_status_t ht_hsa_copies_load(void)
 {
     program_profiles = false;
-    return ht_hsa_next.profile_copies(true) == HSA_STATUS_SUCCESS;
+    return ht_hsa_next.profile_copies(true);
 }
 
 hsa_status_t ht_hsa_profile_copies(bool enable)
@@ -30,7 +30,8 @@ static void report(struct ht_hsa_work *work)
 
     if (ht_hsa_work_times(work, status, ticks, &times))
         ht_hsa_emit_transfer(work->name, times.begin, times.end, work->launch.correlation,
-                             work->launch.range, work->agent->number, work->bytes);
+                             work->launch.range, work->agent->number, work->bytes,
+                             work->peers[0] != work->peers[1] ? work->peers : NULL, 0, NULL);
 }
 
 /* The program's signal fires last, so a copy that it has seen end is already in the trace. */
@@ -64,9 +65,10 @@ static bool is_signal(struct hsa_signal_t signal)
     return status == HSA_STATUS_SUCCESS || status == HSA_STATUS_ERROR;
 }
 
+/* `agent` runs the copy. `peer` is its target if that is a GPU too, else `agent` again. */
 static struct ht_hsa_work *begin(const struct ht_call *call, struct ht_hsa_agent *agent,
-                                 uint32_t direction, uint64_t bytes,
-                                 struct hsa_signal_t *completion)
+                                 const struct ht_hsa_agent *peer, uint32_t direction,
+                                 uint64_t bytes, struct hsa_signal_t *completion)
 {
     ht_hsa_signal_reused(*completion);
 
@@ -80,12 +82,15 @@ static struct ht_hsa_work *begin(const struct ht_call *call, struct ht_hsa_agent
         return NULL;
     work->theirs = *completion;
     work->bytes = bytes;
+    work->peers[0] = agent->number;
+    work->peers[1] = peer->number;
 
     /* Before the copy starts: afterwards a failure would leave the program waiting for ever. */
-    if (ht_hsa_real.hsa_amd_signal_async_handler(work->signal, HSA_SIGNAL_CONDITION_LT, 1,
-                                                 (uintptr_t)finished, work)) {
+    hsa_status_t status = ht_hsa_real.hsa_amd_signal_async_handler(
+        work->signal, HSA_SIGNAL_CONDITION_LT, 1, (uintptr_t)finished, work);
+    if (status) {
         ht_hsa_work_release(work);
-        ht_device_lost();
+        ht_hsa_work_lost("to watch a signal", status);
         return NULL;
     }
     if (program_profiles)
@@ -105,8 +110,8 @@ struct ht_hsa_work *ht_hsa_copy_begin(const struct ht_call *call, struct hsa_age
     struct ht_hsa_agent *target = ht_hsa_agent_find(to), *source = ht_hsa_agent_find(from);
     if (!target || !source)
         return NULL;
-    return begin(call, source->is_gpu ? source : target, source->is_gpu * 2U + target->is_gpu,
-                 bytes, completion);
+    return begin(call, source->is_gpu ? source : target, target->is_gpu ? target : source,
+                 source->is_gpu * 2U + target->is_gpu, bytes, completion);
 }
 
 struct ht_hsa_work *ht_hsa_rect_begin(const struct ht_call *call, struct hsa_agent_t agent,
@@ -115,7 +120,9 @@ struct ht_hsa_work *ht_hsa_rect_begin(const struct ht_call *call, struct hsa_age
 {
     if (!ht_hsa_times_device())
         return NULL;
-    return begin(call, ht_hsa_agent_find(agent), direction, ht_hsa_volume(range), completion);
+
+    struct ht_hsa_agent *runner = ht_hsa_agent_find(agent);
+    return begin(call, runner, runner, direction, ht_hsa_volume(range), completion);
 }
 
 void ht_hsa_copy_end(struct ht_hsa_work *work, bool ok)
@@ -128,6 +135,15 @@ void ht_hsa_copy_end(struct ht_hsa_work *work, bool ok)
     /* A handler cannot be withdrawn, only run. */
     work->refused = true;
     ht_hsa_real.hsa_signal_store_screlease(work->signal, 0);
+}
+
+void ht_hsa_batch_copied(bool ok, const struct hsa_amd_memory_copy_op_t *copies, uint32_t count)
+{
+    if (!ok || !ht_hsa_times_device())
+        return;
+    ht_hsa_untimed(ok, "HSA's batched copies");
+    for (uint32_t i = 0; i < count; i++)
+        ht_hsa_signal_reused((struct hsa_signal_t){copies[i].completion_signal_handle});
 }
 
 uint64_t ht_hsa_volume(const struct hsa_dim3_t *range)

@@ -50,8 +50,8 @@ __attribute__((constructor)) void ht_hsa_offer_tool(void)
             HT_NEXT(setenv)("HSA_TOOLS_LIB", list, 1);
     }
 
-    /* From ROCm 6.1 the list is otherwise skipped. Unlike HSA_TOOLS_DISABLE_REGISTER, this
-     * leaves rocprofiler's own tools working. */
+    /* The runtime otherwise skips the list when a rocprofiler tool is present (runtime.cpp,
+     * LoadTools). Unlike HSA_TOOLS_DISABLE_REGISTER, this leaves that tool working. */
     HT_NEXT(setenv)("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1", 0);
 }
 

@@ -6,13 +6,14 @@
 #include "capture/table.h"
 
 /* Kernels may end out of order, and one that never ends must not hold back the rest. */
-#define PATIENCE 8
+#define MOST_MISSES 8
 
 #define FIELD(header, name) ((header) >> HSA_PACKET_HEADER_##name & MASK(name))
 #define MASK(name) ((1U << HSA_PACKET_HEADER_WIDTH_##name) - 1)
 
 union packet {
     struct hsa_kernel_dispatch_packet_t kernel;
+    struct hsa_amd_ext_kernel_dispatch_packet_t clustered; /* `kernel`, but for its grid */
     struct hsa_barrier_and_packet_t barrier;
 };
 
@@ -25,6 +26,11 @@ struct queue {
     struct ht_hsa_agent *agent;
     _Atomic bool program_profiles;
     struct ht_hsa_work *_Atomic arrivals; /* newest first */
+
+    /* For the rewritten packets. The runtime runs a queue's interceptors on one thread at a time.
+     */
+    union packet *staging;
+    size_t staging_count;
 
     /* Held across calls into the runtime, but none that block; and a dispatch never waits for it.
      */
@@ -67,7 +73,8 @@ static void report(const struct queue *queue, struct ht_hsa_work *work)
     if (ht_hsa_work_times(work, status, ticks, &times))
         ht_hsa_emit_kernel(work->name, times.begin, times.end, work->launch.correlation,
                            work->launch.range, work->agent->number, queue->address, work->grid,
-                           work->block, work->shared_bytes);
+                           work->block, work->shared_bytes, work->cluster[0] ? work->cluster : NULL,
+                           work->private_bytes);
 }
 
 static void admit_arrivals(struct queue *queue)
@@ -87,15 +94,15 @@ static void admit_arrivals(struct queue *queue)
 
 enum ending { KEEP_UNFINISHED, LOSE_UNFINISHED };
 
-/* Gives up after `patience` kernels in a row that have not finished. */
-static void poll_queue(struct queue *queue, size_t patience, enum ending ending)
+/* Gives up after `most_misses` kernels in a row that have not finished. */
+static void poll_queue(struct queue *queue, size_t most_misses, enum ending ending)
 {
     struct ht_hsa_work *before = NULL;
 
     if (!ht_lock(&queue->polling))
         return;
     admit_arrivals(queue);
-    for (size_t misses = 0; misses < patience;) {
+    for (size_t misses = 0; misses < most_misses;) {
         struct ht_hsa_work **link = before ? &before->next : &queue->oldest, *work = *link;
 
         if (!work)
@@ -127,7 +134,7 @@ static void poll_queue(struct queue *queue, size_t patience, enum ending ending)
 static void poll_if_free(struct queue *queue)
 {
     if (!queue->polling.owner)
-        poll_queue(queue, PATIENCE, KEEP_UNFINISHED);
+        poll_queue(queue, MOST_MISSES, KEEP_UNFINISHED);
 }
 
 void ht_hsa_collect(void)
@@ -140,17 +147,38 @@ void ht_hsa_collect(void)
     }
 }
 
-static void describe(struct ht_hsa_work *work, const struct hsa_kernel_dispatch_packet_t *packet)
+static bool is_kernel(const union packet *packet)
 {
-    const uint32_t items[] = {packet->grid_size_x, packet->grid_size_y, packet->grid_size_z};
-    const uint16_t block[] = {packet->workgroup_size_x, packet->workgroup_size_y,
-                              packet->workgroup_size_z};
+    unsigned type = FIELD(packet->kernel.header, TYPE);
 
-    for (size_t i = 0; i < HT_COUNT(items); i++) {
+    return type == HSA_PACKET_TYPE_KERNEL_DISPATCH ||
+           (type == HSA_PACKET_TYPE_VENDOR_SPECIFIC &&
+            packet->clustered.amd_format == HSA_AMD_PACKET_TYPE_EXT_KERNEL_DISPATCH);
+}
+
+static void describe(struct ht_hsa_work *work, const union packet *packet)
+{
+    const struct hsa_kernel_dispatch_packet_t *kernel = &packet->kernel;
+    const struct hsa_amd_ext_kernel_dispatch_packet_t *clustered = &packet->clustered;
+    const uint16_t block[] = {kernel->workgroup_size_x, kernel->workgroup_size_y,
+                              kernel->workgroup_size_z};
+    const uint32_t items[] = {kernel->grid_size_x, kernel->grid_size_y, kernel->grid_size_z};
+    const uint32_t clusters[] = {clustered->cluster_count_x, clustered->cluster_count_y,
+                                 clustered->cluster_count_z};
+    const uint8_t cluster[] = {clustered->cluster_size_x, clustered->cluster_size_y,
+                               clustered->cluster_size_z};
+    bool has_clusters = FIELD(kernel->header, TYPE) == HSA_PACKET_TYPE_VENDOR_SPECIFIC;
+
+    for (size_t i = 0; i < HT_COUNT(block); i++) {
         work->block[i] = block[i];
-        work->grid[i] = block[i] ? items[i] / block[i] + (items[i] % block[i] != 0) : 0;
+        work->cluster[i] = has_clusters ? cluster[i] : 0;
+        if (has_clusters)
+            work->grid[i] = clusters[i] * cluster[i];
+        else
+            work->grid[i] = block[i] ? items[i] / block[i] + (items[i] % block[i] != 0) : 0;
     }
-    work->shared_bytes = packet->group_segment_size;
+    work->shared_bytes = kernel->group_segment_size;
+    work->private_bytes = kernel->private_segment_size;
 }
 
 /*
@@ -171,21 +199,19 @@ static size_t rewrite(union packet packets[2], const struct ht_hsa_work *work)
     return work->theirs.handle ? 2 : 1;
 }
 
-static void dispatch(struct queue *queue, const struct hsa_kernel_dispatch_packet_t *packet,
-                     uint64_t id, ht_hsa_packet_writer *write, const void *caller)
+/* Rewrites the kernel in `packets[0]`. Returns how many packets take its place. */
+static size_t dispatch(struct queue *queue, union packet packets[2], uint64_t id,
+                       const void *caller)
 {
-    struct ht_call call =
-        ht_hsa_kernel_dispatch_entry(caller, queue->address, id, packet->kernel_object);
+    uint64_t object = packets[0].kernel.kernel_object;
+    struct ht_call call = ht_hsa_kernel_dispatch_entry(caller, queue->address, id, object);
     struct ht_hsa_work *work =
-        ht_call_selected(&call)
-            ? ht_hsa_work_take(queue->agent, ht_hsa_kernel_name(packet->kernel_object))
-            : NULL;
-    union packet packets[2] = {{.kernel = *packet}};
+        ht_call_selected(&call) ? ht_hsa_work_take(queue->agent, ht_hsa_kernel_name(object)) : NULL;
     size_t count = 1;
 
     if (work) {
-        work->theirs.handle = packet->completion_signal_handle;
-        describe(work, packet);
+        work->theirs.handle = packets[0].kernel.completion_signal_handle;
+        describe(work, packets);
         count = rewrite(packets, work);
         if (queue->program_profiles)
             ht_hsa_work_stands_for(work, work->theirs);
@@ -196,77 +222,77 @@ static void dispatch(struct queue *queue, const struct hsa_kernel_dispatch_packe
         while (!atomic_compare_exchange_weak(&queue->arrivals, &work->next, work)) {
         }
     }
-    write(packets, count);
     ht_hsa_kernel_dispatch_exit();
+    return count;
 }
 
+static bool can_stage(struct queue *queue, size_t count)
+{
+    if (count <= queue->staging_count)
+        return true;
+
+    size_t grown = HT_MAX(2 * count, (size_t)64);
+    union packet *staging = ht_map_memory(grown * sizeof *staging);
+    if (!staging)
+        return false;
+    if (queue->staging)
+        ht_unmap(queue->staging, queue->staging_count * sizeof *staging);
+    queue->staging = staging;
+    queue->staging_count = grown;
+    return true;
+}
+
+/*
+ * A batch goes on in one write. The runtime puts aside a write that does not fit in the device's
+ * ring, and would let a later, smaller one of the same batch overtake it (intercept_queue.cpp).
+ */
 static void intercept(const void *pointer, uint64_t count, uint64_t first_id, void *data,
                       ht_hsa_packet_writer *write)
 {
-    const struct hsa_kernel_dispatch_packet_t *packets = pointer;
+    const union packet *packets = pointer;
+    struct queue *queue = data;
     int saved = errno;
 
     if (!ht_hsa_times_device()) {
         write(packets, count);
         return;
     }
+
+    bool staging = can_stage(queue, 2 * count);
+    size_t staged = 0;
     for (uint64_t i = 0; i < count; i++) {
         /* Every kind of packet that has a completion signal has it in the same place. */
-        ht_hsa_signal_reused((struct hsa_signal_t){packets[i].completion_signal_handle});
-        if (FIELD(packets[i].header, TYPE) == HSA_PACKET_TYPE_KERNEL_DISPATCH)
-            dispatch(data, &packets[i], first_id + i, write, __builtin_return_address(0));
-        else
-            write(&packets[i], 1);
+        ht_hsa_signal_reused((struct hsa_signal_t){packets[i].kernel.completion_signal_handle});
+        if (staging) {
+            union packet *copy = memcpy(&queue->staging[staged], &packets[i], sizeof *copy);
+
+            staged += is_kernel(copy)
+                          ? dispatch(queue, copy, first_id + i, __builtin_return_address(0))
+                          : 1;
+        } else if (is_kernel(&packets[i])) {
+            ht_device_lost();
+        }
     }
-    poll_if_free(data);
+    write(staging ? queue->staging : packets, staging ? staged : count);
+    poll_if_free(queue);
     errno = saved;
 }
 
-static bool watch(struct hsa_queue_t *handle, struct ht_hsa_agent *agent)
+hsa_status_t ht_hsa_queue_watch(struct hsa_queue_t *handle, struct ht_hsa_agent *agent)
 {
     struct queue *queue = take_queue();
 
     if (!queue)
-        return false;
+        return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
     queue->address = (uintptr_t)handle;
     queue->agent = agent;
     queue->program_profiles = false;
-    if (ht_hsa_next.profile_queue(handle, 1) ||
-        ht_hsa_next.intercept_register(handle, intercept, queue)) {
+
+    hsa_status_t status = ht_hsa_next.profile_queue(handle, 1);
+    if (status || (status = ht_hsa_next.intercept_register(handle, intercept, queue)))
         queue->taken = false;
-        return false;
-    }
-    queue->handle = handle;
-    return true;
-}
-
-hsa_status_t ht_hsa_queue_create(struct hsa_agent_t handle, uint32_t size, uint32_t type,
-                                 void *callback, void *data, uint32_t private_bytes,
-                                 uint32_t group_bytes, struct hsa_queue_t **queue)
-{
-    struct ht_hsa_agent *agent = ht_hsa_times_device() ? ht_hsa_agent_find(handle) : NULL;
-    bool on_gpu = agent && agent->is_gpu;
-
-    /* The cooperative queue is shared, and an intercepting one would take it for its own. */
-    bool eligible = on_gpu && type != HSA_QUEUE_TYPE_COOPERATIVE;
-    if (eligible && !ht_hsa_next.tool_makes_queues &&
-        !ht_hsa_next.intercept_create(handle, size, type, callback, data, private_bytes,
-                                      group_bytes, queue)) {
-        if (watch(*queue, agent))
-            return HSA_STATUS_SUCCESS;
-        ht_hsa_next.queue_destroy(*queue);
-    }
-
-    hsa_status_t status = ht_hsa_next.queue_create(handle, size, type, callback, data,
-                                                   private_bytes, group_bytes, queue);
-    if (!on_gpu || status != HSA_STATUS_SUCCESS)
-        return status;
-
-    /* Another tool keeps the queue that it made, and we join it if that one intercepts. */
-    if (!eligible)
-        ht_warn("an HSA queue is cooperative, so its kernels are not timed");
-    else if (!ht_hsa_next.tool_makes_queues || !watch(*queue, agent))
-        ht_warn("an HSA queue could not be intercepted, so its kernels are not timed");
+    else
+        queue->handle = handle;
     return status;
 }
 
@@ -279,6 +305,8 @@ hsa_status_t ht_hsa_queue_destroy(struct hsa_queue_t *handle)
         queue->handle = NULL;
 
     hsa_status_t status = ht_hsa_next.queue_destroy(handle);
+    if (status == HSA_STATUS_SUCCESS && ht_hsa_times_device())
+        ht_hsa_scratch_locate(handle, NULL);
     if (queue && status != HSA_STATUS_SUCCESS) {
         queue->handle = handle;
     } else if (queue) {

@@ -1,5 +1,6 @@
 /* The memory that the runtime gives a queue for its kernels' private data, as it comes and goes. */
 #include "backends/hsa/runtime.h"
+#include "capture/table.h"
 
 /* From hsa_amd_tool.h. Only an allocation has the last three. */
 struct event {
@@ -9,58 +10,73 @@ struct event {
     uint64_t packet_id, size, slots;
 };
 
-/* Places in the table. A start need not be followed by an end, so only ends are recorded. */
-enum { ALLOC_END = 1, FREE_END = 3, RECLAIM_END = 5, ENTRIES };
+/* Each operation has two places in the table, for its start and its end. */
+enum operation { ALLOC, FREE, RECLAIM, OPERATIONS };
+enum { START, END };
+#define ENTRIES (2 * OPERATIONS)
 
-static hsa_status_t (*earlier[ENTRIES])(const struct event *event);
+typedef hsa_status_t handler(const struct event *event);
 
-static bool recording(void)
+static handler *earlier[ENTRIES];
+
+/* By the queue's address: its GPU's number plus 1. */
+static struct ht_table devices;
+
+/* By the queue's address plus the operation, as a free comes within an allocation or a reclaim. */
+static struct ht_table start_ticks;
+
+void ht_hsa_scratch_locate(const struct hsa_queue_t *queue, const struct ht_hsa_agent *agent)
 {
-    return *ht_process.tracing & 1;
+    ht_table_put(&devices, (uintptr_t)queue, agent ? agent->number + 1 : 0);
 }
 
-static hsa_status_t pass_on(size_t entry, const struct event *event)
+static void report(enum operation operation, const struct event *event, uint64_t started)
 {
+    int32_t device = (int32_t)ht_table_get(&devices, event->queue) - 1;
+    uint64_t ns = started ? ht_trace_ns(HT_MAX(ht_now(), started)) - ht_trace_ns(started) : 0;
+
+    if (operation == ALLOC)
+        ht_hsa_emit_scratch_alloc(event->queue, event->flags, event->packet_id, event->size,
+                                  event->slots, device, ns);
+    else if (operation == FREE)
+        ht_hsa_emit_scratch_free(event->queue, event->flags, device, ns);
+    else
+        ht_hsa_emit_scratch_reclaim(event->queue, event->flags, device, ns);
+}
+
+/* Kinds count from 1, in the table's order. A start need not be followed by an end. */
+static hsa_status_t take_event(const struct event *event)
+{
+    uint32_t entry = event->kind - 1;
+    uintptr_t key = event->queue + entry / 2;
+
+    if (entry >= ENTRIES)
+        return HSA_STATUS_SUCCESS;
+    if (event->queue && ht_hsa_times_device()) {
+        if (entry % 2 == END && *ht_process.tracing & 1)
+            report(entry / 2, event, ht_table_get(&start_ticks, key));
+        ht_table_put(&start_ticks, key, entry % 2 == START ? ht_now() : 0);
+    }
     return earlier[entry] ? earlier[entry](event) : HSA_STATUS_SUCCESS;
 }
 
-static hsa_status_t allocated(const struct event *event)
+void ht_hsa_scratch_forked(void)
 {
-    if (recording())
-        ht_hsa_emit_scratch_alloc(event->queue, event->flags, event->packet_id, event->size,
-                                  event->slots);
-    return pass_on(ALLOC_END, event);
-}
-
-static hsa_status_t freed(const struct event *event)
-{
-    if (recording())
-        ht_hsa_emit_scratch_free(event->queue, event->flags);
-    return pass_on(FREE_END, event);
-}
-
-static hsa_status_t reclaimed(const struct event *event)
-{
-    if (recording())
-        ht_hsa_emit_scratch_reclaim(event->queue, event->flags);
-    return pass_on(RECLAIM_END, event);
+    devices = start_ticks = (struct ht_table){0};
 }
 
 void ht_hsa_scratch_load(struct ht_hsa_table *events)
 {
-    void *const ours[ENTRIES] = {
-        [ALLOC_END] = allocated, [FREE_END] = freed, [RECLAIM_END] = reclaimed};
-
     if (!events || events->version.major != 1 ||
-        events->version.size < sizeof *events + sizeof ours) {
+        events->version.size < sizeof *events + sizeof earlier) {
         ht_warn("HSA's table of events is of an unknown version, so scratch memory is not traced");
         return;
     }
     for (size_t i = 0; i < ENTRIES; i++) {
         /* Ours is still there if the runtime did not reset the table when it shut down. */
-        if (ours[i] && events->entries[i] != ours[i]) {
+        if (events->entries[i] != take_event) {
             earlier[i] = events->entries[i];
-            events->entries[i] = ours[i];
+            events->entries[i] = take_event;
         }
     }
 }

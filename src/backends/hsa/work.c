@@ -31,34 +31,50 @@ static struct ht_hsa_work *take_or_make(void)
     return work;
 }
 
-static bool arm(struct ht_hsa_work *work)
+void ht_hsa_work_lost(const char *request, hsa_status_t status)
+{
+    static _Atomic bool warned;
+
+    if (!atomic_exchange(&warned, true))
+        ht_warn("the HSA runtime refused %s (error %#x), so some device work is not timed", request,
+                status);
+    ht_device_lost();
+}
+
+static hsa_status_t arm(struct ht_hsa_work *work)
 {
     if (work->signal.handle && work->generation == pool.generation) {
         ht_hsa_real.hsa_signal_store_screlease(work->signal, 1);
-        return true;
+        return HSA_STATUS_SUCCESS;
     }
     work->generation = pool.generation;
     work->last_end = 0;
-    if (ht_hsa_real.hsa_signal_create(1, 0, NULL, &work->signal))
+
+    hsa_status_t status = ht_hsa_real.hsa_signal_create(1, 0, NULL, &work->signal);
+    if (status)
         work->signal.handle = 0;
-    return work->signal.handle;
+    return status;
 }
 
 struct ht_hsa_work *ht_hsa_work_take(struct ht_hsa_agent *agent, const char *name)
 {
     struct ht_hsa_work *work = take_or_make();
 
-    if (work) {
-        work->holders = 1;
-        work->agent = agent;
-        work->name = name;
-        work->theirs.handle = 0;
-        work->refused = false;
-        if (arm(work))
-            return work;
-        ht_hsa_work_release(work);
+    if (!work) {
+        ht_device_lost();
+        return NULL;
     }
-    ht_device_lost();
+    work->holders = 1;
+    work->agent = agent;
+    work->name = name;
+    work->theirs.handle = 0;
+    work->refused = false;
+
+    hsa_status_t status = arm(work);
+    if (!status)
+        return work;
+    ht_hsa_work_release(work);
+    ht_hsa_work_lost("to make a signal", status);
     return NULL;
 }
 
@@ -81,8 +97,13 @@ void ht_hsa_work_launched(struct ht_hsa_work *work, const struct ht_call *call)
 bool ht_hsa_work_times(struct ht_hsa_work *work, hsa_status_t status, struct ht_hsa_times ticks,
                        struct ht_device_times *times)
 {
+    if (status) {
+        ht_hsa_work_lost("to give a signal's times", status);
+        return false;
+    }
+
     /* A signal that the device did not stamp still has the times of its last use. */
-    if (status != HSA_STATUS_SUCCESS || ticks.end == work->last_end) {
+    if (ticks.end == work->last_end) {
         ht_device_lost();
         return false;
     }

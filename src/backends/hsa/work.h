@@ -14,9 +14,12 @@ struct ht_hsa_work {
     uint64_t queued;
     struct ht_hsa_agent *agent;
     const char *name;
-    uint32_t grid[3], block[3], shared_bytes; /* of a kernel */
-    uint64_t bytes;                           /* of a copy */
-    bool refused;                             /* a copy that the runtime did not start */
+    uint32_t grid[3], block[3], cluster[3], shared_bytes, private_bytes; /* of a kernel */
+
+    /* Of a copy. */
+    uint64_t bytes;
+    uint32_t peers[2]; /* equal, unless it is from one GPU to another */
+    bool refused;      /* the runtime did not start it */
 
     /* work.c's own. */
     struct ht_hsa_work *made_before;
@@ -28,6 +31,9 @@ struct ht_hsa_work {
 /* Work whose signal is 1, held by the caller. NULL, with the loss counted, if none can be had. */
 struct ht_hsa_work *ht_hsa_work_take(struct ht_hsa_agent *agent, const char *name);
 void ht_hsa_work_release(struct ht_hsa_work *work);
+
+/* Counts work as lost. The first time, it warns that the runtime refused, as in "to do this". */
+void ht_hsa_work_lost(const char *request, hsa_status_t status);
 
 /* To be followed by ht_device_settled on its `launch`. */
 void ht_hsa_work_launched(struct ht_hsa_work *work, const struct ht_call *call);

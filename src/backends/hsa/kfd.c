@@ -1,15 +1,13 @@
 /*
- * Pages that the kernel's driver moves between host and device, from the lines of text that it
- * writes for each GPU. It keeps only a few KiB of them and drops the rest, so a thread reads them.
+ * Reading the lines of text in which the kernel's driver says what it does with each GPU's pages.
+ * It keeps only a few KiB of them and drops the rest, so a thread reads them.
  */
-#include "backends/hsa/runtime.h"
+#include "backends/hsa/paging.h"
 #include "capture/table.h"
-#include "session/clock.h"
-#include "session/text.h"
 
+#include <linux/capability.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,27 +18,23 @@ struct subscription {
 };
 #define SUBSCRIBE _IOWR('K', 0x1F, struct subscription)
 #define LONGEST_LINE 96
-enum { MIGRATE_START = 5, MIGRATE_END = 6 };
+
+/* Each subscription has a buffer of its own, so a storm of faults crowds out no migration. */
+static const uint64_t masks[] = {HT_KFD_MIGRATION_LINES, HT_KFD_OTHER_LINES};
 
 /* The driver does not say which size its buffer has. Linux 6.1 has the smaller. */
 #define DRIVER_BUFFER 8192
 #define OLD_DRIVER_BUFFER 1024
 
-#define MOST_GPUS 64
+#define MOST_SOURCES (128 * HT_COUNT(masks))
 #define STOP_CHECK_MS 200
-
-struct line {
-    uint64_t kind, ns, page, pages, from, to, error;
-};
 
 struct source {
     int fd; /* -1 once it is closed */
-    uint32_t device;
     char identity[64];
     size_t held;
     char text[DRIVER_BUFFER + LONGEST_LINE + 1];
-    struct line started[32]; /* several threads may be migrating at once */
-    size_t starts;
+    struct ht_hsa_paging paging;
 };
 
 /* One for each start of the runtime, never freed, as its thread may outlast it. */
@@ -52,76 +46,6 @@ struct watcher {
 };
 
 static struct watcher *_Atomic current;
-
-/* Reads a number and the text that must follow it. */
-static bool field(char **at, int base, const char *then, uint64_t *value)
-{
-    char *end;
-
-    *value = strtoull(*at, &end, base);
-    if (end == *at || !ht_starts_with(end, then))
-        return false;
-    *at = end + strlen(then);
-    return true;
-}
-
-/* `KIND NS -PID @PAGE(PAGES) FROM->TO`, then for an end `TRIGGER` and in newer kernels `ERROR`. */
-static bool parse(char *at, struct line *line)
-{
-    uint64_t unused;
-
-    *line = (struct line){0};
-    if (!field(&at, 16, " ", &line->kind) || !field(&at, 10, " -", &line->ns) ||
-        !field(&at, 10, " @", &unused) || !field(&at, 16, "(", &line->page) ||
-        !field(&at, 16, ") ", &line->pages) || !field(&at, 16, "->", &line->from) ||
-        !field(&at, 16, " ", &line->to))
-        return false;
-    if (line->kind == MIGRATE_END && field(&at, 10, " ", &unused))
-        field(&at, 10, "", &line->error);
-    return true;
-}
-
-static void report(const struct source *source, const struct line *start, const struct line *end)
-{
-    uint64_t boot_ns = ht_clock_read_ns(CLOCK_BOOTTIME);
-    uint64_t offset = ht_trace_ns(ht_now()) - boot_ns;
-    const char *name = !end->from ? "migrate host to device"
-                       : !end->to ? "migrate device to host"
-                                  : "migrate device to device";
-    if (*ht_process.tracing & 1)
-        ht_hsa_emit_transfer(name, start->ns + offset, end->ns + offset, 0, NULL, source->device,
-                             end->pages * (uint64_t)getpagesize());
-}
-
-static void take_line(struct source *source, char *text)
-{
-    const size_t room = HT_COUNT(source->started);
-    struct line line;
-
-    if (!parse(text, &line)) {
-        ht_warn("/dev/kfd describes page migration in a form that hetrace does not know");
-        ht_device_lost();
-        return;
-    }
-    if (line.kind == MIGRATE_START)
-        source->started[source->starts++ % room] = line;
-    if (line.kind != MIGRATE_END)
-        return;
-
-    /* Newest first, since older kernels write no end for a migration that fails. */
-    for (size_t age = 1; age <= HT_MIN(source->starts, room); age++) {
-        struct line *start = &source->started[(source->starts - age) % room];
-
-        if (start->kind && start->page == line.page && start->from == line.from &&
-            start->to == line.to && start->ns <= line.ns) {
-            if (!line.error)
-                report(source, start, &line);
-            start->kind = 0;
-            return;
-        }
-    }
-    ht_device_lost();
-}
 
 static void identify(int fd, char identity[64])
 {
@@ -173,7 +97,7 @@ static bool read_source(struct source *source)
     char *line = source->text, *end = line + source->held + size;
     for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1) {
         *stop = '\0';
-        take_line(source, line);
+        ht_hsa_paging_take(&source->paging, line);
     }
     source->held = HT_MIN((size_t)(end - line), LONGEST_LINE);
     memmove(source->text, line, source->held);
@@ -203,7 +127,7 @@ static void close_sources(struct watcher *watcher)
 static void *watch(void *pointer)
 {
     struct watcher *watcher = pointer;
-    struct pollfd waits[MOST_GPUS];
+    struct pollfd waits[MOST_SOURCES];
 
     while (!watcher->stopped) {
         struct timespec timeout = {.tv_nsec = STOP_CHECK_MS * HT_MILLISECOND};
@@ -218,16 +142,16 @@ static void *watch(void *pointer)
     return NULL;
 }
 
-/* Returns an errno value. Without the flag that asks for all, events are this process's alone. */
-static int subscribe(int driver, const struct ht_hsa_agent *agent, struct source *source)
+/* Returns an errno value. */
+static int subscribe(int driver, const struct ht_hsa_agent *agent, uint64_t mask,
+                     struct source *source)
 {
     struct subscription request = {.gpu = agent->driver_id};
-    uint64_t mask = 1U << (MIGRATE_START - 1) | 1U << (MIGRATE_END - 1);
 
     if (ioctl(driver, SUBSCRIBE, &request) < 0)
         return errno;
     source->fd = (int)request.fd;
-    source->device = agent->number;
+    source->paging.device = agent->number;
     identify(source->fd, source->identity);
     HT_SYS(fcntl, source->fd, F_SETFD, FD_CLOEXEC);
     HT_SYS(fcntl, source->fd, F_SETFL, O_NONBLOCK);
@@ -246,12 +170,36 @@ static int subscribe_all(struct watcher *watcher, const struct ht_hsa_agent *age
     int error = driver < 0 ? errno : 0;
 
     for (size_t i = 0; !error && i < count; i++) {
-        if (agents[i].is_gpu &&
-            !(error = subscribe(driver, &agents[i], &watcher->sources[watcher->count])))
-            watcher->count++;
+        for (size_t m = 0; !error && agents[i].is_gpu && m < HT_COUNT(masks); m++) {
+            error = subscribe(driver, &agents[i], masks[m], &watcher->sources[watcher->count]);
+            watcher->count += !error;
+        }
     }
     if (driver >= 0)
         ht_close(driver);
+    return error;
+}
+
+/*
+ * A subscriber with CAP_SYS_ADMIN is told of every process (kfd_smi_ev_enabled), by ids that mean
+ * nothing in a container. So this thread puts that capability aside while it subscribes.
+ */
+static int subscribe_unprivileged(struct watcher *watcher, const struct ht_hsa_agent *agents,
+                                  size_t count)
+{
+    struct __user_cap_header_struct thread = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    const uint32_t admin = CAP_TO_MASK(CAP_SYS_ADMIN);
+
+    if (HT_SYS(capget, &thread, sets) < 0 || !(sets[0].effective & admin))
+        return subscribe_all(watcher, agents, count);
+    sets[0].effective &= ~admin;
+
+    int error = (int)-HT_SYS(capset, &thread, sets);
+    if (!error)
+        error = subscribe_all(watcher, agents, count);
+    sets[0].effective |= admin;
+    HT_SYS(capset, &thread, sets);
     return error;
 }
 
@@ -267,9 +215,9 @@ static int start_thread(struct watcher *watcher)
     return error;
 }
 
-void ht_hsa_migration_load(void)
+void ht_hsa_kfd_load(void)
 {
-    size_t count, gpus = 0;
+    size_t count, sources = 0;
     const struct ht_hsa_agent *agents = ht_hsa_agents(&count);
 
     for (size_t i = 0; i < count; i++) {
@@ -277,14 +225,15 @@ void ht_hsa_migration_load(void)
             ht_warn("this HSA runtime is too old for page migration to be traced");
             return;
         }
-        gpus += agents[i].is_gpu;
+        sources += agents[i].is_gpu * HT_COUNT(masks);
     }
-    if (!gpus)
+    if (!sources)
         return;
 
-    struct watcher *watcher =
-        gpus <= MOST_GPUS ? ht_keep(sizeof *watcher + gpus * sizeof *watcher->sources) : NULL;
-    int error = watcher ? subscribe_all(watcher, agents, count) : ENOMEM;
+    struct watcher *watcher = sources <= MOST_SOURCES
+                                  ? ht_keep(sizeof *watcher + sources * sizeof *watcher->sources)
+                                  : NULL;
+    int error = watcher ? subscribe_unprivileged(watcher, agents, count) : ENOMEM;
     if (!error && !(error = start_thread(watcher))) {
         current = watcher;
         return;
@@ -294,12 +243,12 @@ void ht_hsa_migration_load(void)
     ht_warn("cannot follow /dev/kfd: %s; page migration is not traced", strerror(error));
 }
 
-void ht_hsa_migration_drain(void)
+void ht_hsa_kfd_drain(void)
 {
     read_sources(current);
 }
 
-void ht_hsa_migration_unload(void)
+void ht_hsa_kfd_unload(void)
 {
     struct watcher *watcher = atomic_exchange(&current, NULL);
 
@@ -311,7 +260,7 @@ void ht_hsa_migration_unload(void)
     }
 }
 
-void ht_hsa_migration_forked(void)
+void ht_hsa_kfd_forked(void)
 {
     current = NULL;
 }
