@@ -30,7 +30,8 @@ static unsigned interest_of(struct gathering *gathering, const struct ht_event_c
 
         for (size_t i = 0; i < HT_COUNT(roles); i++)
             any |= ht_class_has_role(class, roles[i], NULL);
-        any |= ht_class_has_role(class, "mpi", "world");
+        any |= ht_class_has_role(class, "mpi", "world") ||
+               ht_class_has_role(class, "mpi", "status_layout");
         *interest =
             KNOWN | (any ? MATTERS : 0) | (ht_bears_on_requests(class) ? BEARS_ON_REQUESTS : 0);
     }

@@ -38,3 +38,9 @@ foreign_program(mpi_spellings ${CMAKE_CURRENT_SOURCE_DIR}/spellings.f90
     -Wl,--enable-new-dtags,--allow-shlib-undefined,-rpath,${mpich5}/lib)
 test_library(mpi_namesake namesake.c PkgConfig::mpich)
 test_program(mpi_calls_namesake calls_namesake.c mpi_namesake)
+
+test_library(mpi_abi_stand_in open_mpi_abi.c)
+target_compile_options(mpi_abi_stand_in PRIVATE -Wno-unused-parameter)
+target_compile_definitions(mpi_abi_stand_in PUBLIC MPI_ABI)
+target_include_directories(mpi_abi_stand_in SYSTEM PUBLIC ${mpich5}/include)
+test_program(mpi_cancels cancels.c mpi_abi_stand_in)

@@ -74,13 +74,20 @@ static void one(void)
         MPI_Isend(out, 4, MPI_INT, 1, 2, comm, &request); /* draws mpi-request-leak */
         if (!is_wrong())
             MPI_Wait(&request, IGNORE);
-        MPI_Send(out, 1, MPI_INT, 1, 3, comm); /* NOLINT draws mpi-unmatched-message */
     } else if (library.rank == 1) {
         MPI_Recv(in, 4, type, 0, 2, comm, IGNORE); /* draws mpi-type-mismatch */
-        if (!is_wrong())
-            MPI_Recv(in, 1, MPI_INT, 0, 3, comm, IGNORE);
     }
-    MPI_Barrier(comm);
+    MPI_Barrier(comm); /* NOLINT: the request is left on purpose */
+    end(&library);
+}
+
+static void unread(void)
+{
+    struct library library = begin("unread");
+
+    if (library.rank == 0)
+        MPI_Send(out, 1, MPI_INT, 1, 3, library.comm); /* draws mpi-unmatched-message */
+    MPI_Barrier(library.comm);
     end(&library);
 }
 
@@ -130,9 +137,8 @@ static void aborts(void)
     MPI_Barrier(library.comm);
     if (library.rank == 0)
         MPI_Send(out, 1, MPI_INT, 99, 0, library.comm);
-    for (;;)
-        pause();
+    MPI_Barrier(library.comm);
 }
 
-MAIN(SCENARIO(one), SCENARIO(overlapping), SCENARIO(unfinalized), SCENARIO(cycle), SCENARIO(absent),
-     SCENARIO(aborts))
+MAIN(SCENARIO(one), SCENARIO(unread), SCENARIO(overlapping), SCENARIO(unfinalized), SCENARIO(cycle),
+     SCENARIO(absent), SCENARIO(aborts))

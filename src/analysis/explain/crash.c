@@ -34,9 +34,10 @@ static enum kind learn(const struct ht_event_class *class)
     }
     if (class->kind != HT_EVENT_ENTRY || class->python_role)
         return OTHER;
-    return ht_class_has_role(class, "mpi", "abort")  ? MPI_ABORT
-           : ht_class_has_role(class, "mpi", "init") ? MPI_INIT
-                                                     : CALL;
+    return ht_class_has_role(class, "mpi", "abort") ? MPI_ABORT
+           : ht_class_has_role(class, "mpi", "init") || ht_class_has_role(class, "mpi", "session")
+               ? MPI_INIT
+               : CALL;
 }
 
 static void *start(struct ht_explanation *explanation)

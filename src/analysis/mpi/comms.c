@@ -200,6 +200,7 @@ void ht_mpi_leave_comm(struct ht_mpi_turn *turn)
 {
     const struct ht_mpi_binding *binding = ht_mpi_binding(turn);
 
+    turn->rank->freeing = binding && !turn->exit.record ? binding->comm : NULL;
     if (binding && !turn->exit.record)
         turn->frame->freed = binding->comm;
     else if (binding && !turn->failed && binding->comm == turn->frame->freed)

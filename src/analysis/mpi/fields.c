@@ -12,6 +12,7 @@ static const char *const actions[] = {
     [HT_MPI_ON_FINALIZE] = "finalize",
     [HT_MPI_ON_ABORT] = "abort",
     [HT_MPI_ON_SESSION] = "session",
+    [HT_MPI_ON_ASSEMBLE] = "assemble",
     [HT_MPI_ON_FREE_COMMUNICATOR] = "free_communicator",
     [HT_MPI_ON_MAKE_TYPE] = "make_type",
     [HT_MPI_ON_COMMIT_TYPE] = "commit_type",

@@ -17,6 +17,7 @@ enum ht_mpi_action {
     HT_MPI_ON_FINALIZE,
     HT_MPI_ON_ABORT,
     HT_MPI_ON_SESSION,
+    HT_MPI_ON_ASSEMBLE, /* a group's members make a communicator, with no collective on another */
     HT_MPI_ON_FREE_COMMUNICATOR,
     HT_MPI_ON_MAKE_TYPE,
     HT_MPI_ON_COMMIT_TYPE,

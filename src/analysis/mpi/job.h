@@ -42,9 +42,10 @@ struct ht_mpi_rank {
     bool finalized;            /* that call has returned */
     bool needs_finalize;       /* it has called MPI_Init, and not come back from MPI_Finalize */
     bool aborted;
-    bool unfollowed; /* it has used a communicator that the model does not know */
-    bool threaded;   /* more than one of its threads has communicated */
-    bool concurrent; /* and two did so at once, so their order is not known */
+    const struct ht_mpi_comm *freeing; /* while it is in MPI_Comm_free; only to compare with */
+    bool unfollowed;                   /* it has used a communicator that the model does not know */
+    bool threaded;                     /* more than one of its threads has communicated */
+    bool concurrent;                   /* and two did so at once, so their order is not known */
 
     struct ht_mpi_handles *handles; /* the model's own */
 };

@@ -137,10 +137,23 @@ static void report_leak(struct ht_validation *validation, struct ht_dict *losses
     *loss = (struct loss){finding, loss->bytes + object->size};
 }
 
+/* By process. MPICH may end a job by calling exit in each rank, from inside whatever it is in. */
+static bool *find_left_in_mpi(const struct ht_steps *steps)
+{
+    bool *left = ht_zalloc(steps->processes.count);
+
+    HT_EACH (thread, steps->threads) {
+        HT_EACH (call, (*thread)->calls)
+            left[(*thread)->process->index] |= strcmp(call->entry.class->api, "mpi") == 0;
+    }
+    return left;
+}
+
 static void find_leaks(struct ht_validation *validation)
 {
     HT_VECTOR(const struct ht_object *) leaked = {0};
     struct ht_dict losses = {0};
+    bool *left_in_mpi = find_left_in_mpi(&validation->steps);
 
     HT_EACH (each, validation->objects.families) {
         const struct ht_family *family = *each;
@@ -148,7 +161,7 @@ static void find_leaks(struct ht_validation *validation)
 
         if (!family->is_releasable)
             continue;
-        if (!why && !family->process->exited)
+        if (!why && (!family->process->exited || left_in_mpi[family->process->index]))
             why = HT_NO_EXIT;
         if (why)
             ht_stand_down(validation, &rules[LEAK], family->process, why);
@@ -157,6 +170,7 @@ static void find_leaks(struct ht_validation *validation)
                 HT_PUSH(leaked, *object);
         }
     }
+    free(left_in_mpi);
     HT_SORT(leaked, compare_creations);
     HT_EACH (object, leaked)
         report_leak(validation, &losses, *object);

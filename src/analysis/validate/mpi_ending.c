@@ -113,13 +113,21 @@ static void report_unmatched(struct ht_mpi_check *check, const struct ht_mpi_op 
     hint(check, finding, op);
     if (peer)
         ht_ranks_add(&finding->ranks, peer->number);
-    if (peer && finding->count == 1)
+    if (peer && peer->finalize.class && finding->count == 1)
         ht_finding_detail(finding, peer->finalize, "rank %d went on to", peer->number);
+}
+
+static bool is_freeing(const struct ht_mpi_rank *rank, const struct ht_mpi_comm *comm)
+{
+    return rank && rank->freeing == comm;
 }
 
 /* Whether no rank is left that could be the other end. */
 static bool is_hopeless(struct ht_mpi_check *check, const struct ht_mpi_op *op)
 {
+    /* MPICH 5 ends a rank that frees a communicator on which a message waits for it. */
+    if (op->kind == HT_MPI_SEND && is_freeing(ht_mpi_peer(op, op->peer), op->comm))
+        return true;
     if (op->peer != HT_MPI_ANY)
         return op->kind != HT_MPI_COLLECTIVE && ht_mpi_has_left(check, ht_mpi_peer(op, op->peer));
 
