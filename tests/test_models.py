@@ -11,21 +11,22 @@ from current_mpis import MPICH, OPEN_MPI
 from harness import BUILD, LLVM_OPENMP, ROOT, hetrace, run
 
 sys.path.insert(0, str(ROOT / "tools"))
-from apigen.model import expand_braces, read_model
+from apigen.model import OLDER, expand_braces, read_model
 from apigen.plan import plan_api
 from check_model import compare
 
 CUDA = BUILD / "deps/cuda/nvidia"
 CUDA_12 = BUILD / "deps/cuda-12/nvidia/cuda_runtime"
+CUDA_13_5 = BUILD / "deps/cuda-13.5/nvidia/cu13"
 RUNTIMES = BUILD / "deps/gpu-runtimes"
 IN_CUDA = [f"-I{CUDA}/{part}/include" for part in ("cu13", "nccl")]
 
 # A unit and a version of its headers, the flags that find them, and how many of the model's
 # functions and structs they must have. Debian's are older than the models.
 HEADERS = {
-    "cuda/cuda": (IN_CUDA, 660),
+    "cuda/cuda": ([f"-I{CUDA_13_5}/include"], 720),
     "cuda/cupti": (IN_CUDA, 8),
-    "cudart/cudart": (IN_CUDA, 370),
+    "cudart/cudart": ([f"-I{CUDA_13_5}/include"], 410),
     "cudart/cudart 12": ([f"-I{CUDA_12}/include", *IN_CUDA], 350),
     "nccl/nccl": (IN_CUDA, 40),
     "hip/hip 5": ([], 350),
@@ -43,12 +44,9 @@ HEADERS = {
 
 # What the vendor changed between the packaged header and the model's.
 CHANGED = {
-    "cudart/cudart": "cudaDeviceProp_older",
-    "cudart/cudart 12": """cudaDevAttrMax cudaDeviceProp cudaPointerAttributes
-        cudaExternalMemory{Buffer,Handle,MipmappedArray}Desc cudaExternalSemaphoreHandleDesc
-        cudaGraph{AddDependencies,AddNode,GetEdges,RemoveDependencies} cudaResource{,View}Desc
-        cudaGraphNodeGet{Dependencies,DependentNodes} cudaMemAdvise
-        cuda{MemPrefetchAsync,Memcpy{,3D}BatchAsync,StreamUpdateCaptureDependencies}{,_ptsz}""",
+    # The structs have kept their sizes, and put reserved room to use.
+    "cudart/cudart 12": """cuda{DevAttr,FuncAttribute}Max cudaGraphNodeTypeCount cudaFuncAttributes
+        cudaMemAllocNodeParams cudaMemPoolProps""",
     "hip/hip 5": """HIP_MEMCPY3D hipArrayMapInfo hipExternalMemory{Buffer,Handle}Desc
         hipExternalSemaphore{HandleDesc,SignalParams,WaitParams} hipMem{AllocationProp,PoolProps}
         hipGraphNodeType{Count,Empty,EventRecord,Graph,Host,Kernel,Memset,WaitEvent}
@@ -72,7 +70,11 @@ def test_signatures_sizes_offsets_and_values_are_the_headers(headers):
     includes, least = HEADERS[headers]
     notes = ROOT / f"api/{headers.split()[0]}.notes"
     verdict = compare(notes, includes)
-    assert verdict.differing == names(CHANGED.get(headers, ""))
+
+    # Of a function or a struct that has two forms, one must be the header's.
+    other_forms = {name + OLDER for name in verdict.agreed}
+    other_forms |= {name.removesuffix(OLDER) for name in verdict.agreed}
+    assert verdict.differing - other_forms == names(CHANGED.get(headers, ""))
     constants = read_model(notes.with_suffix(".model")).constants
     assert len(verdict.agreed) > 20 and len(verdict.agreed - set(constants)) >= least
 

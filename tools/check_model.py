@@ -10,13 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
-from apigen.model import SCALARS, ApiError, Model, Type, read_model
+from apigen.model import OLDER, SCALARS, ApiError, Model, Type, read_model
 from apigen.notes import read_notes, setting
 
 INCLUDE_IF_THERE = "#if __has_include(<{0}>)\n#include <{0}>\n#endif\n"
-
-# Ends the name of a struct as it was in the major version before the model's.
-OLDER = "_older"
 
 
 @dataclass
@@ -45,10 +42,10 @@ def facts(model: Model, header: str) -> Iterator[tuple[str, str]]:
         return SCALARS[scalar][1].replace("_Bool", "bool") if scalar else spell(given.base)
 
     for name, function in model.functions.items():
-        if name in called:
+        if function.symbol in called:
             params = [as_passed(p.type) for p in function.params] + ["..."] * function.variadic
             cast = f"({as_passed(function.result)} (*)({', '.join(params) or 'void'}))"
-            yield name, f"void *check_{name} = (void *){cast}{name};"
+            yield name, f"void *check_{name} = (void *){cast}{function.symbol};"
     for name, struct in model.structs.items():
         if spell(name).split()[-1] in words:
             offsets = (f"offsetof({spell(name)}, {m.name}) == {m.offset}" for m in struct.members)

@@ -13,6 +13,7 @@ from typing import Any
 from clang import cindex
 
 from apigen.model import (
+    OLDER,
     ApiError,
     Constant,
     Function,
@@ -24,7 +25,7 @@ from apigen.model import (
     read_model,
 )
 from apigen.notes import Globs, Section, read_notes, setting
-from check_model import INCLUDE_IF_THERE, OLDER
+from check_model import INCLUDE_IF_THERE
 
 Kind = cindex.TypeKind
 Node = cindex.CursorKind
@@ -256,8 +257,8 @@ def adopt_parameter_names(model: Model, standard: Model) -> None:
             function.params = [Param(b.name, a.type) for a, b in zip(function.params, twin.params)]
 
 
-def adopt_dropped_functions(model: Model, older: Model) -> None:
-    """Adds what programs of the last major version link to, with their structs as they were."""
+def adopt_older_functions(model: Model, older: Model) -> None:
+    """Adds the last major version's functions that have since been dropped, or have changed."""
 
     def adopt(given: Type) -> Type:
         struct = older.structs.get(given.base)
@@ -275,10 +276,33 @@ def adopt_dropped_functions(model: Model, older: Model) -> None:
                     model.constants.setdefault(constant.name, constant)
         return given
 
+    def layout(of: Model, function: Function) -> list[object]:
+        """The machine type, or the struct's size, of the result and of each parameter."""
+        types = [function.result, *(param.type for param in function.params)]
+        structs = [of.structs.get(given.base) for given in types]
+        return [
+            (given.depth, struct.size if struct else of.scalar(Type(given.base)))
+            for given, struct in zip(types, structs)
+        ]
+
+    def has_moved_members(given: Type) -> bool:
+        old, new = older.structs.get(given.base), model.structs.get(given.base)
+        places = {member.name: member.offset for member in new.members} if new else {}
+        used = [m for m in old.members if "reserved" not in m.name.lower()] if old else []
+        return any(places.get(member.name, member.offset) != member.offset for member in used)
+
     for name, function in older.functions.items():
-        if name not in model.functions:
+        current = model.functions.get(name)
+        if (
+            not current
+            or layout(older, function) != layout(model, current)
+            or any(has_moved_members(param.type) for param in function.params)
+        ):
+            name += OLDER * bool(current)
             params = [Param(param.name, adopt(param.type)) for param in function.params]
-            model.functions[name] = replace(function, result=adopt(function.result), params=params)
+            model.functions[name] = replace(
+                function, name=name, result=adopt(function.result), params=params
+            )
 
 
 def extract(notes: list[Section], folders: list[Path], include: str) -> Model:
@@ -310,7 +334,7 @@ def main() -> None:
     model = extract(notes, args.includes, "#include <{0}>\n")
     model.source = args.source
     if args.older:
-        adopt_dropped_functions(model, extract(notes, args.older, INCLUDE_IF_THERE))
+        adopt_older_functions(model, extract(notes, args.older, INCLUDE_IF_THERE))
     if standard := setting(notes, "extract", "names_from"):
         adopt_parameter_names(model, read_model(args.notes.with_name(standard)))
     args.notes.with_suffix(".model").write_text(str(model), encoding="utf-8")

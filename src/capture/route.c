@@ -1,6 +1,7 @@
 /* Choosing the wrapper behind a stub, and handing out stubs for addresses. */
 #include "capture/route.h"
 
+#include "capture/forms.h"
 #include "capture/fortran.h"
 #include "capture/lent_stack.h"
 #include "capture/modules.h"
@@ -124,7 +125,7 @@ static void choose_function(void *pointer)
             symbol->apis >> ht_unit_infos[unit].api & 1 ? ht_unit_function(unit, name) : NULL;
 
         if (function && (!chosen || ht_unit_accepts(unit, runtime, symbol)))
-            chosen = function;
+            chosen = ht_function_form_in(function, runtime);
     }
     route->function = is_namesake(symbol, runtime) ? NULL : chosen;
 }

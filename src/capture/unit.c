@@ -22,19 +22,18 @@ static struct {
 const struct ht_function *ht_unit_function(unsigned unit, const char *name)
 {
     const struct ht_function *functions = ht_units[unit]->functions;
+    size_t count = ht_units[unit]->function_count, low = 0;
 
-    for (size_t low = 0, high = ht_units[unit]->function_count; low < high;) {
+    /* Of two forms with one name this finds the first, which is the newer. */
+    for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
-        int order = ht_compare(name, functions[middle].name);
 
-        if (order == 0)
-            return &functions[middle];
-        if (order < 0)
+        if (ht_compare(name, functions[middle].name) <= 0)
             high = middle;
         else
             low = middle + 1;
     }
-    return NULL;
+    return low < count && ht_compare(name, functions[low].name) == 0 ? &functions[low] : NULL;
 }
 
 static size_t symbolic_slot(uintptr_t address)

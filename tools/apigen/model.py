@@ -24,6 +24,9 @@ SCALARS = {
     "address": (8, "uintptr_t"),
 }
 
+# Ends the name of a struct or a function as it was in the major version before the model's.
+OLDER = "_older"
+
 
 class ApiError(Exception):
     """A model or its notes say something that cannot be built."""
@@ -70,6 +73,11 @@ class Function:
     since: int = 0
     # What the header's own annotations say of parameters, as a note would.
     hints: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def symbol(self) -> str:
+        """The name that programs call it by, which its older form shares."""
+        return self.name[: -len(OLDER)] if self.name.endswith(OLDER) else self.name
 
     def __str__(self) -> str:
         params = [f"{p.type} {p.name}" for p in self.params] + ["..."] * self.variadic

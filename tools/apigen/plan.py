@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from .handles import add_handle_roles
-from .model import ApiError, Function, Model, Param, Type, parse_params, read_model
+from .model import OLDER, ApiError, Function, Model, Param, Type, parse_params, read_model
 from .notes import Globs, Note, Section, parse_clauses, read_notes, setting
 from .values import Values, ValueSets
 
@@ -175,7 +175,8 @@ class Planner:
         return hints + [
             note
             for globs, needed, section in self.rules
-            if function.name in globs and needed <= names
+            if (function.name if OLDER in section.subject else function.symbol) in globs
+            and needed <= names
             for note in section.notes
         ]
 
@@ -267,8 +268,8 @@ class Planner:
             wanted = Globs(settings.get(role, ""))
             roles[role] = ",".join(sorted(name for name in names if name in wanted))
         roles.update(further_roles(notes, names))
-        entry = Event(f"{function.name}_entry", "entry", [], roles)
-        return Call(function, settings, entry, Event(f"{function.name}_exit", "exit", [], {}))
+        entry = Event(f"{function.symbol}_entry", "entry", [], roles)
+        return Call(function, settings, entry, Event(f"{function.symbol}_exit", "exit", [], {}))
 
     def add_status(self, call: Call) -> None:
         status = call.notes.get("status")
@@ -399,7 +400,7 @@ def plan_unit(path: Path, common: list[Section]) -> Unit:
             raise ApiError(f"{path}: unknown section [{section.kind}]")
     planner.add_chained_structs()
     add_handle_roles(unit)
-    unit.calls.sort(key=lambda call: call.function.name)
+    unit.calls.sort(key=lambda call: (call.function.symbol, call.function.name))
     return unit
 
 

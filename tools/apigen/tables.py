@@ -51,7 +51,7 @@ def symbols_of(units: list[Unit]) -> list[Symbol]:
     found: dict[str, Symbol] = {}
     for unit in units:
         symbols, api = [], frozenset([unit.api])
-        for name, notes in ((c.function.name, c.notes) for c in unit.calls if not c.is_span):
+        for name, notes in ((c.function.symbol, c.notes) for c in unit.calls if not c.is_span):
             symbols.append(Symbol(name, api, "PRIMARY", name))
             if unit.setting("alias"):
                 symbols.append(Symbol(unit.setting("alias") + name, api, "ALIAS", name))
@@ -95,6 +95,13 @@ def name_patterns(units: list[Unit]) -> list[str]:
     return rows
 
 
+def newer_symbol(unit: Unit) -> str:
+    symbol = unit.setting("newer")
+    if not symbol and any(call.function.name != call.function.symbol for call in unit.calls):
+        raise ApiError(f"{unit.name} has functions of two forms, and no `newer` to choose by")
+    return c_string(symbol)
+
+
 def symbol_table(symbols: list[Symbol], units: list[Unit], apis: list[str]) -> str:
     tools = [symbol.target for symbol in symbols if symbol.kind == "TOOL"]
     position = {symbol.name: index for index, symbol in enumerate(symbols)}
@@ -110,6 +117,7 @@ def symbol_table(symbols: list[Symbol], units: list[Unit], apis: list[str]) -> s
         symbols=rows,
         slots=c_list(map(str, symbol_slots(symbols)), "0"),
         patterns=name_patterns(units),
+        newer=c_list(map(newer_symbol, units)),
         tool_prototypes=[f"void {tool}(void);" for tool in tools],
         tools=c_list((f"(void *){tool}" for tool in tools), "NULL"),
     )
@@ -134,7 +142,8 @@ def catalog(units: list[Unit], apis: list[str]) -> str:
         keys = ("title", "proven", "device", "probe", "detect", "reject", "internal")
         texts = {key: unit.setting(key) for key in keys}
         texts["name"], texts["source"] = unit.name, unit.model.source
-        texts["functions"] = " ".join(c.function.name for c in unit.calls if not c.is_span)
+        names = (call.function.symbol for call in unit.calls if not call.is_span)
+        texts["functions"] = " ".join(dict.fromkeys(names))
         members = [f".{key} = {c_string(text)}," for key, text in texts.items()]
         rows.append("\n    ".join(["{", f".api = {apis.index(unit.api)},", *members]) + "\n},")
     digest = hashlib.sha256("".join(map(metadata, units)).encode()).hexdigest()

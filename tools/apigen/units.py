@@ -71,8 +71,10 @@ class UnitWriter(CallWriter):
         wrapper = "NULL" if call.is_span else f"(void *)wrap_{name}"
         since = call.function.since
         klass = f"HT_CLASS_{call.notes['class'].upper()}"
-        row = f'"{name}", {wrapper}, {self.index}, {klass}, {" | ".join(flags) or 0}, {since}'
-        return f"{{{row}, {self.exit_layout(call.exit)}}},"
+        row = (
+            f'"{call.function.symbol}", {wrapper}, {self.index}, {klass}, {" | ".join(flags) or 0}'
+        )
+        return f"{{{row}, {since}, {self.exit_layout(call.exit)}}},"
 
     def exit_layout(self, event: Event) -> str:
         size = status_end = 0

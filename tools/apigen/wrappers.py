@@ -97,8 +97,10 @@ class CallWriter:
                 f"({field.condition}) ? {field.source} : NULL" if field.condition else field.source
             )
             place = f"(char *)ht_fields + offsetof(struct fields, {name})"
-            put = f"ht_marks |= (uint64_t)ht_put_value({place}, {source}, {size}) << {shift};"
-            return [put] + [f"ht_symbolic_numbers({place}, 1);"] * symbolic
+            known = f"HT_MIN((uint64_t)({field.argument}), {size})" if field.argument else size
+            put = f"ht_marks |= (uint64_t)ht_put_value({place}, {source}, {known}) << {shift};"
+            cleared = [f"memset({place}, 0, {size});"] * bool(field.argument)
+            return [*cleared, put] + [f"ht_symbolic_numbers({place}, 1);"] * symbolic
         strings = field.shape == "strings"
         count = f"{name}_.count" if strings else f"{name}_.size / {size}"
         return [
@@ -250,7 +252,7 @@ class CallWriter:
         outcome += self.judgement(call, hooks.get("bytes"))
         caller = notes.get("caller", "__builtin_return_address(0)")
         first = "a0" if params and self.is_word(params[0].type) else "0"
-        polled = [f'ht_poll_ended(ht_polled, "{function.name}", {caller}, {first});'] * call.polls
+        polled = [f'ht_poll_ended(ht_polled, "{function.symbol}", {caller}, {first});'] * call.polls
         typed_words = list(zip(types + ["uintptr_t"] * extra, words))
         # A hook may take an argument's address, so it gets a copy of each that is a word.
         copied = [w for t, w in typed_words if t == "uintptr_t"]
