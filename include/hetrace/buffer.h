@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-#define HETRACE_BUFFER_VERSION 1
+#define HETRACE_BUFFER_VERSION 2
 
 typedef enum hetrace_status {
     HETRACE_SUCCESS = 0,
@@ -27,7 +27,8 @@ typedef enum hetrace_status {
     HETRACE_ERROR_OPERATION_NOT_FOUND = 8,
     HETRACE_ERROR_BUFFER_BUSY = 9, /* a buffer's callback cannot wait for a flush */
     HETRACE_ERROR_STACK_EMPTY = 10,
-    HETRACE_ERROR_STACK_FULL = 11
+    HETRACE_ERROR_STACK_FULL = 11,
+    HETRACE_ERROR_AGENT_NOT_FOUND = 12
 } hetrace_status_t;
 
 /* A later release may add kinds. The numbers stay. */
@@ -51,15 +52,25 @@ typedef enum hetrace_kind {
     HETRACE_KIND_MARKER_API = 16,
     HETRACE_KIND_OMPT = 17, /* an operation is a construct; its arguments have the details */
 
-    /* Each of these gives a hetrace_device_record_t. An operation is an API. */
+    /* Each of these gives a hetrace_device_record_t. An operation is an API; for the last two, it
+     * may also be a hetrace_direction_t. */
     HETRACE_KIND_KERNEL_DISPATCH = 18,
     HETRACE_KIND_MEMORY_COPY = 19, /* fills and maps too */
     HETRACE_KIND_PAGE_MIGRATION = 20,
 
-    HETRACE_KIND_MEMORY_ALLOCATION = 21,        /* hetrace_memory_record_t: allocate, free */
-    HETRACE_KIND_SCRATCH_MEMORY = 22,           /* the same: allocate, free, reclaim */
-    HETRACE_KIND_RUNTIME_INITIALIZATION = 23,   /* hetrace_runtime_record_t; by API */
-    HETRACE_KIND_CORRELATION_ID_RETIREMENT = 24 /* hetrace_record_t alone: retire */
+    HETRACE_KIND_MEMORY_ALLOCATION = 21,         /* hetrace_memory_record_t: allocate, free */
+    HETRACE_KIND_SCRATCH_MEMORY = 22,            /* the same: allocate, free, reclaim */
+    HETRACE_KIND_RUNTIME_INITIALIZATION = 23,    /* hetrace_runtime_record_t; by API */
+    HETRACE_KIND_CORRELATION_ID_RETIREMENT = 24, /* hetrace_record_t alone: retire */
+
+    /* Each of these gives a hetrace_api_record_t. */
+    HETRACE_KIND_MARKER_CONTROL_API = 25, /* pause, resume; the argument `thread` is 0 for all */
+    HETRACE_KIND_MARKER_NAME_API = 26, /* an operation is what is named; the argument is its `id` */
+
+    /* Each of these gives a hetrace_device_record_t. An operation is an API. */
+    HETRACE_KIND_PAGE_FAULT = 27,
+    HETRACE_KIND_QUEUE_EVICTION = 28, /* the driver held the process's queues off the device */
+    HETRACE_KIND_PAGE_UNMAP = 29      /* the driver took pages out of the device's tables */
 } hetrace_kind_t;
 
 typedef enum hetrace_category { HETRACE_CATEGORY_TRACING = 1 } hetrace_category_t;
@@ -67,6 +78,32 @@ typedef enum hetrace_category { HETRACE_CATEGORY_TRACING = 1 } hetrace_category_
 /* Operations are numbered from 0 within a kind, and differently in each release: use their names.
  */
 typedef uint32_t hetrace_operation_t;
+
+/*
+ * These are operations of copies and migrations, with the same numbers in every release. A record's
+ * operation is its direction in a context that chose it by direction alone, and else its API.
+ */
+typedef enum hetrace_direction {
+    HETRACE_DIRECTION_NONE = 0, /* a fill or a map, or the runtime does not say */
+    HETRACE_DIRECTION_HOST_TO_HOST = 1,
+    HETRACE_DIRECTION_HOST_TO_DEVICE = 2,
+    HETRACE_DIRECTION_DEVICE_TO_HOST = 3,
+    HETRACE_DIRECTION_DEVICE_TO_DEVICE = 4
+} hetrace_direction_t;
+
+/* Where memory lies: a device, by the number that the record's API gives it, or one of these. */
+typedef int32_t hetrace_agent_t;
+#define HETRACE_AGENT_UNKNOWN (-1)
+#define HETRACE_AGENT_HOST (-2)
+#define HETRACE_AGENT_MANAGED (-3) /* the runtime moves it between the host and devices */
+
+/* What the runtime does not tell is an empty string. */
+typedef struct hetrace_agent_info {
+    uint32_t size; /* of this struct, as the library knows it */
+    const char *name, *uuid;
+    const char *pci_address; /* as in "0000:3b:00.0" */
+    const char *part;        /* of a sub-device: its index in the device */
+} hetrace_agent_info_t;
 
 typedef struct hetrace_correlation {
     uint64_t internal; /* of the call; 0 if no known call caused the work */
@@ -101,6 +138,10 @@ typedef struct hetrace_api_record {
     uint64_t bytes; /* moved or allocated */
 } hetrace_api_record_t;
 
+#define HETRACE_FAULT_WRITE 1
+#define HETRACE_FAULT_MIGRATED 2 /* the page was moved, and not just mapped */
+
+/* A number that the runtime does not give, or that the kind does not have, is 0. */
 typedef struct hetrace_device_record {
     hetrace_record_t record;
     const char *name; /* a kernel's own, not demangled; or such as "copy host to device" */
@@ -108,18 +149,54 @@ typedef struct hetrace_device_record {
     uint32_t grid[3], block[3]; /* in the API's own terms; 0 where it does not say */
     uint32_t reserved;
     uint64_t queue, shared_bytes, bytes;
+
+    /* The rest is from version 2. */
+    const char *api; /* such as "cuda" */
+
+    /* Of a kernel. Both ids count from 1 in each process. */
+    uint64_t dispatch_id;   /* its own, in the order in which kernels are reported */
+    uint64_t kernel_id;     /* shared by an API's kernels of that name; 0 if it has no name */
+    uint32_t private_bytes; /* of each thread: its private segment, or local memory */
+    uint32_t registers;
+    uint32_t cluster[3];
+
+    /* Of work in a graph: the runtime's ids. */
+    uint32_t graph;
+    uint64_t node;
+
+    /* Of a copy or a migration. In other records both agents are HETRACE_AGENT_UNKNOWN. */
+    hetrace_agent_t source, destination;
+    uint32_t direction; /* a hetrace_direction_t */
+
+    /* Of a migration, a fault, an eviction or an unmap. */
+    uint32_t flags;      /* HETRACE_FAULT_ */
+    uint64_t address;    /* of the first page */
+    const char *trigger; /* such as "prefetch" or "host fault"; empty if it is not known */
 } hetrace_device_record_t;
+
+#define HETRACE_SCRATCH_USE_ONCE 1  /* it serves one dispatch */
+#define HETRACE_SCRATCH_ALTERNATE 2 /* the queue's second, smaller block */
 
 typedef struct hetrace_memory_record {
     hetrace_record_t record;
     const char *name; /* of the function */
     uint64_t address; /* or the handle; for scratch memory, the queue */
     uint64_t bytes;   /* 0 for a free */
+
+    /* The rest is from version 2. */
+    const char *api;
+    hetrace_agent_t agent;
+    uint32_t flags; /* HETRACE_SCRATCH_ */
 } hetrace_memory_record_t;
 
 typedef struct hetrace_runtime_record {
     hetrace_record_t record;
     const char *path; /* of the runtime's library */
+
+    /* The rest is from version 2. */
+    uint32_t version[3];    /* the library's, as in libamdhip64.so.6.3.42134 */
+    uint32_t version_parts; /* how many of the three its file's name gives */
+    uint64_t instance;      /* how many times the process has used such a library before */
 } hetrace_runtime_record_t;
 
 typedef uint64_t hetrace_context_t;
@@ -174,6 +251,13 @@ hetrace_status_t hetrace_external_id_pop(hetrace_context_t context, uint64_t *va
 
 /* Returns once the callback has had every record that was in the buffer. */
 hetrace_status_t hetrace_buffer_flush(hetrace_buffer_t buffer);
+
+/*
+ * Which hardware an API's device is. It is known before any record names the device, and `*info`
+ * lasts as long as the process. OpenMP does not describe its devices.
+ */
+hetrace_status_t hetrace_agent_describe(const char *api, hetrace_agent_t agent,
+                                        const hetrace_agent_info_t **info);
 
 /* Names last as long as the process. */
 const char *hetrace_status_name(hetrace_status_t status);

@@ -10,6 +10,7 @@ struct ht_cause {
     uint32_t contexts; /* those that were started at its entry */
     uint32_t carried;  /* those that have had a record of it */
     uint32_t holders;
+    hetrace_agent_t source, destination; /* of a copy, by the allocations that it names */
     uint64_t externals[HT_MAX_CONTEXTS];
 };
 

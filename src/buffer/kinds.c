@@ -38,9 +38,43 @@ static const struct {
     KIND(SCRATCH_MEMORY, "", ""),
     KIND(RUNTIME_INITIALIZATION, "", ""),
     KIND(CORRELATION_ID_RETIREMENT, "", ""),
+    KIND(MARKER_CONTROL_API, "", ""),
+    KIND(MARKER_NAME_API, "", ""),
+    KIND(PAGE_FAULT, "", ""),
+    KIND(QUEUE_EVICTION, "", ""),
+    KIND(PAGE_UNMAP, "", ""),
 #undef KIND
 };
 _Static_assert(HT_COUNT(kinds) == HT_KINDS - 1, "each kind has a name");
+
+/* The operations that no event's name gives, in the order of their numbers. */
+#define DIRECTIONS "none", "host_to_host", "host_to_device", "device_to_host", "device_to_device"
+static const char *const fixed_operations[HT_KINDS][8] = {
+    [HETRACE_KIND_MEMORY_COPY] = {DIRECTIONS},
+    [HETRACE_KIND_PAGE_MIGRATION] = {DIRECTIONS},
+    [HETRACE_KIND_MEMORY_ALLOCATION] = {"allocate", "free"},
+    [HETRACE_KIND_SCRATCH_MEMORY] = {"allocate", "free", "reclaim"},
+    [HETRACE_KIND_MARKER_CONTROL_API] = {"pause", "resume"},
+    [HETRACE_KIND_MARKER_NAME_API] = {"other", "thread", "category", "device", "agent", "context",
+                                      "stream", "event"},
+};
+
+/* The instants that give records. With no `api`, the operation is the event's API. */
+static const struct {
+    const char *api, *name;
+    hetrace_kind_t kind;
+    hetrace_operation_t operation;
+} instants[] = {
+    {"hetrace", "runtime", HETRACE_KIND_RUNTIME_INITIALIZATION, UINT32_MAX},
+    {"marker", "control", HETRACE_KIND_MARKER_CONTROL_API, UINT32_MAX},
+    {"marker", "name", HETRACE_KIND_MARKER_NAME_API, UINT32_MAX},
+    {"hsa", "scratch_alloc", HETRACE_KIND_SCRATCH_MEMORY, HT_MEMORY_ALLOCATE},
+    {"hsa", "scratch_free", HETRACE_KIND_SCRATCH_MEMORY, HT_MEMORY_FREE},
+    {"hsa", "scratch_reclaim", HETRACE_KIND_SCRATCH_MEMORY, HT_MEMORY_RECLAIM},
+    {.name = "page_fault", HETRACE_KIND_PAGE_FAULT},
+    {.name = "queue_eviction", HETRACE_KIND_QUEUE_EVICTION},
+    {.name = "page_unmap", HETRACE_KIND_PAGE_UNMAP},
+};
 
 static struct ht_map operations[HT_KINDS];
 static struct ht_meaning *meanings;
@@ -82,10 +116,62 @@ static void learn_effect(struct ht_meaning *meaning)
         meaning->effect = HT_EFFECT_NONE;
 }
 
+static void learn_places(struct ht_meaning *meaning)
+{
+    const struct ht_event_class *class = meaning->class;
+
+    meaning->owner = ht_class_role_field(class, "owner", 0);
+    meaning->hook_tells_owner = ht_class_has_role(class, "owner", "told");
+    meaning->agent = ht_class_has_role(class, "memory", "host")     ? HETRACE_AGENT_HOST
+                     : ht_class_has_role(class, "memory", "shared") ? HETRACE_AGENT_MANAGED
+                                                                    : HETRACE_AGENT_UNKNOWN;
+    meaning->is_range = ht_class_has_role(class->exit, "kinds", "memory");
+    meaning->to = ht_class_role_field(class, "copy.to", 0);
+    meaning->from = ht_class_role_field(class, "copy.from", 0);
+}
+
 static const struct ht_field *either(const struct ht_event_class *class, const char *a,
                                      const char *b)
 {
     return ht_class_field(class, a) ? ht_class_field(class, a) : ht_class_field(class, b);
+}
+
+static void learn_device_fields(struct ht_meaning *meaning)
+{
+    const struct ht_event_class *class = meaning->class;
+
+    meaning->grid = either(class, "grid", "global_size");
+    meaning->block = either(class, "block", "local_size");
+    meaning->cluster = ht_class_field(class, "cluster");
+    meaning->queue = ht_class_field(class, "queue");
+    meaning->shared_bytes = ht_class_field(class, "shared_bytes");
+    meaning->private_bytes = ht_class_field(class, "private_bytes");
+    meaning->registers = ht_class_field(class, "registers");
+    meaning->graph = ht_class_field(class, "graph");
+    meaning->node = ht_class_field(class, "node");
+    meaning->peers = ht_class_field(class, "peers");
+    meaning->pages = ht_class_field(class, "address");
+    meaning->trigger = ht_class_field(class, "trigger");
+}
+
+static void learn_instant(struct ht_meaning *meaning)
+{
+    const struct ht_event_class *class = meaning->class;
+
+    for (size_t i = 0; i < HT_COUNT(instants); i++) {
+        if (strcmp(instants[i].name, class->name) != 0)
+            continue;
+        if (!instants[i].api) {
+            assign(meaning, instants[i].kind, class->api);
+            learn_device_fields(meaning);
+        } else if (strcmp(instants[i].api, class->api) == 0) {
+            meaning->kind = instants[i].kind;
+            meaning->operation = instants[i].operation;
+        }
+    }
+    meaning->describes_device = class->is_own && strcmp(class->name, "device") == 0;
+    if (class->is_own && class->correlation)
+        assign(meaning, HETRACE_KIND_CORRELATION_ID_RETIREMENT, "retire");
 }
 
 static void learn_class(unsigned unit, const struct ht_event_class *class)
@@ -103,6 +189,7 @@ static void learn_class(unsigned unit, const struct ht_event_class *class)
     }
     if (class->exit) {
         learn_effect(meaning);
+        learn_places(meaning);
         meaning->result = ht_class_field(class->exit, "result");
         meanings[class->exit->id] = *meaning;
         meanings[class->exit->id].class = class->exit;
@@ -115,30 +202,19 @@ static void learn_class(unsigned unit, const struct ht_event_class *class)
                class->api);
         if (meaning->kind == HETRACE_KIND_MEMORY_COPY)
             add_operation(HETRACE_KIND_PAGE_MIGRATION, class->api);
-        meaning->grid = either(class, "grid", "global_size");
-        meaning->block = either(class, "block", "local_size");
-        meaning->queue = ht_class_field(class, "queue");
-        meaning->shared_bytes = ht_class_field(class, "shared_bytes");
-    } else if (ht_starts_with(class->name, "scratch_")) {
-        assign(meaning, HETRACE_KIND_SCRATCH_MEMORY,
-               strcmp(class->name, "scratch_alloc") == 0 ? "allocate"
-                                                         : strchr(class->name, '_') + 1);
-    } else if (class->is_own && class->correlation) {
-        assign(meaning, HETRACE_KIND_CORRELATION_ID_RETIREMENT, "retire");
-    } else if (class->is_own && strcmp(class->name, "runtime") == 0) {
-        meaning->kind = HETRACE_KIND_RUNTIME_INITIALIZATION;
+        learn_device_fields(meaning);
+    } else {
+        learn_instant(meaning);
     }
 }
 
 void ht_kinds_learn(const struct ht_unit *const *units)
 {
-    static const char *const memory_operations[] = {"allocate", "free", "reclaim"};
     static struct ht_schema *schemas[HT_MAX_UNITS];
 
-    for (size_t i = 0; i < HT_COUNT(memory_operations); i++) {
-        add_operation(HETRACE_KIND_SCRATCH_MEMORY, memory_operations[i]);
-        if (i != HT_MEMORY_RECLAIM)
-            add_operation(HETRACE_KIND_MEMORY_ALLOCATION, memory_operations[i]);
+    for (hetrace_kind_t kind = 1; kind < HT_KINDS; kind++) {
+        for (size_t i = 0; i < HT_COUNT(*fixed_operations) && fixed_operations[kind][i]; i++)
+            add_operation(kind, fixed_operations[kind][i]);
     }
     for (unsigned api = 1; api < ht_api_count; api++)
         add_operation(HETRACE_KIND_RUNTIME_INITIALIZATION, ht_api_names[api]);
@@ -195,6 +271,7 @@ HT_EXPORT const char *hetrace_status_name(hetrace_status_t status)
         "buffer busy",
         "stack empty",
         "stack full",
+        "agent not found",
     };
 
     return (size_t)status < HT_COUNT(names) ? names[status] : "unknown status";

@@ -7,7 +7,8 @@
 
 #include <hetrace/buffer.h>
 
-#define HT_KINDS (HETRACE_KIND_CORRELATION_ID_RETIREMENT + 1)
+#define HT_KINDS (HETRACE_KIND_PAGE_UNMAP + 1)
+#define HT_DIRECTIONS (HETRACE_DIRECTION_DEVICE_TO_DEVICE + 1)
 
 enum ht_memory_operation { HT_MEMORY_ALLOCATE, HT_MEMORY_FREE, HT_MEMORY_RECLAIM };
 enum ht_effect { HT_EFFECT_NONE, HT_EFFECT_ALLOCATES, HT_EFFECT_RETAINS, HT_EFFECT_RELEASES };
@@ -15,11 +16,27 @@ enum ht_effect { HT_EFFECT_NONE, HT_EFFECT_ALLOCATES, HT_EFFECT_RETAINS, HT_EFFE
 /* An exit has that of its entry, with its own class. Any field may be NULL. */
 struct ht_meaning {
     const struct ht_event_class *class;
-    hetrace_kind_t kind; /* 0 if it gives no record of its own */
-    hetrace_operation_t operation;
+    hetrace_kind_t kind;           /* 0 if it gives no record of its own */
+    hetrace_operation_t operation; /* UINT32_MAX if each event says */
+    bool describes_device;
+    const struct ht_field *result;
+
+    /* Of a call that changes memory. */
     enum ht_effect effect;
     const struct ht_field *address; /* what the effect is on: of the exit, if it allocates */
-    const struct ht_field *result, *grid, *block, *queue, *shared_bytes;
+    bool is_range;                  /* `address` is an address, and no handle */
+
+    /* Where an allocation lies: at the device in `owner`, where its hook says, or at `agent`. */
+    const struct ht_field *owner;
+    bool hook_tells_owner;
+    hetrace_agent_t agent;
+
+    /* Of a call that copies. */
+    const struct ht_field *to, *from;
+
+    /* Of device work. */
+    const struct ht_field *grid, *block, *cluster, *queue, *shared_bytes, *private_bytes,
+        *registers, *graph, *node, *peers, *pages, *trigger;
 };
 
 /* Call once, before the rest. Until then no kind has operations. */

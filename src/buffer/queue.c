@@ -182,7 +182,11 @@ static bool make_room(struct ht_buffer *buffer, size_t size)
 
 static size_t arguments_size(const hetrace_record_t *record)
 {
-    return record->kind <= HETRACE_KIND_OMPT
+    bool is_call = record->kind <= HETRACE_KIND_OMPT ||
+                   record->kind == HETRACE_KIND_MARKER_CONTROL_API ||
+                   record->kind == HETRACE_KIND_MARKER_NAME_API;
+
+    return is_call
                ? ((const hetrace_api_record_t *)record)->argument_count * sizeof(hetrace_argument_t)
                : 0;
 }

@@ -1,8 +1,13 @@
-/* Filling in device, memory and runtime records. */
+/* Filling in the records of scratch memory, runtimes and markers. */
 #include "buffer/records.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ht_dict references; /* to each live allocation */
+#include <ctype.h>
+#include <errno.h>
+
+pthread_mutex_t ht_records_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* How often each library has been announced, by its file's name up to ".so". */
+static struct ht_dict instances;
 
 bool ht_is_number(const struct ht_field *field)
 {
@@ -16,42 +21,105 @@ uint64_t ht_number_in(const struct ht_record *event, const struct ht_field *fiel
     return ht_is_number(field) ? ht_record_integer(event, field) : 0;
 }
 
-static void read_dimensions(const struct ht_record *event, const struct ht_field *field,
-                            uint32_t dimensions[3])
+char *ht_copy_of_text(const struct ht_record *event, const char *field)
 {
-    size_t count = 0;
-    const uint8_t *at = field && field->shape == HT_SHAPE_SEQUENCE
-                            ? ht_record_sequence(event, field, &count)
-                            : NULL;
+    size_t length;
+    const char *text = ht_record_text(event, field, &length);
 
-    for (size_t i = 0; at && i < HT_MIN(count, 3U); i++)
-        dimensions[i] = (uint32_t)ht_read_integer(at + i * field->type->size, field->type);
+    return ht_format("%.*s", (int)length, text);
 }
 
-static void send_device_work(struct ht_cause *cause, const struct ht_meaning *meaning,
-                             const struct ht_record *event, hetrace_record_t common)
+static void send_scratch(struct ht_cause *cause, const struct ht_record *event,
+                         hetrace_record_t common)
 {
-    const struct ht_event_class *class = event->class;
-    size_t length;
-    const char *name = (const char *)ht_record_sequence(event, class->named_by, &length);
-    hetrace_device_record_t work = {
+    hetrace_memory_record_t scratch = {
         .record = common,
-        .device = (uint32_t)ht_number_in(event, class->device),
-        .queue = ht_number_in(event, meaning->queue),
-        .shared_bytes = ht_number_in(event, meaning->shared_bytes),
-        .bytes = ht_number_in(event, class->bytes),
+        .name = event->class->name,
+        .address = ht_record_number(event, "queue"),
+        .bytes = ht_record_number(event, "size"),
+        .api = event->class->api,
+        .agent = (hetrace_agent_t)ht_record_number(event, "device"),
+        .flags = (uint32_t)ht_record_number(event, "flags"),
     };
 
-    work.record.size = sizeof work;
-    work.record.begin_ns = ht_number_in(event, class->begin);
-    work.record.end_ns = ht_number_in(event, class->end);
-    read_dimensions(event, meaning->grid, work.grid);
-    read_dimensions(event, meaning->block, work.block);
-    if (meaning->kind == HETRACE_KIND_MEMORY_COPY && memmem(name, length, "migrat", 6)) {
-        work.record.kind = HETRACE_KIND_PAGE_MIGRATION;
-        work.record.operation = ht_kind_operation(work.record.kind, class->api, strlen(class->api));
-    }
-    ht_cause_send(cause, &work.record, name, length);
+    scratch.record.size = sizeof scratch;
+    scratch.record.begin_ns -= ht_record_number(event, "duration_ns");
+    ht_cause_send(cause, &scratch.record, NULL, 0);
+}
+
+/* The loader opens a link such as libnccl.so.2, and the file behind that has the whole version. */
+static void read_version(const char *path, hetrace_runtime_record_t *runtime)
+{
+    int saved = errno;
+    char *file = realpath(path, NULL);
+    char *at = strstr(basename(file ? file : path), ".so.");
+
+    for (at = at ? at + strlen(".so") : NULL;
+         at && at[0] == '.' && isdigit((unsigned char)at[1]) && runtime->version_parts < 3;)
+        runtime->version[runtime->version_parts++] = (uint32_t)strtoul(at + 1, &at, 10);
+    free(file);
+    errno = saved;
+}
+
+static uint64_t next_instance(const char *api, const char *path)
+{
+    const char *name = basename(path), *end = strstr(name, ".so");
+    char *key = ht_format("%s %.*s", api, (int)(end ? (size_t)(end - name) : strlen(name)), name);
+
+    pthread_mutex_lock(&ht_records_lock);
+
+    uint64_t *count = ht_dict_add(&instances, key, strlen(key), sizeof *count);
+    uint64_t instance = (*count)++;
+    pthread_mutex_unlock(&ht_records_lock);
+    free(key);
+    return instance;
+}
+
+static void send_runtime(struct ht_cause *cause, const struct ht_record *event,
+                         hetrace_record_t common)
+{
+    hetrace_runtime_record_t runtime = {.record = common};
+    char *api = ht_copy_of_text(event, "api"), *path = ht_copy_of_text(event, "path");
+
+    runtime.record.size = sizeof runtime;
+    runtime.record.operation = ht_kind_operation(common.kind, api, strlen(api));
+    runtime.instance = next_instance(api, path);
+    read_version(path, &runtime);
+    ht_cause_send(cause, &runtime.record, path, strlen(path));
+    free(api);
+    free(path);
+}
+
+/* The fields of a marker's event that give its record's operation, text and one argument. */
+struct marker_fields {
+    const char *operation, *text, *argument;
+};
+
+static void send_marker(struct ht_cause *cause, const struct ht_record *event,
+                        hetrace_record_t common, struct marker_fields fields)
+{
+    hetrace_argument_t argument = {fields.argument, ht_record_number(event, fields.argument)};
+    hetrace_api_record_t marker = {.record = common, .arguments = &argument, .argument_count = 1};
+    size_t length;
+    const char *text = ht_record_text(event, fields.operation, &length);
+    hetrace_operation_t operation = ht_kind_operation(common.kind, text, length);
+
+    marker.record.size = sizeof marker;
+    marker.record.operation = operation == UINT32_MAX ? 0 : operation; /* a name's "other" */
+    text = ht_record_text(event, fields.text, &length);
+    ht_cause_send(cause, &marker.record, text, length);
+}
+
+static void send_range(struct ht_cause *cause, const struct ht_record *event,
+                       hetrace_record_t common)
+{
+    hetrace_api_record_t range = {.record = common};
+    size_t length;
+    const char *name = (const char *)ht_record_sequence(event, event->class->named_by, &length);
+
+    range.record.size = sizeof range;
+    range.record.begin_ns -= ht_number_in(event, event->class->duration);
+    ht_cause_send(cause, &range.record, name, length);
 }
 
 void ht_send_instant(struct ht_cause *cause, const struct ht_meaning *meaning,
@@ -61,67 +129,43 @@ void ht_send_instant(struct ht_cause *cause, const struct ht_meaning *meaning,
                                .operation = meaning->operation,
                                .begin_ns = time_ns,
                                .end_ns = time_ns};
-    size_t length;
 
-    if (event->class->kind == HT_EVENT_DEVICE) {
-        send_device_work(cause, meaning, event, common);
-    } else if (meaning->kind == HETRACE_KIND_SCRATCH_MEMORY) {
-        hetrace_memory_record_t scratch = {common, event->class->name,
-                                           ht_record_number(event, "queue"),
-                                           ht_record_number(event, "size")};
-
-        scratch.record.size = sizeof scratch;
-        ht_cause_send(cause, &scratch.record, NULL, 0);
-    } else if (meaning->kind == HETRACE_KIND_RUNTIME_INITIALIZATION) {
-        hetrace_runtime_record_t runtime = {.record = common};
-        const char *text = ht_record_text(event, "api", &length);
-
-        runtime.record.size = sizeof runtime;
-        runtime.record.operation = ht_kind_operation(meaning->kind, text, length);
-        text = ht_record_text(event, "path", &length);
-        ht_cause_send(cause, &runtime.record, text, length);
-    } else {
-        hetrace_api_record_t range = {.record = common};
-        const char *name = (const char *)ht_record_sequence(event, event->class->named_by, &length);
-
-        range.record.size = sizeof range;
-        range.record.begin_ns -= ht_number_in(event, event->class->duration);
-        ht_cause_send(cause, &range.record, name, length);
+    switch (meaning->kind) {
+    case HETRACE_KIND_KERNEL_DISPATCH:
+    case HETRACE_KIND_MEMORY_COPY:
+        ht_send_device_work(cause, meaning, event, common);
+        break;
+    case HETRACE_KIND_PAGE_FAULT:
+    case HETRACE_KIND_QUEUE_EVICTION:
+    case HETRACE_KIND_PAGE_UNMAP:
+        ht_send_paging(cause, meaning, event, common);
+        break;
+    case HETRACE_KIND_SCRATCH_MEMORY:
+        send_scratch(cause, event, common);
+        break;
+    case HETRACE_KIND_RUNTIME_INITIALIZATION:
+        send_runtime(cause, event, common);
+        break;
+    case HETRACE_KIND_MARKER_CONTROL_API:
+        send_marker(cause, event, common,
+                    (struct marker_fields){"operation", "operation", "thread"});
+        break;
+    case HETRACE_KIND_MARKER_NAME_API:
+        send_marker(cause, event, common, (struct marker_fields){"kind", "name", "id"});
+        break;
+    default:
+        send_range(cause, event, common);
     }
-}
-
-void ht_send_effect(struct ht_cause *cause, const struct ht_meaning *meaning,
-                    const hetrace_api_record_t *call, uint64_t address)
-{
-    uint64_t key[] = {(uintptr_t)meaning->class->api, address};
-    hetrace_memory_record_t memory = {call->record, meaning->class->name, address, call->bytes};
-    bool allocates = meaning->effect == HT_EFFECT_ALLOCATES, frees = false;
-
-    if (!address || !ht_contexts_wanting(HETRACE_KIND_MEMORY_ALLOCATION, UINT32_MAX))
-        return;
-    pthread_mutex_lock(&lock);
-
-    uint64_t *count = allocates ? ht_dict_add(&references, key, sizeof key, sizeof *count)
-                                : ht_dict_find(&references, key, sizeof key);
-    if (count && meaning->effect != HT_EFFECT_RELEASES)
-        ++*count;
-    else if (count && (frees = --*count == 0))
-        ht_dict_remove(&references, key, sizeof key);
-    pthread_mutex_unlock(&lock);
-
-    memory.record.size = sizeof memory;
-    memory.record.kind = HETRACE_KIND_MEMORY_ALLOCATION;
-    memory.record.operation = allocates ? HT_MEMORY_ALLOCATE : HT_MEMORY_FREE;
-    if (allocates || frees)
-        ht_cause_send(cause, &memory.record, NULL, 0);
 }
 
 void ht_records_before_fork(void)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&ht_records_lock);
 }
 
-void ht_records_after_fork(void)
+void ht_records_after_fork(bool in_child)
 {
-    pthread_mutex_unlock(&lock);
+    if (in_child)
+        ht_dict_free(&instances);
+    pthread_mutex_unlock(&ht_records_lock);
 }

@@ -8,15 +8,26 @@
 uint64_t ht_number_in(const struct ht_record *event, const struct ht_field *field);
 bool ht_is_number(const struct ht_field *field);
 
-/* Device work, scratch memory, a runtime's start or the end of a marker range. */
+/* For the caller to free. */
+char *ht_copy_of_text(const struct ht_record *event, const char *field);
+
+/* The record of any event but an entry or an exit. */
 void ht_send_instant(struct ht_cause *cause, const struct ht_meaning *meaning,
                      const struct ht_record *event, uint64_t time_ns);
 
-/* What a call that succeeded did to memory. `address` is the value of the meaning's field. */
-void ht_send_effect(struct ht_cause *cause, const struct ht_meaning *meaning,
-                    const hetrace_api_record_t *call, uint64_t address);
+/* Over what is kept from one record to the next. No buffer is touched under it. */
+extern pthread_mutex_t ht_records_lock;
 
 void ht_records_before_fork(void);
-void ht_records_after_fork(void);
+void ht_records_after_fork(bool in_child);
+
+/* device_records.c. `common` has the kind and the operation. */
+void ht_send_device_work(struct ht_cause *cause, const struct ht_meaning *meaning,
+                         const struct ht_record *event, hetrace_record_t common);
+void ht_send_paging(struct ht_cause *cause, const struct ht_meaning *meaning,
+                    const struct ht_record *event, hetrace_record_t common);
+
+/* agents.c. Takes a `hetrace:device` event. */
+void ht_agents_learn(const struct ht_record *event);
 
 #endif

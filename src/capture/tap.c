@@ -175,6 +175,17 @@ void ht_taps_launched(uint64_t correlation)
         HT_KEEPING_ERRNO(taps[TOOLS].launched(correlation));
 }
 
+bool ht_taps_want_agents(void)
+{
+    return active[TOOLS];
+}
+
+void ht_taps_allocated(int32_t agent)
+{
+    if (active[TOOLS])
+        taps[TOOLS].allocated(agent);
+}
+
 static void show(void *pointer)
 {
     struct ht_tapped *event = pointer;

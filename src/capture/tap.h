@@ -45,6 +45,8 @@ struct ht_tap {
     bool (*wants)(const struct ht_function *function);
     /* A call has caused device work, so `hetrace:retire` will follow with its id. */
     void (*launched)(uint64_t correlation);
+    /* Follows the exit of an allocation that has `tag.owner = told`. See ht_taps_allocated. */
+    void (*allocated)(int32_t agent);
     /* The process is exiting, and other libraries' destructors have yet to run. */
     void (*finish)(void);
 };
@@ -68,6 +70,15 @@ void ht_taps_start_tools(void);
 bool ht_taps_any(void);
 bool ht_taps_want(const struct ht_function *function);
 void ht_taps_launched(uint64_t correlation);
+
+/*
+ * Whether a tool runs, which alone makes it worth asking a runtime where an allocation lies. The
+ * `after` hook then gives the answer: the number of a device that it has described, or one of
+ * these.
+ */
+enum { HT_AGENT_UNKNOWN = -1, HT_AGENT_HOST = -2 };
+bool ht_taps_want_agents(void);
+void ht_taps_allocated(int32_t agent);
 
 /* Shows them the writer's event, which begins at `start`. Returns whether the trace gets it. */
 bool ht_taps_show(const struct ht_writer *writer, const uint8_t *start);

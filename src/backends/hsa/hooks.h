@@ -27,6 +27,9 @@ struct ht_hsa_work *ht_hsa_rect_begin(const struct ht_call *call, struct hsa_age
                                       struct hsa_signal_t *completion);
 void ht_hsa_copy_end(struct ht_hsa_work *work, bool ok);
 
+/* Tells tools which agent has the pool that memory came from. */
+void ht_hsa_allocated(bool ok, uint64_t pool);
+
 /* After a call that made work which cannot be timed. `work` is for the warning. */
 void ht_hsa_untimed(bool ok, const char *work);
 void ht_hsa_batch_copied(bool ok, const struct hsa_amd_memory_copy_op_t *copies, uint32_t count);
