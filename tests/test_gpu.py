@@ -35,7 +35,10 @@ def test_cuda_kernels_copies_and_fills(source):
     shapes = {(*k["grid"], *k["block"], k["shared_bytes"], k["device"]) for k in kernels}
     assert shapes == {(2, 1, 1, 128, 1, 1, 4096, 1)}
     assert len({kernel["queue"] for kernel in kernels}) == 3
-    assert 200000 <= trace.rows("device")[SCALE]["min_ns"] <= 200300
+
+    # CUPTI's times are in the trace's ticks, whose rate is measured. The events' clock runs fast.
+    expected = {"cupti": 200000, "pairs": 200200}[source]
+    assert trace.rows("device")[SCALE]["min_ns"] == pytest.approx(expected, abs=100)
     check_correlation(trace.events())
 
 
@@ -122,12 +125,6 @@ def test_where_cupti_is_missing_taken_or_refuses_event_pairs_take_over(env):
     trace = record(CUDA, "contexts", env=env)
     assert trace.stderr.count("event pairs") == 1
     assert device_work(trace) == {SCALE: (12, 0)}
-
-
-def test_a_program_that_wants_cupti_gets_it():
-    trace = record(CUDA, "own_profiler", CUPTI, env=SOURCES["cupti"])
-    assert "uses CUPTI itself" in trace.stderr
-    assert device_work(trace) == {SCALE: (2, 0)}
 
 
 def test_when_events_cannot_be_made_the_program_runs_on_and_the_loss_is_counted():

@@ -81,6 +81,12 @@ int ht_worker_start(struct ht_worker *worker)
     return error;
 }
 
+void ht_worker_wake(struct ht_worker *worker)
+{
+    worker->asked++;
+    wake(&worker->asked);
+}
+
 enum ht_worker_answer ht_worker_ask(struct ht_worker *worker)
 {
     if (!worker->pid || worker->pid != HT_SYS(getpid, 0) || worker->tid == HT_SYS(gettid, 0))

@@ -25,6 +25,9 @@ struct ht_worker {
 /* Starts the thread, unless this process has it. Returns 0 or an errno value, and keeps errno. */
 int ht_worker_start(struct ht_worker *worker);
 
+/* Has the job run soon, and does not wait for it. */
+void ht_worker_wake(struct ht_worker *worker);
+
 enum ht_worker_answer {
     HT_WORKER_DONE,
     HT_WORKER_ABSENT, /* as in the child of a fork or a vfork, and on the worker's own thread */

@@ -13,12 +13,15 @@ function(stand_in target name version)
 endfunction()
 
 stand_in(stand_in_cuda cuda 1 cuda_driver.c device.c)
-stand_in(stand_in_cupti cupti 13 cupti.c)
+stand_in(stand_in_cupti cupti 13 cupti.c cupti_activity.c)
 target_link_libraries(stand_in_cupti PRIVATE stand_in_cuda)
 stand_in(stand_in_hip amdhip64 5 hip_runtime.c device.c)
 stand_in(stand_in_rccl rccl 1 small_libraries.c)
 
 test_program(cuda_program cuda_program.c stand_in_cuda hetrace-ctl)
+test_program(cupti_user cupti_user.c stand_in_cuda stand_in_cupti)
+test_program(cupti_user_static cupti_user.c stand_in_cuda)
+target_sources(cupti_user_static PRIVATE cupti.c cupti_activity.c)
 test_program(hip_program hip_program.c stand_in_hip hetrace-ctl)
 test_program(markers markers.c hetrace-ctl stand_in_rccl)
 test_program(no_device no_device.c

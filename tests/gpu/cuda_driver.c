@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 #include <cudaProfiler.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,28 +11,53 @@
 
 struct tool stand_in_tool;
 
-static char context;
-static CUcontext current;
+#define DEVICES 2
+#define GRAPH_ID 2
+
+/* Each device has one context, and each thread a stack of them. */
+static char contexts[DEVICES];
+static __thread CUcontext stack[8];
+static __thread int depth;
+#define current stack[depth]
+
 static struct operation graph[8];
 static int graph_size;
+static const void *pinned;
+
+static CUcontext context_of(CUstream stream)
+{
+    return device_stream(stream)->context ? device_stream(stream)->context : current;
+}
+
+unsigned stand_in_stream_id(void *stream)
+{
+    return 7 + (unsigned)(device_stream(stream) - device_stream(NULL));
+}
 
 static void run(CUstream stream, struct operation operation)
 {
     if (device_stream(stream)->capturing) {
+        operation.graph = GRAPH_ID;
+        operation.node = (unsigned)graph_size + 1;
+        operation.branch = graph_size && stand_in_stream_id(stream) != graph[0].stream;
+        operation.stream = stand_in_stream_id(stream);
         graph[graph_size++] = operation;
         return;
     }
+    operation.device = (unsigned)((char *)context_of(stream) - contexts);
+    operation.stream = operation.branch ? 100 + operation.branch : stand_in_stream_id(stream);
     operation.span = device_run(stream, operation.kernel ? (uint64_t)operation.grid * NS_A_BLOCK
                                                          : operation.bytes * NS_A_BYTE);
     if (stand_in_tool.operation)
         stand_in_tool.operation(&operation);
 }
 
-static CUresult launch(CUstream stream, const struct operation *operations, int count)
+static CUresult launch_by(const char *name, CUstream stream, const struct operation *operations,
+                          int count)
 {
     if (stand_in_tool.driver_call)
-        stand_in_tool.driver_call();
-    if (!current)
+        stand_in_tool.driver_call(name);
+    if (!context_of(stream))
         return CUDA_ERROR_INVALID_CONTEXT;
     if (operations->kernel && !operations->grid)
         return CUDA_ERROR_INVALID_VALUE;
@@ -39,6 +65,7 @@ static CUresult launch(CUstream stream, const struct operation *operations, int 
         run(stream, operations[i]);
     return CUDA_SUCCESS;
 }
+#define launch(...) launch_by(__func__, __VA_ARGS__)
 
 /* Most functions do one thing and succeed. */
 #define SIMPLE(name, parameters, ...)                                                              \
@@ -55,30 +82,58 @@ SIMPLE(cuInit, (unsigned flags), )
 SIMPLE(cuProfilerStart, (void), )
 SIMPLE(cuProfilerStop, (void), )
 SIMPLE(cuCtxCreate, (CUcontext * made, CUctxCreateParams *p, unsigned flags, CUdevice device),
-       *made = current = (CUcontext)&context)
+       *made = current = (CUcontext)&contexts[device])
 SIMPLE(cuCtxDestroy, (CUcontext which), device_reset(), current = NULL)
 SIMPLE(cuCtxGetCurrent, (CUcontext * which), *which = current)
-SIMPLE(cuCtxGetDevice, (CUdevice * device), *device = 1)
+SIMPLE(cuCtxGetDevice, (CUdevice * device), *device = (CUdevice)((char *)current - contexts))
+SIMPLE(cuCtxSetCurrent, (CUcontext which), current = which)
+SIMPLE(cuCtxPushCurrent, (CUcontext which), stack[++depth] = which)
+SIMPLE(cuCtxPopCurrent, (CUcontext * which), *which = stack[depth--])
+SIMPLE(cuDriverGetVersion, (int *version),
+       *version = getenv("STAND_IN_OLD_DRIVER") ? 12080 : CUDA_VERSION)
+SIMPLE(cuDeviceGet, (CUdevice * device, int ordinal), *device = ordinal)
+
+/* The later form, by the header's renaming. Each device is a MIG instance of one GPU. */
+SIMPLE(cuDeviceGetUuid, (CUuuid * uuid, CUdevice device), memset(uuid, 0xA0 + device, sizeof *uuid))
+SIMPLE(cuDeviceGetPCIBusId, (char *id, int size, CUdevice device),
+       snprintf(id, (size_t)size, "0000:3B:00.0"))
+SIMPLE(cuGetErrorName, (CUresult error, const char **name),
+       *name = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : NULL)
 SIMPLE(cuCtxSynchronize, (void), device_wait_for_all())
 SIMPLE(cuDeviceGetName, (char *name, int size, CUdevice device), strncpy(name, "Stand-in", size))
 SIMPLE(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
        *function = (CUfunction)strdup(name))
 SIMPLE(cuMemAlloc, (CUdeviceptr * address, size_t size), *address = 0x700000000000)
-SIMPLE(cuMemHostRegister, (void *address, size_t size, unsigned flags), )
-SIMPLE(cuMemHostUnregister, (void *address), )
-SIMPLE(cuStreamCreate, (CUstream * stream, unsigned flags), *stream = (CUstream)device_new_stream())
+SIMPLE(cuMemHostRegister, (void *address, size_t size, unsigned flags), pinned = address)
+SIMPLE(cuMemHostUnregister, (void *address), pinned = NULL)
+SIMPLE(cuStreamCreate, (CUstream * stream, unsigned flags), *stream = (CUstream)device_new_stream(),
+       device_stream(*stream)->context = current)
+SIMPLE(cuStreamGetCtx, (CUstream stream, CUcontext *which), *which = context_of(stream))
 SIMPLE(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status),
        *status = device_stream(stream)->capturing)
 SIMPLE(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode),
        device_capture(stream, true))
 SIMPLE(cuStreamEndCapture, (CUstream stream, CUgraph *made), device_capture(stream, false))
 SIMPLE(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode * mode), device_exchange_mode(mode))
-SIMPLE(cuEventRecord, (CUevent event, CUstream stream),
-       device_record((struct event *)event, stream))
 
+/* cuda.h: an event belongs to the context that is current, and takes only that one's streams. */
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
-    return (*event = (CUevent)device_new_event()) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    struct event *made = current ? device_new_event() : NULL;
+
+    if (!made)
+        return current ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_CONTEXT;
+    made->context = current;
+    *event = (CUevent)made;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    if (((struct event *)event)->context != context_of(stream))
+        return CUDA_ERROR_INVALID_HANDLE;
+    device_record((struct event *)event, stream);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent event)
@@ -91,6 +146,9 @@ CUresult cuEventQuery(CUevent event)
 CUresult cuEventElapsedTime(float *ms, CUevent from, CUevent to);
 CUresult cuEventElapsedTime(float *ms, CUevent from, CUevent to)
 {
+    /* cuda.h lists this error for it, and not for cuEventQuery. */
+    if (!current)
+        return CUDA_ERROR_INVALID_CONTEXT;
     return device_elapsed(ms, (struct event *)from, (struct event *)to) ? CUDA_SUCCESS
                                                                         : CUDA_ERROR_NOT_READY;
 }
@@ -99,7 +157,9 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void **arguments, void **extra)
 {
-    return launch(stream, &(struct operation){(char *)f, gx, bx, shared, 0, 0, {0}}, 1);
+    return launch(
+        stream, &(struct operation){.kernel = (char *)f, .grid = gx, .block = bx, .shared = shared},
+        1);
 }
 
 static CUresult launch_per_thread(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
@@ -112,8 +172,14 @@ static CUresult launch_per_thread(CUfunction f, unsigned gx, unsigned gy, unsign
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction f, void **arguments, void **extra)
 {
-    return cuLaunchKernel(f, c->gridDimX, 1, 1, c->blockDimX, 1, 1, c->sharedMemBytes, c->hStream,
-                          arguments, extra);
+    struct operation kernel = {.kernel = (char *)f,
+                               .grid = c->gridDimX,
+                               .block = c->blockDimX,
+                               .shared = c->sharedMemBytes};
+
+    if (c->numAttrs && c->attrs->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        kernel.cluster = c->attrs->value.clusterDim.x;
+    return launch(c->hStream, &kernel, 1);
 }
 
 CUresult cuGraphLaunch(CUgraphExec which, CUstream stream)
@@ -123,7 +189,17 @@ CUresult cuGraphLaunch(CUgraphExec which, CUstream stream)
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
-    return launch(stream, &(struct operation){.copy_kind = 1, .bytes = size}, 1);
+    return launch(
+        stream,
+        &(struct operation){.copy_kind = 1, .bytes = size, .pinned = from && from == pinned}, 1);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext its, CUdeviceptr from, CUcontext own,
+                           size_t size, CUstream stream)
+{
+    int peer = 1 + (int)((char *)its - contexts);
+
+    return launch(stream, &(struct operation){.copy_kind = 10, .bytes = size, .peer = peer}, 1);
 }
 
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size)

@@ -7,6 +7,7 @@
 #include <cudaProfiler.h>
 #include <cupti.h>
 #include <dlfcn.h>
+#include <link.h>
 
 #define OK(call) CHECK((call) == CUDA_SUCCESS)
 
@@ -208,24 +209,137 @@ static void slow_graph(void)
     _Exit(0);
 }
 
-static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *more)
+/* With the thread's context on one device, and the stream's on the other. */
+static void two_devices(void)
 {
-    (void)data, (void)domain, (void)id, (void)more;
-}
-
-static void own_profiler(void)
-{
-    __typeof__(&cuptiSubscribe) subscribe = dlsym(dlopen(arguments[2], RTLD_NOW), "cuptiSubscribe");
-    CUpti_SubscriberHandle handle;
+    CUcontext other, still;
 
     set_up();
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    OK(launch(1, streams[0]));
+    OK(launch(2, NULL));
+    OK(launch(2, CU_STREAM_LEGACY));
+    OK(cuCtxSynchronize());
+    OK(cuCtxGetCurrent(&still));
+    CHECK(still == other);
+}
+
+static void details(void)
+{
+    CUlaunchAttribute cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                 .value.clusterDim = {4, 1, 1}};
+    CUlaunchConfig config = {.gridDimX = 8, .attrs = &cluster, .numAttrs = 1};
+    static char pinned[100], pageable[200];
+    CUcontext other;
+    CUgraph captured;
+
+    OK(cuInit(0));
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    set_up();
     for (int i = 0; i < 2; i++) {
-        OK(launch(1, NULL));
-        OK(cuCtxSynchronize());
-        CHECK(i || subscribe(&handle, ignore, NULL) == CUPTI_SUCCESS);
+        OK(cuStreamBeginCapture(streams[i], CU_STREAM_CAPTURE_MODE_GLOBAL));
+        OK(launch(1 + i, streams[i]));
+        OK(cuStreamEndCapture(streams[i], &captured));
+    }
+    OK(cuGraphLaunch(NULL, streams[0]));
+    config.hStream = streams[0];
+    OK(cuLaunchKernelEx(&config, scale, NULL, NULL));
+    OK(cuMemHostRegister(pinned, sizeof pinned, 0));
+    OK(cuMemcpyHtoDAsync(0, pinned, sizeof pinned, streams[0]));
+    OK(cuMemcpyHtoDAsync(0, pageable, sizeof pageable, streams[0]));
+    OK(cuMemcpyPeerAsync(0, other, 0, context, 300, streams[0]));
+    OK(cuCtxSynchronize());
+}
+
+static void launch_named(const char *name, unsigned blocks)
+{
+    OK(cuModuleGetFunction(&scale, NULL, name));
+    OK(launch(blocks, streams[0]));
+}
+
+static void hang(void)
+{
+    set_up();
+    for (int i = 0; i < 1000; i++)
+        OK(launch(1, streams[0]));
+    launch_named("spin", 1000000000);
+    launch_named("behind", 1);
+    OK(cuCtxSynchronize());
+}
+
+static void hang_in_a_graph(void)
+{
+    CUgraph captured;
+
+    set_up();
+    OK(cuStreamBeginCapture(streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch(1, streams[0]));
+    launch_named("spin", 1000000000);
+    OK(cuStreamEndCapture(streams[0], &captured));
+    OK(cuGraphLaunch(NULL, streams[0]));
+    OK(cuCtxSynchronize());
+}
+
+/* The second kernel ends only after the first has been withheld for a while. */
+static void slow_kernel(void)
+{
+    set_up();
+    OK(launch(1, streams[0]));
+    launch_named("slow", 1600000000 / NS_A_BLOCK);
+    OK(cuCtxSynchronize());
+}
+
+/* Enough to fill several buffers, and then to use them again. */
+static void many(void)
+{
+    set_up();
+    for (long i = number_argument(2); i > 0; i--)
+        OK(cuMemsetD32Async(0, 0, 1, streams[0]));
+    OK(cuCtxSynchronize());
+}
+
+static void migrate(size_t bytes)
+{
+    OK(cuMemPrefetchAsync(0, bytes, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 1}, 0, NULL));
+    OK(cuCtxSynchronize());
+    device_wait(device_now() + 1000000);
+}
+
+static void migrations(void)
+{
+    set_up();
+    for (size_t bytes = 1; bytes <= 8; bytes *= 2) {
+        (bytes & 5 ? hetrace_stop : hetrace_start)();
+        device_wait(device_now() + 1000000);
+        migrate(bytes);
+    }
+    hetrace_stop();
+}
+
+static void long_capture(void)
+{
+    CUgraph captured;
+
+    set_up();
+    OK(launch(1, streams[1]));
+    OK(cuStreamBeginCapture(streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL));
+    getchar();
+    OK(cuStreamEndCapture(streams[0], &captured));
+}
+
+/* Loads a CUDA runtime, and prints where each CUPTI in the process is from. */
+static void whose_cupti(void)
+{
+    CHECK(dlopen(arguments[2], RTLD_LAZY));
+    contexts();
+    for (struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (strstr(module->l_name, "libcupti"))
+            puts(module->l_name);
     }
 }
 
 MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCENARIO(endless_copy),
-     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(own_profiler),
-     SCENARIO(late), SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph))
+     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(late),
+     SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph), SCENARIO(two_devices),
+     SCENARIO(details), SCENARIO(hang), SCENARIO(hang_in_a_graph), SCENARIO(slow_kernel),
+     SCENARIO(many), SCENARIO(migrations), SCENARIO(long_capture), SCENARIO(whose_cupti))

@@ -12,12 +12,21 @@ struct operation {
     int copy_kind; /* a CUpti_ActivityMemcpyKind; 0 for a fill, and -1 for a page migration */
     size_t bytes;
     struct span span;
+
+    unsigned cluster;
+    bool pinned;
+    int peer;        /* 1 + the device that a copy goes to, if that is another */
+    unsigned branch; /* of a graph's node; 0 is the stream of the launch */
+    unsigned graph, node, device, stream;
 };
 
 extern struct tool {
-    void (*driver_call)(void);
+    void (*driver_call)(const char *name);
     void (*runtime_call)(const char *name, const void *arguments, void *result);
     void (*operation)(const struct operation *operation);
 } stand_in_tool;
+
+/* The number that tools know a stream by. */
+unsigned stand_in_stream_id(void *stream);
 
 #endif

@@ -1,164 +1,159 @@
-/* A stand-in for CUPTI, built against NVIDIA's header, with the newest form of each record. */
-#include "cuda_tool.h"
+/* A stand-in for CUPTI, built against NVIDIA's header: its callbacks, after cupti_callbacks.h. */
+#include "cupti_state.h"
 
-#include <cupti.h>
-#include <pthread.h>
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define EPOCH UINT64_C(1700000000000000000)
-#define DEVICE 1
+/* NOLINTBEGIN(misc-unused-parameters) */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 
-union record {
-    CUpti_Activity any;
-    CUpti_ActivityKernel10 kernel;
-    CUpti_ActivityMemcpy6 copy;
-    CUpti_ActivityMemset4 fill;
-    CUpti_ActivityUnifiedMemoryCounter3 migration;
+#define NAMED(name) [CUPTI_DRIVER_TRACE_CBID_##name] = #name
+
+static const char *const names[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
+    NAMED(cuInit),          NAMED(cuLaunchKernel),       NAMED(cuLaunchKernelEx),
+    NAMED(cuGraphLaunch),   NAMED(cuMemcpyHtoDAsync_v2), NAMED(cuMemcpyDtoH_v2),
+    NAMED(cuMemcpyHtoD_v2), NAMED(cuMemcpyDtoHAsync_v2), NAMED(cuMemcpyDtoDAsync_v2),
+    NAMED(cuMemsetD8Async), NAMED(cuMemsetD32Async),     NAMED(cuMemcpyPeerAsync),
 };
 
-static CUpti_CallbackFunc callback;
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
-static bool domains[CUPTI_CB_DOMAIN_SIZE], kinds[CUPTI_ACTIVITY_KIND_COUNT], in_runtime;
-static uint32_t correlation;
+static _Atomic CUpti_CallbackFunc callback;
+static void *callback_data;
+static _Atomic bool enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
+static _Atomic uint32_t last_id;
+static __thread uint32_t correlation;
+static __thread bool in_runtime;
 
-static struct {
-    union record record;
-    uint64_t end;
-} waiting[4096];
-static size_t waiting_count;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-
-static void notify(CUpti_CallbackDomain domain, CUpti_CallbackData data)
+bool stand_in_cupti_has(const char *fault)
 {
-    data.correlationId = correlation;
-    if (callback && domains[domain])
-        callback(NULL, domain, 1, &data);
+    const char *wanted = getenv("STAND_IN_CUPTI");
+
+    return wanted && strcmp(wanted, fault) == 0;
 }
 
-static void on_driver_call(void)
+static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId which, const void *details)
 {
-    correlation += !in_runtime;
-    notify(CUPTI_CB_DOMAIN_DRIVER_API, (CUpti_CallbackData){.callbackSite = CUPTI_API_ENTER});
+    CUpti_CallbackFunc function = callback;
+
+    if (function && enabled[domain][which])
+        function(callback_data, domain, which, details);
+}
+
+static void on_driver_call(const char *name)
+{
+    CUpti_CallbackId which = 0;
+
+    while (!names[which] || strcmp(names[which], name) != 0)
+        device_require(++which < CUPTI_DRIVER_TRACE_CBID_SIZE, "a launch has no callback id");
+    correlation = in_runtime ? correlation : ++last_id;
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, which,
+           &(CUpti_CallbackData){CUPTI_API_ENTER, name, .correlationId = correlation});
 }
 
 static void on_runtime_call(const char *name, const void *arguments, void *result)
 {
     in_runtime = !result;
-    correlation += in_runtime;
-    notify(CUPTI_CB_DOMAIN_RUNTIME_API,
-           (CUpti_CallbackData){.callbackSite = result ? CUPTI_API_EXIT : CUPTI_API_ENTER,
-                                .functionName = name,
-                                .functionParams = arguments,
-                                .functionReturnValue = result});
-}
-
-#define TIMES .start = EPOCH + op->span.start, .end = EPOCH + op->span.end
-#define COMMON TIMES, .deviceId = DEVICE, .correlationId = correlation
-
-static union record describe(const struct operation *op)
-{
-    if (op->kernel)
-        return (union record){.kernel = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, COMMON,
-                                         .name = op->kernel, .gridX = (int)op->grid, .gridY = 1,
-                                         .gridZ = 1, .blockX = (int)op->block, .blockY = 1,
-                                         .blockZ = 1, .dynamicSharedMemory = (int)op->shared}};
-    if (op->copy_kind > 0)
-        return (union record){.copy = {CUPTI_ACTIVITY_KIND_MEMCPY, COMMON,
-                                       .copyKind = (uint8_t)op->copy_kind, .bytes = op->bytes}};
-    if (op->copy_kind == 0)
-        return (union record){.fill = {CUPTI_ACTIVITY_KIND_MEMSET, COMMON, .bytes = op->bytes}};
-    return (union record){
-        .migration = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, TIMES, .dstId = DEVICE,
-                      .counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-                      .value = op->bytes}};
+    correlation = in_runtime ? ++last_id : correlation;
+    notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1,
+           &(CUpti_CallbackData){result ? CUPTI_API_EXIT : CUPTI_API_ENTER, name, arguments, result,
+                                 .correlationId = correlation});
 }
 
 static void on_operation(const struct operation *operation)
 {
-    union record record = describe(operation);
+    static int count;
 
-    pthread_mutex_lock(&mutex);
-    if (kinds[record.any.kind]) {
-        device_require(waiting_count < sizeof waiting / sizeof *waiting, "too much is in flight");
-        waiting[waiting_count].record = record;
-        waiting[waiting_count++].end = operation->span.end;
+    stand_in_cupti_record(operation, correlation);
+
+    /* CUPTI finalises itself after a fatal error. This one comes once all work has ended. */
+    if (stand_in_cupti_has("fatal") && ++count == 4) {
+        device_wait_for_all();
+        cuptiActivityFlushAll(0);
+        notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR,
+               &(CUpti_StateData){.notification = {CUPTI_ERROR_HARDWARE, "the fan has stopped"}});
+        cuptiFinalize();
     }
-    pthread_mutex_unlock(&mutex);
 }
 
-CUptiResult cuptiActivityFlushAll(uint32_t flags)
+/* A copy in a folder of that name refuses, as the real one does with a driver that is too old. */
+CUptiResult stand_in_cupti_attach(void)
 {
-    size_t size, most, used = 0, kept = 0;
-    uint8_t *buffer;
+    Dl_info self;
 
-    if (!request)
+    if (dladdr(names, &self) && strstr(self.dli_fname, "/refusing/"))
         return CUPTI_ERROR_NOT_INITIALIZED;
-    request(&buffer, &size, &most);
-    pthread_mutex_lock(&mutex);
-    device_require((uintptr_t)buffer % 8 == 0, "a buffer is not aligned");
-    for (size_t i = 0; i < waiting_count; i++) {
-        bool ended = waiting[i].end <= device_now();
-
-        if (!ended && !(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) {
-            waiting[kept++] = waiting[i];
-            continue;
-        }
-        if (!ended && waiting[i].record.any.kind == CUPTI_ACTIVITY_KIND_MEMCPY)
-            waiting[i].record.copy.end = 0;
-        else if (!ended)
-            waiting[i].record.kernel.end = 0;
-        device_require(used + sizeof(union record) <= size, "a buffer is too small");
-        memcpy(buffer + used, &waiting[i].record, sizeof(union record));
-        used += sizeof(union record);
-    }
-    waiting_count = kept;
-    pthread_mutex_unlock(&mutex);
-    complete(NULL, 0, buffer, size, used);
+    if (getenv("STAND_IN_CUPTI_TAKEN") ||
+        (stand_in_tool.operation && stand_in_tool.operation != on_operation))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (!stand_in_tool.operation)
+        stand_in_tool = (struct tool){on_driver_call, on_runtime_call, on_operation};
     return CUPTI_SUCCESS;
 }
-
-CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record)
-{
-    uint8_t *next = *record ? (uint8_t *)*record + sizeof(union record) : buffer;
-
-    *record = (CUpti_Activity *)next;
-    return next < buffer + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
-}
-
-/* NOLINTBEGIN(misc-unused-parameters) */
-#pragma GCC diagnostic ignored "-Wunused-parameter"
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc function, void *data)
 {
-    if (callback || getenv("STAND_IN_CUPTI_TAKEN"))
-        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    callback = function;
-    *handle = (CUpti_SubscriberHandle)&callback;
-    stand_in_tool = (struct tool){on_driver_call, on_runtime_call, on_operation};
+    CUptiResult result =
+        callback ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : stand_in_cupti_attach();
+
+    if (result == CUPTI_SUCCESS) {
+        callback_data = data;
+        callback = function;
+        *handle = (CUpti_SubscriberHandle)&callback;
+    }
+    return result;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId which)
+{
+    device_require(callback && handle == (CUpti_SubscriberHandle)&callback, "a stale subscriber");
+    enabled[domain][which] = on;
     return CUPTI_SUCCESS;
 }
 
-#define SIMPLE(name, parameters, ...)                                                              \
-    CUptiResult name parameters                                                                    \
-    {                                                                                              \
-        __VA_ARGS__;                                                                               \
-        return CUPTI_SUCCESS;                                                                      \
-    }
+CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle handle,
+                              CUpti_CallbackDomain domain)
+{
+    for (CUpti_CallbackId which = 0; which < CUPTI_DRIVER_TRACE_CBID_SIZE; which++)
+        cuptiEnableCallback(on, handle, domain, which);
+    return CUPTI_SUCCESS;
+}
 
-SIMPLE(cuptiUnsubscribe, (CUpti_SubscriberHandle handle), callback = NULL,
-       memset(domains, 0, sizeof domains))
-SIMPLE(cuptiEnableDomain, (uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain),
-       domains[domain] = on)
-SIMPLE(cuptiGetTimestamp, (uint64_t * ns), *ns = EPOCH + device_now())
-SIMPLE(cuptiActivityRegisterCallbacks,
-       (CUpti_BuffersCallbackRequestFunc first, CUpti_BuffersCallbackCompleteFunc second),
-       request = first, complete = second)
-SIMPLE(cuptiActivityEnable, (CUpti_ActivityKind kind), kinds[kind] = true)
-SIMPLE(cuptiActivityDisable, (CUpti_ActivityKind kind), kinds[kind] = false)
-SIMPLE(cuptiActivityGetNumDroppedRecords, (CUcontext context, uint32_t stream, size_t *dropped),
-       *dropped = 0)
-SIMPLE(cuptiActivityConfigureUnifiedMemoryCounter,
-       (CUpti_ActivityUnifiedMemoryCounterConfig * counters, uint32_t count), )
+/* Ids begin again, as Proton's CuptiProfiler.cpp notes. */
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+{
+    for (int domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
+        cuptiEnableDomain(0, handle, domain);
+    callback = NULL;
+    last_id = 0;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize(void)
+{
+    if (callback)
+        cuptiUnsubscribe((CUpti_SubscriberHandle)&callback);
+    stand_in_cupti_forget_activity();
+    stand_in_tool = (struct tool){0};
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t which, const char **name)
+{
+    *name = which < CUPTI_DRIVER_TRACE_CBID_SIZE ? names[which] : NULL;
+    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **name)
+{
+    *name = result == CUPTI_ERROR_HARDWARE          ? "CUPTI_ERROR_HARDWARE"
+            : result == CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED"
+            : result == CUPTI_ERROR_NOT_COMPATIBLE  ? "CUPTI_ERROR_NOT_COMPATIBLE"
+                                                    : NULL;
+    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+SIMPLE(cuptiGetVersion, (uint32_t * version), *version = CUPTI_API_VERSION)
+SIMPLE(cuptiGetStreamIdEx, (CUcontext context, CUstream stream, uint8_t per_thread, uint32_t *id),
+       *id = stand_in_stream_id(stream))
 /* NOLINTEND(misc-unused-parameters) */

@@ -11,7 +11,8 @@
 /* Few enough that a tracer which never reuses events runs out. */
 static struct event events[1024];
 static struct stream streams[16];
-static int stream_count = 3, captures;
+static int stream_count = 3;
+static _Atomic int captures;
 static __thread int capture_mode;
 
 _Atomic bool device_stuck;
@@ -34,7 +35,7 @@ uint64_t device_now(void)
 
 struct stream *device_stream(void *handle)
 {
-    return (uintptr_t)handle <= 2 ? &streams[(uintptr_t)handle] : handle;
+    return (uintptr_t)handle <= 2 ? &streams[(uintptr_t)handle & 2] : handle;
 }
 
 struct stream *device_new_stream(void)
@@ -71,6 +72,11 @@ void device_capture(void *stream, bool on)
     captures += on ? 1 : -1;
 }
 
+void device_require_relaxed(const char *rule)
+{
+    device_require(!captures || capture_mode == RELAXED, rule);
+}
+
 void device_exchange_mode(void *mode)
 {
     int before = capture_mode;
@@ -104,7 +110,7 @@ bool device_event_done(const struct event *event)
     if (device_stuck)
         device_wait(UINT64_MAX);
     device_require(event->live, "a destroyed event was queried");
-    device_require(!captures || capture_mode == RELAXED, "a query broke a capture");
+    device_require_relaxed("a query broke a capture");
     return device_now() >= event->at;
 }
 

@@ -18,12 +18,14 @@ struct span {
 struct stream {
     uint64_t free_at;
     bool capturing, destroyed;
+    void *context; /* NULL for a default stream */
 };
 
 struct event {
     bool live, recorded;
     uint64_t at;
     const struct stream *stream;
+    void *context;
 };
 
 /* Once this is set, a query of an event never returns. */
@@ -32,7 +34,7 @@ extern _Atomic bool device_stuck;
 void device_require(bool condition, const char *rule);
 uint64_t device_now(void);
 
-/* Handle 0 is the default stream, and 2 the thread's own. */
+/* Handles 0 and 1 are the default stream, and 2 the thread's own. */
 struct stream *device_stream(void *handle);
 struct stream *device_new_stream(void);
 
@@ -41,6 +43,9 @@ struct span device_run(void *stream, uint64_t ns);
 void device_wait(uint64_t until);
 void device_wait_for_all(void);
 void device_capture(void *stream, bool on);
+
+/* Aborts if this thread's call of the driver would break a capture. */
+void device_require_relaxed(const char *rule);
 
 /* Exchanges this thread's capture mode; 2 is relaxed in both runtimes. */
 void device_exchange_mode(void *mode);

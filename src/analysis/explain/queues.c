@@ -279,8 +279,12 @@ void ht_hang_devices_step(struct ht_hang *hang, const struct ht_step *step)
         const struct ht_spot *spot =
             ht_dict_find(&devices->timed, &step->correlation, sizeof step->correlation);
 
+        /* One node of a graph has ended, and a later one may hang. The whole has when it retires.
+         */
         if (spot)
-            finish_up_to(devices, *spot);
+            finish_up_to(devices, (struct ht_spot){spot->queue,
+                                                   spot->number -
+                                                       !!ht_record_number(step->record, "graph")});
     }
     if (!objects->roles || class->python_role || strcmp(class->api, "mpi") == 0)
         return;

@@ -24,4 +24,15 @@ void ht_cuda_collect(bool thoroughly);
 void ht_cuda_context_gone(CUcontext context);
 void ht_cuda_primary_released(CUdevice device, bool reset);
 
+/* Bracket our own calls, which would break any thread's capture in the global mode. */
+int ht_cuda_relax_capture_mode(void);
+void ht_cuda_restore_capture_mode(int mode);
+
+void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
+                    const struct ht_launch *launch, const struct ht_device_times *times);
+
+/* Records which hardware a device is, the first time. */
+void ht_cuda_describe(uint32_t device);
+void ht_cuda_devices_forked(void);
+
 #endif

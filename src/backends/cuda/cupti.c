@@ -1,246 +1,355 @@
-/* Loading CUPTI, subscribing to it, and taking its buffers. */
-#include "backends/cuda/cupti.h"
-
+/* Taking CUPTI, lending it to the program, and taking it back. */
+#include "backends/cuda/cuda.h"
+#include "backends/cuda/cupti_parts.h"
 #include "capture/leaving.h"
-#include "capture/modules.h"
-#include "capture/table.h"
+#include "capture/switch_history.h"
 #include "capture/worker.h"
-#include "generated/cupti.h"
+#include "generated/core.h"
 #include "session/text.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#define FLUSH_EVERY (200 * HT_MILLISECOND)
+/* A profiler sets CUPTI up, and winds it down, in several calls with no long pause between them. */
+#define QUIET_NS (200 * HT_MILLISECOND)
 
-static struct {
-    int (*Subscribe)(void **subscriber, void *callback, void *data);
-    int (*Unsubscribe)(void *subscriber);
-    int (*EnableDomain)(uint32_t enable, void *subscriber, int domain);
-    int (*GetTimestamp)(uint64_t *ns);
-    int (*ActivityRegisterCallbacks)(void *request, void *complete);
-    int (*ActivityEnable)(int kind);
-    int (*ActivityDisable)(int kind);
-    int (*ActivityFlushAll)(uint32_t flags);
-    int (*ActivityGetNextRecord)(uint8_t *buffer, size_t size, void **record);
-    int (*ActivityGetNumDroppedRecords)(uintptr_t context, uint32_t stream, size_t *dropped);
-    int (*ActivityConfigureUnifiedMemoryCounter)(void *counters, uint32_t count);
-} cupti;
+/* Several times as many as CUDA 13 has. */
+#define MAX_CALLBACKS 4096
 
 static const int kinds[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
     CUPTI_ACTIVITY_KIND_MEMCPY,
-    CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
 };
 
-static _Atomic bool tried, timing;
-static void *_Atomic subscriber;
-static struct ht_lock flushing;
+/* Not every device or setup has the rest. */
+#define NEEDED_KINDS 3
 
-struct moment {
-    uint64_t ns, ticks;
-};
-static struct moment first;
-static __thread struct moment latest __attribute__((tls_model("initial-exec")));
-static __thread uint32_t runtime_id __attribute__((tls_model("initial-exec")));
+/* Whoever makes the phase CHANGING has the variables below to itself, until it sets another. */
+static _Atomic enum phase { UNSTARTED, CHANGING, OURS, LENT, ENDED } phase;
+static __thread bool changing_here __attribute__((tls_model("initial-exec")));
+static uintptr_t subscriber;
+static bool found, borrowed;
+static _Atomic bool timing, exiting;
+
+static bool begin_change(enum phase from)
+{
+    return changing_here = atomic_compare_exchange_strong(&phase, &from, CHANGING);
+}
+
+/* A fatal error may have ended it all meanwhile. */
+static void end_change(enum phase to)
+{
+    changing_here = false;
+    atomic_compare_exchange_strong(&phase, &(enum phase){CHANGING}, to);
+}
 
 bool ht_cupti_times_device(void)
 {
     return timing;
 }
 
-static void on_call(void *unused, int domain, uint32_t which, const struct CUpti_CallbackData *data)
+bool ht_cupti_is_ours(void)
 {
-    (void)unused, (void)which;
+    return phase == OURS || phase == CHANGING;
+}
+
+bool ht_cupti_is_wanted(void)
+{
+    const char *chosen = getenv("HETRACE_CUPTI");
+
+    return phase != ENDED && !(chosen && ht_compare(chosen, "off") == 0);
+}
+
+static void mark(const char *source, const char *reason)
+{
+    if (ht_process.config.device)
+        ht_core_emit_device_timing("cuda", source, reason);
+}
+
+static void fall_back(const char *reason)
+{
+    mark("event pairs", reason);
+    ht_warn("%s, so CUDA's device times come from event pairs: a graph is one row, and a static "
+            "CUDA runtime's own calls do not show",
+            reason);
+}
+
+static void fall_back_for_now(void)
+{
+    mark("event pairs", "the program uses CUPTI itself");
+    ht_warn("while the program uses CUPTI itself, CUDA's device times come from event pairs: a "
+            "graph is one row, and a static CUDA runtime's own calls do not show");
+}
+
+/* CUPTI finalises itself after this, and frees the names of the kernels. */
+static void on_fatal_error(const struct CUpti_StateData *error)
+{
+    const char *message = (const char *)error->notification_message;
+    int result = (int)error->notification_result;
+    char reason[HT_CUPTI_REASON_SIZE];
+
+    if (atomic_exchange(&phase, ENDED) == ENDED)
+        return;
+    timing = false;
+    snprintf(reason, sizeof reason, "CUPTI has failed with %.60s (%d)%s%.120s",
+             ht_cupti_error_name(result), result, message ? ": " : "", message ? message : "");
+    fall_back(reason);
+    ht_cupti_worker_ask(HT_CUPTI_SALVAGE);
+    ht_cupti_set_recording(false);
+}
+
+void ht_cupti_on_callback(void *data, uint32_t domain, uint32_t which, const void *details)
+{
+    const struct CUpti_CallbackData *call = details;
+
+    (void)data;
+    if (!ht_cupti_is_ours() || !details)
+        return;
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
-        runtime_id = data->callbackSite == CUPTI_API_ENTER ? data->correlationId : 0;
-        HT_KEEPING_ERRNO(ht_cupti_on_runtime_call(data));
-    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && data->callbackSite == CUPTI_API_ENTER) {
-        ht_cupti_on_launch_call(data->correlationId, runtime_id, data->context);
+        HT_KEEPING_ERRNO(ht_cupti_on_runtime_call(call));
+    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->callbackSite == CUPTI_API_ENTER) {
+        ht_cupti_on_launch_call(call);
+    } else if (domain == CUPTI_CB_DOMAIN_STATE && which == CUPTI_CBID_STATE_FATAL_ERROR) {
+        HT_KEEPING_ERRNO(on_fatal_error(details));
     }
 }
 
-static struct moment now(void)
+/* Kineto never unsubscribes, so its subscription must serve us between its profiles. */
+static int subscribe(void)
 {
-    struct moment moment = {0};
-
-    cupti.GetTimestamp(&moment.ns);
-    moment.ticks = ht_now();
-    return moment;
+    subscriber = ht_cupti_program().subscriber;
+    borrowed = subscriber;
+    return borrowed ? CUPTI_SUCCESS : ht_cupti.Subscribe(&subscriber, ht_cupti_on_callback, NULL);
 }
 
-/* CUPTI's clock is the host's own, but not ours. The line through two readings of both maps it. */
-static uint64_t to_ticks(uint64_t ns)
+/* A callback for every call of the driver would cost the program more. Any one success will do. */
+static int enable_launch_callbacks(void)
 {
-    double rate = (double)(latest.ticks - first.ticks) / (double)HT_MAX(latest.ns - first.ns, 1U);
-    double age = (double)(latest.ns - HT_MIN(ns, latest.ns)) * rate;
+    int result = CUPTI_ERROR_NOT_SUPPORTED;
+    const char *name;
 
-    return latest.ticks - HT_MIN((uint64_t)age, latest.ticks - first.ticks);
-}
+    for (uint32_t which = 1; which < MAX_CALLBACKS; which++) {
+        if (ht_cupti.GetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, which, &name) == CUPTI_SUCCESS &&
+            name && ht_list_matches("cuLaunch* cuGraphLaunch* cuMemcpy* cuMemset*", name)) {
+            int outcome = ht_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, which);
 
-static void take_buffer(uintptr_t context, uint32_t stream, uint8_t *buffer, size_t size,
-                        size_t used)
-{
-    void *record = NULL;
-    size_t dropped = 0;
-
-    (void)size;
-    latest = now();
-    while (used && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
-        ht_cupti_on_record(record, to_ticks);
-    cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
-    while (dropped--)
-        ht_device_lost();
-    ht_cupti_free_buffer(buffer);
-}
-
-/* The one that the program has loaded, or else the one beside its CUDA runtime, suits it best. */
-static void find_nearby(void *path)
-{
-    HT_EACH_MODULE (module, ht_first_module()) {
-        const char *name = ht_elf_name(module);
-        int folder = (int)(ht_base_name(module->l_name) - module->l_name);
-
-        if (ht_starts_with(name, "libcupti")) {
-            ht_path(path, "%s", module->l_name);
-            return;
+            result = result == CUPTI_SUCCESS ? result : outcome;
         }
-        if (ht_starts_with(name, "libcudart.so"))
-            ht_path(path, "%.*slibcupti%s", folder, module->l_name, name + strlen("libcudart"));
     }
+    return result;
 }
 
-static void *load(const char *chosen)
+/*
+ * CUPTI's own clock is CLOCK_REALTIME, which may be stepped. Kineto too gives it the cycle counter,
+ * so lending CUPTI to PyTorch changes no clock under records that are still being converted.
+ */
+static uint64_t read_ticks(void)
 {
-    static const char *const folders[] = {"extras/CUPTI/lib64", "lib64", "lib"};
-    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
-    const char *home = getenv("CUDA_HOME");
-    char path[PATH_MAX] = "";
-
-    if (!chosen)
-        ht_with_modules(find_nearby, path);
-
-    void *library = chosen || path[0] ? dlopen(chosen ? chosen : path, RTLD_LAZY) : NULL;
-    for (size_t i = 0; !library && !chosen && i < HT_COUNT(names); i++)
-        library = dlopen(names[i], RTLD_LAZY);
-    for (size_t i = 0; !library && !chosen && i < HT_COUNT(folders); i++)
-        library =
-            dlopen(ht_path(path, "%s/%s/libcupti.so", home ? home : "/usr/local/cuda", folders[i]),
-                   RTLD_LAZY);
-    return library;
+    return ht_now();
 }
 
-static bool bind(void *library)
+static uint64_t read_default_clock(void)
 {
-#define BIND(name) (cupti.name = HT_NEXT(dlsym)(library, "cupti" #name))
-    return library && BIND(Subscribe) && BIND(Unsubscribe) && BIND(EnableDomain) &&
-           BIND(GetTimestamp) && BIND(ActivityRegisterCallbacks) && BIND(ActivityEnable) &&
-           BIND(ActivityDisable) && BIND(ActivityFlushAll) && BIND(ActivityGetNextRecord) &&
-           BIND(ActivityGetNumDroppedRecords) && BIND(ActivityConfigureUnifiedMemoryCounter);
+    return ht_clock_read_ns(CLOCK_REALTIME);
 }
 
-static bool enable_activity(void *handle)
+void ht_cupti_disable_records(void)
+{
+    for (size_t i = 0; i < HT_COUNT(kinds); i++)
+        ht_cupti.ActivityDisable(kinds[i]);
+}
+
+/* A timestamp callback can be replaced, but not removed. */
+static void stop_records(void)
+{
+    struct ht_cupti_program program = ht_cupti_program();
+
+    ht_cupti_disable_records();
+    ht_cupti_worker_ask(HT_CUPTI_EMPTY);
+    ht_cupti_set_recording(false);
+    ht_cupti.ActivityRegisterTimestampCallback(program.clock ? program.clock : read_default_clock);
+}
+
+static int start_records(void)
 {
     static const int directions[] = {
         CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
         CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
     };
     struct CUpti_ActivityUnifiedMemoryCounterConfig counters[HT_COUNT(directions)];
+    int result =
+        ht_cupti.ActivityRegisterCallbacks(ht_cupti_on_buffer_wanted, ht_cupti_on_buffer_done);
 
-    first = now();
-    if (cupti.EnableDomain(1, handle, CUPTI_CB_DOMAIN_DRIVER_API) ||
-        cupti.ActivityRegisterCallbacks(ht_cupti_give_buffer, take_buffer) ||
-        cupti.ActivityEnable(kinds[0]))
-        return false;
+    if (result != CUPTI_SUCCESS)
+        return result;
+    ht_cupti_set_recording(true);
+    result = ht_cupti.ActivityRegisterTimestampCallback(read_ticks);
+    result = result ? result : enable_launch_callbacks();
+    for (size_t i = 0; i < NEEDED_KINDS && result == CUPTI_SUCCESS; i++)
+        result = ht_cupti.ActivityEnable(kinds[i]);
+    if (result != CUPTI_SUCCESS) {
+        ht_cupti.EnableDomain(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        stop_records();
+        return result;
+    }
     for (size_t i = 0; i < HT_COUNT(directions); i++)
         counters[i] = (struct CUpti_ActivityUnifiedMemoryCounterConfig){
             CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, directions[i], 0, 1};
-
-    /* Not every device or setup has the rest. */
-    cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters));
-    for (size_t i = 1; i < HT_COUNT(kinds); i++)
-        cupti.ActivityEnable(kinds[i]);
-    ht_process_drain_at_exit();
-    return true;
+    ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters));
+    for (size_t i = NEEDED_KINDS; i < HT_COUNT(kinds); i++)
+        ht_cupti.ActivityEnable(kinds[i]);
+    return CUPTI_SUCCESS;
 }
 
-/* CUPTI's own periodic flush gives only full buffers, which a killed process would never see. */
-static void flush_regularly(bool asked)
+static void fall_back_on_error(const char *what, int result)
 {
-    (void)asked;
-    ht_lock(&flushing);
-    if (timing) {
-        cupti.ActivityFlushAll(0);
-        ht_cupti_retire_finished();
+    char reason[HT_CUPTI_REASON_SIZE];
+
+    snprintf(reason, sizeof reason, "CUPTI refuses %s with %.60s (%d)", what,
+             ht_cupti_error_name(result), result);
+    fall_back(reason);
+}
+
+static enum phase take(void)
+{
+    char reason[HT_CUPTI_REASON_SIZE];
+    int result = found ? subscribe() : CUPTI_SUCCESS;
+
+    if (result != CUPTI_SUCCESS) {
+        fall_back_on_error("to serve us again", result);
+        return ENDED;
     }
-    ht_unlock(&flushing);
+    if (!found && !(found = ht_cupti_find(subscribe, ht_cupti_program().function, reason))) {
+        fall_back(reason);
+        return ENDED;
+    }
+
+    /* Older versions have no domain of states. */
+    ht_cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_STATE);
+    if (ht_cupti_traces_runtime())
+        ht_cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+    if (!ht_process.config.device)
+        return OURS;
+    result = start_records();
+    timing = result == CUPTI_SUCCESS && phase != ENDED;
+    if (timing)
+        mark("activity records", "");
+    else if (phase != ENDED)
+        fall_back_on_error("to record activity", result);
+    return OURS;
 }
 
-static struct ht_worker flusher = {.job = flush_regularly, .period_ns = FLUSH_EVERY};
-
-static void warn(const char *why)
+static enum phase take_at_first(void)
 {
-    ht_warn("%s, so CUDA's device times come from event pairs: a graph is one row, and a static "
-            "CUDA runtime's own calls do not show",
-            why);
+    if (!ht_cupti_is_wanted()) {
+        mark("event pairs", "HETRACE_CUPTI is off");
+        return ENDED;
+    }
+    if (ht_cupti_is_linked_in()) {
+        fall_back("the program has a CUPTI of its own linked in");
+        return ENDED;
+    }
+    ht_switch_history_update();
+    if (ht_cupti_worker_start() != 0) {
+        fall_back("no thread can be started for CUPTI");
+        return ENDED;
+    }
+
+    enum phase next = ht_cupti_program().is_using ? LENT : take();
+    if (next == LENT)
+        fall_back_for_now();
+    ht_process_drain_at_exit();
+    return next;
 }
 
 void ht_cupti_start(void)
 {
-    const char *chosen = getenv("HETRACE_CUPTI");
-    void *handle = NULL;
-
-    if (atomic_exchange(&tried, true) || (chosen && ht_compare(chosen, "off") == 0))
-        return;
-
-    bool loaded = bind(load(chosen && chosen[0] ? chosen : NULL));
-    dlerror();
-    if (!loaded || cupti.Subscribe(&handle, on_call, NULL) != CUPTI_SUCCESS) {
-        warn(loaded ? "CUPTI is in use or refuses this driver"
-                    : "CUPTI was not found (HETRACE_CUPTI can name it)");
-        return;
-    }
-    subscriber = handle;
-    cupti.EnableDomain(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API);
-    timing = ht_process.config.device && enable_activity(handle);
-    if (timing)
-        ht_worker_start(&flusher);
-    else if (ht_process.config.device)
-        warn("CUPTI cannot record activity here");
+    if (begin_change(UNSTARTED))
+        end_change(take_at_first());
 }
 
-void ht_cupti_finish(void)
+/* The program counts its call before it reads the phase, so one of us sees the other. */
+void ht_cupti_take_back(void)
 {
-    if (timing && ht_leaving_is_draining()) {
-        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-        ht_cupti_retire_all();
-    } else if (atomic_exchange(&timing, false)) {
-        if (ht_lock(&flushing))
-            ht_unlock(&flushing);
-        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-        for (size_t i = 0; i < HT_COUNT(kinds); i++)
-            cupti.ActivityDisable(kinds[i]);
-        ht_cupti_retire_all();
+    struct ht_cupti_program program = ht_cupti_program();
+
+    if (program.is_using || ht_monotonic_ns() - program.active_ns < QUIET_NS || !begin_change(LENT))
+        return;
+    if (ht_cupti_program().is_using || exiting) {
+        end_change(LENT);
+        return;
     }
+
+    int mode = ht_cuda_relax_capture_mode();
+    enum phase next = take();
+    ht_cuda_restore_capture_mode(mode);
+    end_change(next);
 }
 
-void ht_cupti_yield(void)
+static void let_go(void)
 {
-    void *handle = atomic_exchange(&subscriber, NULL);
-
-    if (!atomic_exchange(&tried, true) || handle)
-        warn("the program uses CUPTI itself");
-    if (handle) {
-        ht_cupti_finish();
-        cupti.Unsubscribe(handle);
+    if (timing) {
+        ht_cupti_worker_ask(HT_CUPTI_AWAIT);
+        timing = false;
+        stop_records();
+    }
+    if (borrowed) {
+        ht_cupti.EnableDomain(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        ht_cupti.EnableDomain(0, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+        ht_cupti.EnableDomain(0, subscriber, CUPTI_CB_DOMAIN_STATE);
+    } else {
+        ht_cupti.Unsubscribe(subscriber);
     }
 }
 
+/* Lending asks the worker twice, and so may take twice its timeout. */
+static void wait_out_change(void)
+{
+    for (int ms = 0; phase == CHANGING && ms < 3000 * HT_WORKER_TIMEOUT_SECONDS; ms++)
+        ht_sleep(HT_MILLISECOND);
+}
+
+void ht_cupti_lend(const void *function)
+{
+    if (changing_here)
+        return;
+    wait_out_change();
+    if (!begin_change(OURS))
+        return;
+    let_go();
+    if (ht_cupti_has_function(function)) {
+        fall_back_for_now();
+        end_change(LENT);
+    } else {
+        /* The driver serves a second copy of CUPTI only once the first has left it. */
+        ht_cupti.Finalize();
+        fall_back("the program uses another copy of CUPTI");
+        end_change(ENDED);
+    }
+}
+
+void ht_cupti_drain(void)
+{
+    if (ht_leaving_is_draining()) {
+        if (timing)
+            ht_cupti_worker_ask(HT_CUPTI_EMPTY);
+        return;
+    }
+    exiting = true;
+    wait_out_change();
+    if (atomic_exchange(&timing, false)) {
+        ht_cupti_worker_ask(HT_CUPTI_DISABLE | HT_CUPTI_EMPTY);
+        ht_cupti_set_recording(false);
+    }
+}
+
+/* CUDA cannot be used in the child of a process that has started it. */
 void ht_cupti_forked(void)
 {
     timing = false;
-    subscriber = NULL;
+    if (phase != UNSTARTED)
+        phase = ENDED;
 }

@@ -1,7 +1,12 @@
 /* Matching CUPTI's records with the calls that launched them. */
-#include "backends/cuda/cupti.h"
+#include "backends/cuda/cuda.h"
+#include "backends/cuda/cupti_parts.h"
+#include "capture/switch_history.h"
 #include "capture/table.h"
-#include "generated/cupti.h"
+#include "session/text.h"
+
+/* CUPTI fits the device's clock to the host's, but not exactly. Times further out are nonsense. */
+#define CLOCK_SLACK_NS HT_SECOND
 
 /* A launch that is not known to be over by then retires after this many more. */
 #define REMEMBERED 65536
@@ -12,15 +17,17 @@ struct remembered {
     uint64_t number;     /* among launches */
     uint64_t bytes_left; /* of a transfer, that no record has told of */
     uint64_t buffers;    /* how many CUPTI had been given when the work was seen to be over */
-    uint32_t ids[2];     /* CUPTI's, for the driver call and for the runtime call around it */
+    uint32_t id;         /* CUPTI's, of the driver call; Proton too matches records by it alone */
+    uint32_t stream_id;  /* CUPTI's, of a graph's launch; or 0 */
     bool wanted, certain, seen, is_graph, over;
 };
 
 static struct ht_lock lock;
 static struct remembered *ring;
-static size_t next;
+static _Atomic uint64_t next;
 static struct ht_table by_id;
 static struct ht_table latest_in_lane; /* the number of the last launch that has a record */
+static struct ht_table streams;        /* 1 + the handle, by CUPTI's ids of context and stream */
 
 /* A bit for each launch in the ring that may have any number of records. */
 static uint64_t open_ended[REMEMBERED / 64];
@@ -28,7 +35,8 @@ static uint64_t open_ended[REMEMBERED / 64];
 static __thread struct {
     const struct ht_call *call;
     uintptr_t stream;
-    struct remembered *entry;
+    bool paired;
+    uint64_t number; /* 0 until CUPTI has told of the call */
 } current __attribute__((tls_model("initial-exec")));
 
 /* With the lock held. Returns what is to be retired, once the lock is let go. */
@@ -36,10 +44,8 @@ static struct remembered release(struct remembered *entry)
 {
     struct remembered released = *entry;
 
-    for (size_t i = 0; i < HT_COUNT(entry->ids); i++) {
-        if (ht_table_get(&by_id, entry->ids[i]) == (uintptr_t)entry)
-            ht_table_put(&by_id, entry->ids[i], 0);
-    }
+    if (ht_table_get(&by_id, entry->id) == (uintptr_t)entry)
+        ht_table_put(&by_id, entry->id, 0);
     open_ended[(entry - ring) / 64] &= ~(UINT64_C(1) << (entry - ring) % 64);
     *entry = (struct remembered){0};
     return released;
@@ -54,10 +60,16 @@ static void retire(struct remembered released)
         ht_device_settled(&released.launch);
 }
 
-void ht_cupti_launching(const struct ht_call *call, uintptr_t stream)
+void ht_cupti_launching(const struct ht_call *call, uintptr_t stream, bool paired)
 {
     current.call = call;
     current.stream = stream;
+    current.paired = paired;
+}
+
+uint64_t ht_cupti_launch_count(void)
+{
+    return next;
 }
 
 /* Work in one lane runs in order. Each context, and each thread, has default streams of its own. */
@@ -68,7 +80,12 @@ static uintptr_t lane_of(uintptr_t stream, uintptr_t context)
     return (stream == HT_PER_THREAD(0) ? context + (uintptr_t)&current : context) | 1;
 }
 
-void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id, uintptr_t context)
+static struct remembered *entry_numbered(uint64_t number)
+{
+    return &ring[(number - 1) % REMEMBERED];
+}
+
+void ht_cupti_on_launch_call(const struct CUpti_CallbackData *data)
 {
     const struct ht_call *call = current.call;
 
@@ -77,23 +94,28 @@ void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id, uintptr_t context
     current.call = NULL;
 
     struct remembered fresh = {.stream = current.stream,
-                               .lane = lane_of(current.stream, context),
-                               .ids = {id, runtime_id}};
+                               .lane = lane_of(current.stream, data->context),
+                               .id = data->correlationId,
+                               .wanted = !current.paired && ht_call_selected(call)};
+    if (fresh.wanted)
+        fresh.launch = ht_device_launched(call);
+    if (fresh.wanted && data->functionName &&
+        ht_starts_with((const char *)data->functionName, "cuGraph"))
+        HT_KEEPING_ERRNO(ht_cupti.GetStreamIdEx(fresh.stream > HT_PER_THREAD(0) ? 0 : data->context,
+                                                fresh.stream, 0, &fresh.stream_id));
     if (!ht_lock(&lock))
         return;
-    ring = ring ? ring : ht_map_memory(REMEMBERED * sizeof *ring);
-    current.entry = ring ? &ring[next++ % REMEMBERED] : NULL;
-
-    struct remembered oldest = current.entry ? release(current.entry) : fresh;
-    if (current.entry) {
-        fresh.number = next;
-        fresh.wanted = ht_call_selected(call);
-        if (fresh.wanted)
-            fresh.launch = ht_device_launched(call);
-        *current.entry = fresh;
-        ht_table_put(&by_id, id, (uintptr_t)current.entry);
-        ht_table_put(&by_id, runtime_id, (uintptr_t)current.entry);
+    if (!ring && !(ring = ht_map_memory(REMEMBERED * sizeof *ring))) {
+        ht_unlock(&lock);
+        return;
     }
+    current.number = fresh.number = next + 1;
+    atomic_store_explicit(&next, fresh.number, memory_order_relaxed);
+
+    struct remembered *entry = entry_numbered(fresh.number);
+    struct remembered oldest = entry->number ? release(entry) : *entry;
+    *entry = fresh;
+    ht_table_put(&by_id, fresh.id, (uintptr_t)entry);
     ht_unlock(&lock);
     retire(oldest);
 }
@@ -101,118 +123,82 @@ void ht_cupti_on_launch_call(uint32_t id, uint32_t runtime_id, uintptr_t context
 void ht_cupti_launched(bool ok, enum ht_cupti_launch kind, uint64_t bytes)
 {
     bool certain = kind == HT_CUPTI_KERNEL;
-    struct remembered *entry = current.entry, released = {0};
+    uint64_t number = current.number;
+    struct remembered released = {0};
 
+    /* CUPTI was lent between our choosing it and the call. */
+    if (current.call && !current.paired && ok && !ht_cupti_times_device() &&
+        ht_call_selected(current.call))
+        ht_device_lost();
     current.call = NULL;
-    current.entry = NULL;
-    if (!entry || !ht_lock(&lock))
+    current.number = 0;
+    if (!number || !ht_lock(&lock))
         return;
-    entry->certain = ok && certain;
-    entry->is_graph = kind == HT_CUPTI_GRAPH;
-    entry->bytes_left += bytes;
-    if (!ok || (certain && entry->seen))
-        released = release(entry);
-    else if (!certain)
-        open_ended[(entry - ring) / 64] |= UINT64_C(1) << (entry - ring) % 64;
+
+    /* A call that waits, as a copy may, can outlast its entry. */
+    struct remembered *entry = entry_numbered(number);
+    if (entry->number == number) {
+        entry->certain = ok && certain;
+        entry->is_graph = kind == HT_CUPTI_GRAPH;
+        entry->bytes_left += bytes;
+        if (!ok || (certain && entry->seen))
+            released = release(entry);
+        else if (!certain)
+            open_ended[(entry - ring) / 64] |= UINT64_C(1) << (entry - ring) % 64;
+    }
     ht_unlock(&lock);
     retire(released);
 }
 
-struct activity {
-    struct ht_gpu_work work;
-    uint64_t start, end;
-    uint32_t device, id, stream;
-};
-
-#define TRANSFER(record, what)                                                                     \
-    ((struct activity){{.name = (what), .bytes = (record)->bytes},                                 \
-                       (record)->start,                                                            \
-                       (record)->end,                                                              \
-                       (record)->deviceId,                                                         \
-                       (record)->correlationId,                                                    \
-                       (record)->streamId})
-
-static const char *copy_name(uint8_t kind)
+static bool makes_sense(const struct ht_cupti_activity *activity, const struct ht_launch *launch)
 {
-    switch (kind) {
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
-        return HT_COPY_IN;
-    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
-    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
-        return HT_COPY_OUT;
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
-        return HT_COPY_HOST;
-    case CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN:
-        return "copy";
-    default:
-        return HT_COPY_WITHIN;
-    }
+    const struct ht_session_page *page = ht_process.session.page;
+    uint64_t slack = page->frequency * (CLOCK_SLACK_NS / HT_SECOND);
+
+    return activity->start <= activity->end && activity->end <= ht_now() + slack &&
+           activity->start + slack >= HT_MAX(launch->entry_ticks, page->origin.ticks);
 }
 
-static struct activity from_kernel(const struct CUpti_ActivityKernel4 *k)
+/* A graph's branches run on streams of the driver's own, which have only CUPTI's number. */
+static uintptr_t queue_of(const struct ht_cupti_activity *activity, const struct remembered *cause)
 {
-    const uint32_t sizes[] = {k->gridX, k->gridY, k->gridZ, k->blockX, k->blockY, k->blockZ};
-    uint64_t shared = (uint64_t)k->staticSharedMemory + (uint64_t)k->dynamicSharedMemory;
+    uintptr_t key = (uintptr_t)activity->context << 32 | activity->stream;
+    uintptr_t known = ht_table_get(&streams, key);
 
-    return (struct activity){
-        ht_gpu_kernel(k->name ? (const char *)k->name : "unnamed kernel", sizes, shared),
-        k->start,
-        k->end,
-        k->deviceId,
-        k->correlationId,
-        k->streamId};
+    if (!cause->number || (cause->stream_id && cause->stream_id != activity->stream))
+        return known ? known - 1 : activity->stream;
+    if (known != cause->stream + 1)
+        ht_table_put(&streams, key, cause->stream + 1);
+    return cause->stream;
 }
 
-static struct activity from_migration(const struct CUpti_ActivityUnifiedMemoryCounter2 *moved)
+static void report(const struct ht_cupti_activity *activity, const struct remembered *cause)
 {
-    bool inward =
-        moved->counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
-    const char *name = inward ? "page migration host to device" : "page migration device to host";
+    uint64_t earliest = HT_MAX(cause->launch.entry_ticks, ht_process.session.page->origin.ticks);
+    uint64_t begin = HT_MAX(activity->start, earliest);
 
-    return (struct activity){{.name = name, .bytes = moved->value},
-                             moved->start,
-                             moved->end,
-                             inward ? moved->dstId : moved->srcId,
-                             0,
-                             moved->streamId};
+    ht_cuda_report(&activity->work,
+                   &(struct ht_gpu_place){0, queue_of(activity, cause), activity->device},
+                   &cause->launch,
+                   &(struct ht_device_times){0, ht_trace_ns(begin),
+                                             ht_trace_ns(begin + activity->end - activity->start)});
 }
 
-static struct activity decode(const void *record)
+bool ht_cupti_on_record(const void *record, bool delivered)
 {
-    const struct CUpti_ActivityMemcpy *copy = record;
-
-    switch (copy->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        return from_kernel(record);
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-        return TRANSFER(copy, copy_name(copy->copyKind));
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        return TRANSFER((const struct CUpti_ActivityMemcpyPtoP *)record, HT_COPY_WITHIN);
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-        return TRANSFER((const struct CUpti_ActivityMemset *)record, "fill");
-    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
-        return from_migration(record);
-    default:
-        return (struct activity){0};
-    }
-}
-
-void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns))
-{
-    struct activity activity = decode(record);
+    struct ht_cupti_activity activity = ht_cupti_decode(record);
 
     /* A forced flush also gives up the records of work that has not ended. */
-    bool timed = activity.start && activity.end >= activity.start;
+    bool ended = activity.start && activity.end;
 
-    if (!activity.work.name || !ht_lock(&lock))
-        return;
+    if (!activity.work.name || (!ended && !delivered) || !ht_lock(&lock))
+        return delivered;
 
     /* Work that no traced call launched, such as a page migration, has no correlation id. */
     struct remembered *entry = (struct remembered *)ht_table_get(&by_id, activity.id);
-    struct remembered cause = entry ? *entry : (struct remembered){.wanted = *ht_process.tracing};
-    struct remembered released = {0};
-    if (entry && timed) {
+    struct remembered cause = entry ? *entry : (struct remembered){0}, released = {0};
+    bool timed = ended && makes_sense(&activity, &cause.launch);
+    if (entry && (timed || (ended && delivered))) {
         entry->seen = true;
         entry->bytes_left -= activity.work.bytes;
         if (entry->number > ht_table_get(&latest_in_lane, entry->lane))
@@ -220,28 +206,25 @@ void ht_cupti_on_record(const void *record, uint64_t (*to_ticks)(uint64_t ns))
         released = entry->certain ? release(entry) : released;
     }
     ht_unlock(&lock);
+    if (!timed && !delivered)
+        return false;
+    if (!(entry ? cause.wanted : ht_switch_was_on(timed ? activity.start : ht_now())))
+        return true;
 
-    if (cause.wanted && !timed && !cause.certain)
+    /* A kernel that has not ended stays counted as in flight. */
+    if (timed)
+        report(&activity, &cause);
+    else if (ended || !cause.certain)
         ht_device_lost();
-    if (cause.wanted && timed) {
-        uint64_t ticks = to_ticks(activity.start);
-        uint64_t begin = ht_trace_ns(HT_MAX(ticks, cause.launch.entry_ticks));
-
-        /* A graph's branches run on streams of the driver's own, which have only CUPTI's number. */
-        ht_cuda_report(
-            &activity.work,
-            &(struct ht_gpu_place){0, entry && !cause.is_graph ? cause.stream : activity.stream,
-                                   activity.device},
-            &cause.launch,
-            &(struct ht_device_times){0, begin, begin + activity.end - activity.start});
-        if (entry && !cause.seen)
-            ht_device_seen();
-    }
+    if (ended && !timed)
+        ht_warn("CUPTI gives times that cannot be; some device work is not timed");
+    if (ended && entry && !cause.seen)
+        ht_device_seen();
     retire(released);
+    return true;
 }
 
-/* CUPTI does not say which record is a launch's last. Nor does it give its buffers back in order.
- */
+/* CUPTI does not say which record is a launch's last, and gives its buffers back in any order. */
 static bool has_all_records(struct remembered *entry, struct ht_cupti_buffers buffers)
 {
     bool moved_all = entry->seen && !entry->is_graph && !entry->bytes_left;
@@ -275,9 +258,14 @@ void ht_cupti_retire_finished(void)
 
 void ht_cupti_retire_all(void)
 {
-    for (size_t i = 0; i < HT_MIN(next, REMEMBERED) && ht_lock(&lock); i++) {
-        struct remembered released = release(&ring[i]);
+    static uint64_t retired;
 
+    retired = HT_MAX(retired, next - HT_MIN(next, REMEMBERED));
+    for (uint64_t last = next; retired < last && ht_lock(&lock);) {
+        struct remembered *entry = entry_numbered(++retired), released = {0};
+
+        if (entry->number == retired)
+            released = release(entry);
         ht_unlock(&lock);
         retire(released);
     }

@@ -1,11 +1,8 @@
 /* Recording the calls of a statically linked CUDA runtime, as CUPTI reports them. */
-#include "backends/cuda/cupti.h"
+#include "backends/cuda/cupti_parts.h"
 #include "capture/repeats.h"
 #include "capture/table.h"
-#include "generated/cupti.h"
 #include "session/text.h"
-
-#include <stdio.h>
 
 #define MAX_DEPTH 4
 
@@ -15,6 +12,11 @@ static __thread struct {
     unsigned wrapped, depth;
     struct ht_call calls[MAX_DEPTH];
 } thread __attribute__((tls_model("initial-exec")));
+
+bool ht_cupti_traces_runtime(void)
+{
+    return ht_process_traces_unit(ht_cudart_unit.functions->unit);
+}
 
 void ht_cupti_runtime_wrapped(bool inside)
 {
@@ -31,9 +33,10 @@ static const struct ht_function *function_named(const char *name)
     const char *suffix = strrchr(name, '_');
     bool versioned = suffix && suffix[1] == 'v' && strlen(suffix) > strlen("_v99");
     char plain[128];
+    size_t length = HT_MIN(versioned ? (size_t)(suffix - name) : strlen(name), sizeof plain - 1);
 
-    snprintf(plain, sizeof plain, "%.*s", (int)(versioned ? (size_t)(suffix - name) : strlen(name)),
-             name);
+    memcpy(plain, name, length);
+    plain[length] = '\0';
     return ht_unit_function(ht_cudart_unit.functions->unit, plain);
 }
 

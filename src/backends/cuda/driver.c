@@ -3,11 +3,11 @@
 #include "capture/table.h"
 
 #define cu ht_cuda_real
+#define LEGACY_STREAM 1
 
-static struct ht_table names;
+static struct ht_table names, event_contexts;
 
-/* While any thread captures in the global mode, our queries would break its capture. */
-static int enter(void)
+int ht_cuda_relax_capture_mode(void)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
@@ -16,11 +16,29 @@ static int enter(void)
     return (int)mode;
 }
 
-static void leave(int state)
+void ht_cuda_restore_capture_mode(int mode)
 {
     if (cu.cuThreadExchangeStreamCaptureMode)
-        cu.cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){(CUstreamCaptureMode)state});
+        cu.cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){(CUstreamCaptureMode)mode});
 }
+
+/* The helpers are gone once the driver has been unloaded. */
+#define CALL(function, ...) (cu.function ? (int)cu.function(__VA_ARGS__) : CUDA_ERROR_DEINITIALIZED)
+
+/* Makes a call with a context current, and leaves the thread's stack of contexts as it was. */
+#define IN_CONTEXT(context, call)                                                                  \
+    ({                                                                                             \
+        CUcontext was = 0;                                                                         \
+        bool other = CALL(cuCtxGetCurrent, &was) == CUDA_SUCCESS && was != (context);              \
+        int outcome = other ? CALL(cuCtxPushCurrent_v2, context) : CUDA_SUCCESS;                   \
+                                                                                                   \
+        if (outcome == CUDA_SUCCESS) {                                                             \
+            outcome = (call);                                                                      \
+            if (other)                                                                             \
+                cu.cuCtxPopCurrent_v2(&was);                                                       \
+        }                                                                                          \
+        outcome;                                                                                   \
+    })
 
 /*
  * A launch may be refused before the driver looks at its stream, as before cuInit, but
@@ -36,55 +54,78 @@ static bool runs_now(uintptr_t stream)
            status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+/* A stream may be of another context than the current one, and takes only its own one's events. */
 static bool locate(struct ht_gpu_place *place)
 {
     CUdevice device = 0;
 
     if (!runs_now(place->stream))
         return false;
-    cu.cuCtxGetCurrent(&place->context);
-    cu.cuCtxGetDevice(&device);
+    if (CALL(cuStreamGetCtx, place->stream, &place->context) != CUDA_SUCCESS &&
+        CALL(cuCtxGetCurrent, &place->context) != CUDA_SUCCESS)
+        return false;
+    if (place->context)
+        IN_CONTEXT(place->context, CALL(cuCtxGetDevice, &device));
     place->device = (uint32_t)device;
     return place->context;
 }
 
 static int create(uintptr_t *event, const struct ht_gpu_place *place)
 {
-    (void)place;
-    return (int)cu.cuEventCreate(event, CU_EVENT_DEFAULT);
+    int result = IN_CONTEXT(place->context, CALL(cuEventCreate, event, CU_EVENT_DEFAULT));
+
+    if (result == CUDA_SUCCESS)
+        ht_table_put(&event_contexts, *event, place->context);
+    return result;
 }
 
 static int record(uintptr_t event, uintptr_t stream)
 {
-    return (int)cu.cuEventRecord(event, stream);
+    return CALL(cuEventRecord, event, stream);
 }
 
 static int query(uintptr_t event)
 {
-    return (int)(cu.cuEventQuery ? cu.cuEventQuery(event) : CUDA_ERROR_DEINITIALIZED);
+    return CALL(cuEventQuery, event);
 }
 
+/* The thread that asks may have no context, as a worker of ours has none. */
 static int elapsed(float *ms, uintptr_t from, uintptr_t to)
 {
-    return (int)cu.cuEventElapsedTime(ms, from, to);
+    int result = CALL(cuEventElapsedTime, ms, from, to);
+    CUcontext context =
+        result == CUDA_ERROR_INVALID_CONTEXT ? ht_table_get(&event_contexts, to) : 0;
+
+    return context ? IN_CONTEXT(context, CALL(cuEventElapsedTime, ms, from, to)) : result;
+}
+
+static const char *status_name(int status)
+{
+    const char *name = NULL;
+
+    return CALL(cuGetErrorName, (CUresult)status, &name) == CUDA_SUCCESS ? name : NULL;
 }
 
 void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
                     const struct ht_launch *launch, const struct ht_device_times *times)
 {
+    ht_cuda_describe(place->device);
+    for (size_t i = 0; i < 2 && work->peers[0] != work->peers[1]; i++)
+        ht_cuda_describe(work->peers[i]);
     HT_GPU_EMIT(cuda, work, place, launch, times);
 }
 
 static struct ht_gpu_driver driver = {
     .api = "cuda",
     .title = "CUDA",
-    .enter = enter,
-    .leave = leave,
+    .enter = ht_cuda_relax_capture_mode,
+    .leave = ht_cuda_restore_capture_mode,
     .locate = locate,
     .create = create,
     .record = record,
     .query = query,
     .elapsed = elapsed,
+    .status_name = status_name,
     .report = ht_cuda_report,
 };
 
@@ -113,11 +154,15 @@ static const char *name_of(CUfunction function)
 
 void ht_cuda_begin(struct ht_gpu_pair *pair, const struct ht_call *call, uintptr_t stream)
 {
+    bool paired = !ht_cupti_times_device();
+
+    /* The legacy default stream has two handles. */
+    stream = stream == LEGACY_STREAM ? 0 : stream;
     *pair = (struct ht_gpu_pair){0};
-    if (!ht_cupti_times_device())
+    if (paired)
         ht_gpu_begin(pair, &driver, call, stream);
-    else if (runs_now(stream))
-        ht_cupti_launching(call, stream);
+    if (paired || runs_now(stream))
+        ht_cupti_launching(call, stream, paired);
 }
 
 void ht_cuda_kernel(const struct ht_gpu_pair *pair, bool ok, CUfunction function,
@@ -166,16 +211,17 @@ void ht_cuda_primary_released(CUdevice device, bool reset)
 
 static void drain(void)
 {
-    ht_cuda_collect(true);
     if (ht_process_is_exiting())
-        ht_cupti_finish();
+        ht_cupti_drain();
+    ht_cuda_collect(true);
 }
 
 /* CUDA cannot be used in a forked child, so there is nothing more to time. */
 static void forked(void)
 {
-    names = (struct ht_table){0};
+    names = event_contexts = (struct ht_table){0};
     driver.contexts = NULL;
+    ht_cuda_devices_forked();
     ht_cupti_forked();
 }
 
