@@ -12,6 +12,7 @@ from harness import BUILD, LLVM_OPENMP, ROOT, hetrace, run
 
 sys.path.insert(0, str(ROOT / "tools"))
 from apigen.model import OLDER, expand_braces, read_model
+from apigen.notes import Globs, read_notes, setting
 from apigen.plan import plan_api
 from check_model import compare
 
@@ -19,7 +20,8 @@ CUDA = BUILD / "deps/cuda/nvidia"
 CUDA_12 = BUILD / "deps/cuda-12/nvidia/cuda_runtime"
 CUDA_13_5 = BUILD / "deps/cuda-13.5/nvidia/cu13"
 RUNTIMES = BUILD / "deps/gpu-runtimes"
-IN_CUDA = [f"-I{CUDA}/{part}/include" for part in ("cu13", "nccl")]
+NCCL = BUILD / "deps/nccl-2.32/nvidia/nccl"
+IN_CUDA = [f"-I{CUDA}/cu13/include", f"-I{NCCL}/include"]
 
 # A unit and a version of its headers, the flags that find them, and how many of the model's
 # functions and structs they must have. Debian's are older than the models.
@@ -28,7 +30,7 @@ HEADERS = {
     "cuda/cupti": (IN_CUDA, 8),
     "cudart/cudart": ([f"-I{CUDA_13_5}/include"], 410),
     "cudart/cudart 12": ([f"-I{CUDA_12}/include", *IN_CUDA], 350),
-    "nccl/nccl": (IN_CUDA, 40),
+    "nccl/nccl": (IN_CUDA, 100),
     "hip/hip 5": ([], 350),
     "hsa/hsa": ([f"-I{RUNTIMES}/include"], 270),
     "hsa/hsa 5": ([], 240),
@@ -88,21 +90,28 @@ def test_a_newer_level_zero_loader_has_every_function_of_the_model():
     assert functions - exports(RUNTIMES / "lib/libze_loader.so.1") == set()
 
 
-# What is left out is a tool's interface, or is declared only among C++ templates.
+# A call of one of these, which no header declares, is named in a warning.
+UNDECLARED = "cudaSubgrid{,WorkerGrid,Workset}Create"
+
+
 @pytest.mark.parametrize(
-    ("unit", "library", "pattern"),
+    ("name", "library", "pattern"),
     [
-        ("cudart", CUDA / "cu13/lib/libcudart.so.13", r"cuda\w+"),
+        ("cuda", BUILD / "deps/cuda-driver/cuda-compat/libcuda.so.1", r"cu(?!dbg)\w+"),
+        ("cudart", CUDA_13_5 / "lib/libcudart.so.13", r"cuda\w+"),
         ("cudart", CUDA_12 / "lib/libcudart.so.12", r"cuda\w+"),
-        ("nccl", CUDA / "nccl/lib/libnccl.so.2", r"nccl(?!\w+Internal|GinBarrier)\w+"),
-        ("hip", RUNTIMES / "lib/libamdhip64.so.6", r"(__)?hip(?!GetCmdName|RegisterTracer)\w+"),
+        ("nccl", NCCL / "lib/libnccl.so.2", r"nccl\w+"),
+        ("hip", RUNTIMES / "lib/libamdhip64.so.6", r"(__)?hip\w+"),
         ("hsa", RUNTIMES / "lib/libhsa-runtime64.so.1", r"hsa_\w+"),
     ],
 )
-def test_the_model_has_every_function_that_the_real_library_exports(unit, library, pattern):
-    exported = {name for name in exports(library) if re.fullmatch(pattern, name)}
+def test_each_function_of_the_real_library_is_traced_or_left_out_on_purpose(name, library, pattern):
+    exported = {symbol for symbol in exports(library) if re.fullmatch(pattern, symbol)}
+    notes = ROOT / f"api/{name}/{name}.notes"
+    left_out = Globs(setting(read_notes(notes), "unit", "left_out"))
+    lacking = exported - set(read_model(notes.with_suffix(".model")).functions)
     assert len(exported) > 30
-    assert exported - set(read_model(ROOT / f"api/{unit}/{unit}.model").functions) == set()
+    assert {symbol for symbol in lacking if symbol not in left_out} == names(UNDECLARED) & exported
 
 
 def test_each_timed_level_zero_append_gets_our_event_in_the_place_of_its_signal():

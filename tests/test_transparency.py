@@ -249,7 +249,7 @@ LIBRARIES = {
     "hsa/hsa": "libhsa-runtime64.so.1",
     "ze/ze": "libze_loader.so.1",
     "hip/hip": "libamdhip64.so.5",
-    "nccl/nccl": BUILD / "deps/cuda/nvidia/nccl/lib/libnccl.so.2",
+    "nccl/nccl": BUILD / "deps/nccl-2.32/nvidia/nccl/lib/libnccl.so.2",
     "openmp/gomp": "libgomp.so.1",
     "cuda/cuda": BUILD / "deps/cuda-driver/cuda-compat/libcuda.so.1",
 }

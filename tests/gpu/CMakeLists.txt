@@ -1,7 +1,8 @@
 # Stand-ins for CUDA, CUPTI, HIP and small libraries, and the programs that run on them.
 set(cuda ${PROJECT_BINARY_DIR}/deps/cuda/nvidia)
+set(nccl ${PROJECT_BINARY_DIR}/deps/nccl-2.32/nvidia/nccl)
 find_library(amdhip64 amdhip64 REQUIRED)
-include_directories(SYSTEM ${cuda}/cu13/include ${cuda}/nccl/include)
+include_directories(SYSTEM ${cuda}/cu13/include ${nccl}/include)
 add_compile_definitions(__HIP_PLATFORM_AMD__)
 
 # A stand-in takes the real library's name, in a folder of its own.
@@ -25,7 +26,7 @@ target_sources(cupti_user_static PRIVATE cupti.c cupti_activity.c)
 test_program(hip_program hip_program.c stand_in_hip hetrace-ctl)
 test_program(markers markers.c hetrace-ctl stand_in_rccl)
 test_program(no_device no_device.c
-    ${cuda}/cu13/lib/libcudart.so.13 ${cuda}/nccl/lib/libnccl.so.2 ${amdhip64})
+    ${cuda}/cu13/lib/libcudart.so.13 ${nccl}/lib/libnccl.so.2 ${amdhip64})
 target_sources(no_device PRIVATE no_device_hip.c)
 target_link_libraries(no_device PRIVATE hetrace-ctl)
 

@@ -3,6 +3,8 @@
 
 #include "session/text.h"
 
+#include <strings.h>
+
 /* More than any job has, so that a damaged trace cannot ask for all memory. */
 #define MAX_RANKS (1 << 20)
 
@@ -29,16 +31,22 @@ struct ht_nccl_channel *ht_nccl_channel(struct ht_hang_nccl *nccl, struct ht_ncc
     return channel;
 }
 
-static struct ht_nccl_member *member_of(const struct ht_hang_nccl *nccl, const struct ht_step *step)
+/* Where a process's member with that handle, or that variable, is kept. */
+static struct ht_nccl_member **entry_for(struct ht_dict *members, const struct ht_step *step,
+                                         uint64_t value)
 {
-    uint64_t key[] = {step->thread->process->index, ht_record_number(step->record, "comm")};
-    struct ht_nccl_member **member = ht_dict_find(&nccl->handles, key, sizeof key);
+    uint64_t key[] = {step->thread->process->index, value};
 
-    return member ? *member : NULL;
+    return ht_dict_add(members, key, sizeof key, sizeof(void *));
 }
 
-static void join(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread, uint64_t id,
-                 int32_t size, struct ht_nccl_member wanted)
+static struct ht_nccl_member *member_of(struct ht_hang_nccl *nccl, const struct ht_step *step)
+{
+    return *entry_for(&nccl->handles, step, ht_record_number(step->record, "comm"));
+}
+
+static struct ht_nccl_member *join(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread,
+                                   uint64_t id, int32_t size, struct ht_nccl_member wanted)
 {
     struct ht_nccl_comm *comm = ht_dict_add(&nccl->comms, &id, sizeof id, sizeof *comm);
     struct ht_nccl_member *member = ht_resize(NULL, sizeof *member);
@@ -48,8 +56,35 @@ static void join(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread, uint6
     *member = wanted;
     member->comm = comm;
     HT_PUSH(comm->joined, member);
-    HT_PUSH(thread->made, member);
-    thread->joining = member;
+    HT_PUSH(thread->joining, member);
+    thread->made++;
+    return member;
+}
+
+static bool has_joined(const struct ht_nccl_comm *comm, const struct ht_nccl_member *parent)
+{
+    HT_EACH (member, comm->joined) {
+        if ((*member)->parent == parent)
+            return true;
+    }
+    return false;
+}
+
+/* The excluded ranks make no call, so a shrinking is known by its list, which may be in any order.
+ */
+static void shrink(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread,
+                   struct ht_numbers excluded, struct ht_nccl_member wanted)
+{
+    uint64_t id = ~wanted.parent->comm->id;
+    struct ht_nccl_comm *comm;
+
+    for (size_t i = 0; i < excluded.count; i++)
+        id += ht_hash(HT_HASH_SEED, &(uint64_t){ht_numbers_at(excluded, i)}, sizeof id);
+    while ((comm = ht_dict_find(&nccl->comms, &id, sizeof id)) && has_joined(comm, wanted.parent))
+        id++;
+    comm = join(nccl, thread, id, 0, wanted)->comm;
+    for (size_t i = comm->excluded.count; i < excluded.count; i++)
+        HT_PUSH(comm->excluded, (int32_t)ht_numbers_at(excluded, i));
 }
 
 static uint64_t unique_id(const struct ht_record *entry)
@@ -71,7 +106,11 @@ static void make_comms(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread,
     const struct ht_record *entry = step->record;
     struct ht_nccl_member wanted = {.process = step->thread->process};
     int32_t devices = (int32_t)ht_record_number(entry, "ndev");
+    const struct ht_field *excluded = ht_class_field(entry->class, "excludeRanksList");
 
+    if (!thread->group_depth)
+        thread->joining.count = 0;
+    thread->made = 0;
     if (ht_class_field(entry->class, "nranks")) {
         wanted.rank =
             (int32_t)(ht_record_number(entry, "rank") | ht_record_number(entry, "myrank"));
@@ -79,7 +118,11 @@ static void make_comms(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread,
     } else if (ht_class_field(entry->class, "ndev")) {
         for (; wanted.rank < HT_MIN(devices, 1024); wanted.rank++)
             join(nccl, thread, step->call->id, devices, wanted);
-    } else if ((wanted.parent = member_of(nccl, step))) {
+    } else if (ht_class_field(entry->class, "nRanks") || !(wanted.parent = member_of(nccl, step))) {
+        /* A communicator that has grown is not followed: nothing ties its new ranks to the old. */
+    } else if (excluded) {
+        shrink(nccl, thread, ht_record_numbers(entry, excluded), wanted);
+    } else {
         uint64_t source[] = {wanted.parent->comm->id, ++wanted.parent->splits,
                              ht_record_number(entry, "color")};
 
@@ -97,12 +140,43 @@ static void bind_handles(struct ht_hang_nccl *nccl, const struct ht_nccl_thread 
 
     struct ht_numbers handles =
         field ? ht_record_numbers(step->record, field) : (struct ht_numbers){0};
-    for (size_t i = 0; i < HT_MIN(handles.count, thread->made.count); i++) {
-        uint64_t key[] = {step->thread->process->index, ht_numbers_at(handles, i)};
+    for (size_t i = 0; i < handles.count; i++) {
+        uint64_t handle = ht_numbers_at(handles, i);
+        struct ht_nccl_member *member =
+            i < thread->made ? thread->joining.items[thread->joining.count - thread->made + i]
+                             : NULL;
 
-        *(struct ht_nccl_member **)ht_dict_add(&nccl->handles, key, sizeof key, sizeof(void *)) =
-            thread->made.items[i];
+        if (handle)
+            *entry_for(&nccl->handles, step, handle) = member;
+        *entry_for(&nccl->awaited, step, ht_record_number(&step->call->entry, "newcomm")) = member;
     }
+}
+
+/* In a group, or under a parent that does not block, a handle comes after its call has returned. */
+void ht_nccl_note_late_comm(struct ht_hang_devices *devices, const struct ht_step *step)
+{
+    struct ht_hang_nccl *nccl = devices->nccl;
+    const struct ht_record *record = step->record;
+
+    if (!ht_class_is_nccl(record->class) || strcmp(record->class->name, "late_comm") != 0)
+        return;
+
+    uint64_t key[] = {step->thread->process->index, ht_record_number(record, "comm")};
+    struct ht_nccl_member *member =
+        *entry_for(&nccl->awaited, step, ht_record_number(record, "newcomm"));
+
+    *entry_for(&nccl->handles, step, key[1]) = member;
+    if (member && ht_dict_find(&nccl->unknown, key, sizeof key))
+        member->comm->lacks = true;
+}
+
+/* One-sided calls meet nobody, and NCCL drops an empty collective (enqueue.cc, taskAppend). */
+static bool needs_others(const struct ht_record *entry, uint64_t count)
+{
+    const struct ht_event_class *class = entry->class;
+
+    return !strstr(class->name, "Signal") &&
+           (count || ht_class_field(class, "peer") || ht_class_field(class, "sendcounts"));
 }
 
 static void post(struct ht_hang_nccl *nccl, const struct ht_nccl_thread *thread,
@@ -114,15 +188,32 @@ static void post(struct ht_hang_nccl *nccl, const struct ht_nccl_thread *thread,
                            : ht_class_field(entry->class, "sendbuff") ? HT_NCCL_TO
                                                                       : HT_NCCL_FROM;
 
+    task->count = ht_record_number(entry, "count") | ht_record_number(entry, "sendcount") |
+                  ht_record_number(entry, "recvcount");
     if (!member)
+        entry_for(&nccl->unknown, step, ht_record_number(entry, "comm"));
+    if (!member || !needs_others(entry, task->count))
         return;
     if (ht_process_lacks(member->process, entry->class))
         member->comm->lacks = true;
     task->channel = ht_nccl_channel(nccl, member, way, (int32_t)ht_record_number(entry, "peer"));
     task->sequence = task->channel->posted++;
     task->group = thread->group_depth ? thread->group : ++nccl->groups;
-    task->count = ht_record_number(entry, "count") | ht_record_number(entry, "sendcount") |
-                  ht_record_number(entry, "recvcount");
+}
+
+bool ht_nccl_same_collective(const char *a, const char *b)
+{
+    const char *names[] = {a, b};
+    size_t lengths[2];
+
+    for (size_t i = 0; i < 2; i++) {
+        if (strcmp(names[i], "ncclBcast") == 0)
+            names[i] = "ncclBroadcast";
+
+        const char *suffix = strstr(names[i], "Config");
+        lengths[i] = suffix ? (size_t)(suffix - names[i]) : strlen(names[i]);
+    }
+    return lengths[0] == lengths[1] && strncasecmp(names[0], names[1], lengths[0]) == 0;
 }
 
 void ht_nccl_withdraw(struct ht_task *task)
@@ -147,16 +238,18 @@ void ht_nccl_step(struct ht_hang_devices *devices, const struct ht_step *step, s
     if (step->record->class->kind == HT_EVENT_EXIT) {
         if (creates && !ht_record_failed(step->record))
             bind_handles(nccl, thread, step);
-        if (thread->group_depth && strcmp(class->name, "ncclGroupEnd") == 0)
+        if (thread->group_depth && ht_list_matches("ncclGroup*End", class->name))
             thread->group_depth--;
     } else if (creates) {
-        thread->made.count = 0;
         make_comms(nccl, thread, step);
+    } else if (ht_list_matches("ncclCommDestroy ncclCommAbort", class->name)) {
+        *entry_for(&nccl->handles, step, ht_record_number(step->record, "comm")) = NULL;
     } else if (task) {
-        thread->joining = NULL;
+        thread->joining.count = thread->made = 0;
         post(nccl, thread, step, task);
     } else if (strcmp(class->name, "ncclGroupStart") == 0 && !thread->group_depth++) {
         thread->group = ++nccl->groups;
+        thread->joining.count = thread->made = 0;
     }
 }
 
@@ -202,13 +295,16 @@ void ht_nccl_close(struct ht_hang_devices *devices)
         HT_EACH (member, comm->joined)
             free(*member);
         free(comm->joined.items);
+        free(comm->excluded.items);
         free(comm->members);
     }
     HT_EACH (thread, nccl->threads.values)
-        free(((struct ht_nccl_thread *)*thread)->made.items);
+        free(((struct ht_nccl_thread *)*thread)->joining.items);
     ht_nccl_meetings_free(nccl);
     ht_dict_free(&nccl->comms);
     ht_dict_free(&nccl->handles);
+    ht_dict_free(&nccl->awaited);
+    ht_dict_free(&nccl->unknown);
     ht_dict_free(&nccl->channels);
     ht_dict_free(&nccl->threads);
     free(nccl);

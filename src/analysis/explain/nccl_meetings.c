@@ -77,7 +77,7 @@ static bool has_finished(struct ht_hang_nccl *nccl, const struct ht_task *task, 
 static bool is_alike(const struct ht_task *a, const struct ht_task *b)
 {
     return a->count == b->count &&
-           (a->channel->way || strcmp(a->at.class->name, b->at.class->name) == 0);
+           (a->channel->way || ht_nccl_same_collective(a->at.class->name, b->at.class->name));
 }
 
 bool ht_nccl_reach(struct ht_hang_devices *devices, struct ht_lineup *queue, struct ht_task *task)
@@ -146,27 +146,57 @@ void ht_nccl_link_task(struct ht_hang *hang, struct ht_party *party, const struc
         ht_party_note(party, task->at, "to take part in");
 }
 
+/* A shrinking waits for the parent's ranks that it keeps. */
+static void await_kept(struct ht_hang *hang, struct ht_nccl_comm *comm,
+                       const struct ht_nccl_comm *parent)
+{
+    bool *accounted = ht_zalloc((size_t)parent->size + 1);
+
+    HT_EACH (rank, comm->excluded)
+        accounted[HT_MIN((uint32_t)*rank, (uint32_t)parent->size)] = true;
+    HT_EACH (member, comm->joined) {
+        if ((*member)->parent)
+            accounted[HT_MIN((uint32_t)(*member)->parent->rank, (uint32_t)parent->size)] = true;
+    }
+    for (int32_t rank = 0; rank < parent->size; rank++) {
+        if (!accounted[rank])
+            ht_party_await(comm->absent, party_of(hang, parent, rank));
+    }
+    free(accounted);
+}
+
+/* Those that have yet to make the call which `member` was made by. */
+static struct ht_party *absent_from(struct ht_hang *hang, const struct ht_nccl_member *member)
+{
+    const struct ht_nccl_member *parent = member->parent;
+    bool is_split = parent && !member->comm->excluded.count;
+    struct ht_nccl_comm *comm = is_split ? parent->comm : member->comm;
+    struct ht_party **absent = is_split ? &comm->unsplit : &comm->absent;
+
+    if (*absent)
+        return *absent;
+    *absent = ht_party_new(hang, HT_PARTY_SET);
+    if (parent && !is_split) {
+        await_kept(hang, comm, parent->comm);
+        return *absent;
+    }
+    for (int32_t rank = 0; rank < comm->size; rank++) {
+        if (!comm->members[rank] || (parent && comm->members[rank]->splits < parent->splits))
+            ht_party_await(*absent, party_of(hang, comm, rank));
+    }
+    return *absent;
+}
+
 bool ht_nccl_link_joining(struct ht_hang *hang, const struct ht_traced_thread *thread)
 {
     const struct ht_nccl_thread *state =
         ht_dict_find(&hang->devices->nccl->threads, &thread->index, sizeof(size_t));
-    const struct ht_nccl_member *member = state ? state->joining : NULL;
     struct ht_party *party = ht_actor_of(hang, thread)->party;
 
-    if (!member)
+    if (!state || !state->joining.count)
         return false;
-
-    const struct ht_nccl_member *parent = member->parent;
-    struct ht_nccl_comm *comm = parent ? parent->comm : member->comm;
-    struct ht_party **absent = parent ? &comm->unsplit : &comm->absent;
-    if (!*absent) {
-        *absent = ht_party_new(hang, HT_PARTY_SET);
-        for (int32_t rank = 0; rank < comm->size; rank++) {
-            if (!comm->members[rank] || (parent && comm->members[rank]->splits < parent->splits))
-                ht_party_await(*absent, party_of(hang, comm, rank));
-        }
-    }
-    ht_party_await(party, *absent);
+    HT_EACH (member, state->joining)
+        ht_party_await(party, absent_from(hang, *member));
     party->what = party->awaits.count ? "to join the communicator" : "";
     return party->awaits.count;
 }

@@ -286,6 +286,8 @@ void ht_hang_devices_step(struct ht_hang *hang, const struct ht_step *step)
                                                    spot->number -
                                                        !!ht_record_number(step->record, "graph")});
     }
+    if (class->kind == HT_EVENT_INSTANT)
+        ht_nccl_note_late_comm(devices, step);
     if (!objects->roles || class->python_role || strcmp(class->api, "mpi") == 0)
         return;
     HT_EACH (object, objects->ended) {

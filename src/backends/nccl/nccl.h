@@ -2,6 +2,18 @@
 #ifndef HT_BACKENDS_NCCL_NCCL_H
 #define HT_BACKENDS_NCCL_NCCL_H
 
+#include "backends/nccl/comms.h"
+
+/* NCCL_SPLIT_NOCOLOR */
+#define HT_NCCL_NO_COLOR (-1)
+
+#define HT_NCCL_EMITTER(unit) ht_##unit##_emit_late_comm
+#define HT_NCCL_EMITTER_OF(unit) HT_NCCL_EMITTER(unit)
+#define HT_NCCL_EMIT_LATE_COMM HT_NCCL_EMITTER_OF(HT_UNIT)
+
+/* A struct that grows with each release begins with the size that the program was built for. */
+#define ht_nccl_size_of(pointer) HT_MAX((uint32_t)ht_peek_int32(pointer), sizeof(size_t))
+
 static inline uint64_t ht_nccl_bytes(size_t count, ncclDataType_t type)
 {
     switch (type) {
