@@ -85,6 +85,7 @@ struct ht_objects {
     HT_VECTOR(struct ht_owner *) owners; /* by process */
     HT_VECTOR(struct ht_family *) families;
     struct ht_dict by_value;
+    struct ht_dict shared; /* the families and values that were given out while still in use */
     HT_VECTOR(struct ht_object *) released, held;
     uint64_t releases, tick;
 };

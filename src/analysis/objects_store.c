@@ -227,6 +227,7 @@ struct ht_object *ht_objects_add(struct ht_objects *objects,
     struct ht_family *family = ht_family_of(objects, process, kind);
     struct ht_object *object = ht_zalloc(sizeof *object), *old;
     struct key key = {process->index, value};
+    uint64_t shared_key[] = {(uintptr_t)family, value};
 
     *object = (struct ht_object){family, value, size, .references = 1, .holds = 1};
     while (kind->is_memory && (old = overlapping(family, value, size))) {
@@ -237,9 +238,13 @@ struct ht_object *ht_objects_add(struct ht_objects *objects,
     ht_objects_reuse(objects, process, value, kind->is_memory ? size : 0);
     if (!kind->is_memory && (old = ht_objects_find(objects, process, kind, value))) {
         /* Either its release was not seen, or the runtime gives out one object many times. */
-        object->is_shared = old->references > 0;
+        if (old->references)
+            ht_dict_add(&objects->shared, shared_key, sizeof shared_key, 1);
         ht_objects_forget(objects, old);
     }
+
+    /* The earlier reference may outlast any number of later ones, as with MPI_Comm_group. */
+    object->is_shared |= ht_dict_find(&objects->shared, shared_key, sizeof shared_key) != NULL;
 
     struct ht_object **first = ht_dict_add(&objects->by_value, &key, sizeof key, sizeof(void *));
     object->next = *first;
@@ -278,5 +283,6 @@ void ht_objects_free(struct ht_objects *objects)
     free(objects->families.items);
     free(objects->owners.items);
     ht_dict_free(&objects->by_value);
+    ht_dict_free(&objects->shared);
     ht_role_book_free(&objects->book);
 }

@@ -23,10 +23,12 @@ static void second_release(void)
     int count;
 
     MPI_Init(NULL, NULL);
-    for (int i = 0; i < 2; i++)
-        MPI_Comm_group(MPI_COMM_WORLD, &groups[i]);
-    for (int i = 0; i < 2; i++)
-        MPI_Group_free(&groups[i]);
+    MPI_Comm_group(MPI_COMM_WORLD, &groups[0]);
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_group(MPI_COMM_WORLD, &groups[1]);
+        MPI_Group_free(&groups[1]);
+    }
+    MPI_Group_free(&groups[0]);
     MPI_Type_contiguous(2, MPI_INT, &pair);
     MPI_Type_contiguous(2, pair, &quad);
     inner = pair;
