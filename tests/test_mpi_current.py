@@ -87,6 +87,13 @@ def test_each_mistake_is_found_on_the_standard_abi(standard, no_cross_check):
     test_validate_mpi.test_each_mistake_is_found_at_its_line(standard, "default")
 
 
+def test_a_failed_call_is_reported_by_its_error_class(no_cross_check):
+    """MPICH's codes say more than the class, and so have no names of their own."""
+    record(*LAUNCHERS["standard"], "-n", 2, BIN / "mpi_standard", "others")
+    said = hetrace("validate", "trace", status=None).stdout
+    assert "MPI_Ssend failed with MPI_ERR_RANK (code " in said
+
+
 def test_a_status_is_read_as_each_implementation_of_the_standard_abi_lays_it_out():
     trace = record(BIN / "mpi_cancels")
     layout = {"cancelled": 12, "low": 16, "high": 20, "high_shift": 0}

@@ -245,6 +245,7 @@ LIBRARIES = {
     "opencl/opencl": "libOpenCL.so.1",
     "mpi/mpich": "libmpich.so.12",
     "mpi/openmpi": "libmpi.so.40",
+    "mpi/standard": BUILD / "deps/mpich-5/lib/libmpi_abi.so.1",
     "cudart/cudart": BUILD / "deps/cuda/nvidia/cu13/lib/libcudart.so.13",
     "hsa/hsa": "libhsa-runtime64.so.1",
     "ze/ze": "libze_loader.so.1",

@@ -178,12 +178,24 @@ struct ht_mpi_status ht_mpi_status_in(struct ht_mpi_event event, size_t index,
     };
 }
 
-bool ht_mpi_truncated(const struct ht_record *exit)
+const char *ht_mpi_error_class(const struct ht_record *exit)
 {
     const struct ht_field *result = exit->class->status;
+    uint64_t code = result ? ht_record_integer(exit, result) : 0;
+    const char *name = code ? ht_type_label(result->type, code) : NULL;
 
-    /* MPICH's error codes hold their class in the lowest seven bits. */
-    const char *name =
-        result ? ht_type_label(result->type, ht_record_integer(exit, result) & 0x7f) : NULL;
+    /*
+     * MPICH's codes hold their class in the lowest seven bits, and what describes it from bit 8 up.
+     * Bit 30 marks one that the program has added.
+     */
+    if (!name && code >> 8 && !(code >> 30) && code & 0x7f)
+        name = ht_type_label(result->type, code & 0x7f);
+    return name;
+}
+
+bool ht_mpi_truncated(const struct ht_record *exit)
+{
+    const char *name = ht_mpi_error_class(exit);
+
     return name && strcmp(name, "MPI_ERR_TRUNCATE") == 0;
 }

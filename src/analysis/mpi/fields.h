@@ -124,6 +124,9 @@ struct ht_mpi_status {
 struct ht_mpi_status ht_mpi_status_in(struct ht_mpi_event event, size_t index,
                                       const struct ht_mpi_status_layout *announced);
 
+/* The name of the class of a failed call's error code, or NULL. */
+const char *ht_mpi_error_class(const struct ht_record *exit);
+
 /* Whether a call that failed has still taken a message, which did not fit. */
 bool ht_mpi_truncated(const struct ht_record *exit);
 

@@ -1,4 +1,5 @@
 /* Calls that returned an error. */
+#include "analysis/mpi/fields.h"
 #include "analysis/validate/calls.h"
 
 /* The name that the metadata gives to the status of a call that was unwound. */
@@ -26,6 +27,9 @@ static void step(void *state, const struct ht_step *step)
     else if (name)
         ht_findings_add_apart(&validation->findings, &rule, status, ht_step_moment(step),
                               "%s failed with %s", step->name, name);
+    else if (strcmp(exit->class->api, "mpi") == 0 && (name = ht_mpi_error_class(exit)))
+        ht_findings_add_apart(&validation->findings, &rule, (uintptr_t)name, ht_step_moment(step),
+                              "%s failed with %s (code %lld)", step->name, name, (long long)status);
     else
         ht_findings_add_apart(&validation->findings, &rule, status, ht_step_moment(step),
                               "%s failed with error %lld", step->name, (long long)status);
