@@ -181,6 +181,11 @@ def test_cupti_is_lent_to_the_programs_profiler_and_taken_back(profiler):
     check_correlation(trace.events())
 
 
+def test_a_static_runtimes_call_that_is_open_as_cupti_is_lent_gets_its_exit():
+    trace = record(USER, "beside_a_static_call").assert_whole()
+    assert trace.calls(api="cudart") == {"cudaDeviceSynchronize": 1}
+
+
 def test_a_subscription_that_the_program_does_not_use_is_borrowed_unseen():
     trace = record_unnoticed(USER, "only_subscribed")
     assert (sources(trace), trace.calls("device")) == ([RECORDS], {"outside": 3})

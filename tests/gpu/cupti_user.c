@@ -6,6 +6,8 @@
 #include "cupti_state.h"
 #include "scenario.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <time.h>
 
 #define OK(call) CHECK((call) == 0)
@@ -151,4 +153,28 @@ static void only_subscribed(void)
     printf("%d callbacks\n", callbacks);
 }
 
-MAIN(SCENARIO(kineto), SCENARIO(subscribed_kineto), SCENARIO(proton), SCENARIO(only_subscribed))
+static void *call_static_runtime(void *inside)
+{
+    stand_in_tool.runtime_call("cudaDeviceSynchronize", NULL, NULL);
+    sem_post(inside);
+    pause_for(20);
+    stand_in_tool.runtime_call("cudaDeviceSynchronize", NULL, &(cudaError_t){cudaSuccess});
+    return NULL;
+}
+
+/* Another thread is inside a call of a static runtime, as NCCL's often is. */
+static void beside_a_static_call(void)
+{
+    pthread_t thread;
+    sem_t inside;
+
+    launch("outside", 1);
+    OK(cuCtxSynchronize());
+    OK(sem_init(&inside, 0, 0));
+    OK(pthread_create(&thread, NULL, call_static_runtime, &inside));
+    OK(sem_wait(&inside));
+    kineto_profile();
+    OK(pthread_join(thread, NULL));
+}
+
+MAIN(SCENARIO(beside_a_static_call), SCENARIO(kineto), SCENARIO(subscribed_kineto), SCENARIO(proton), SCENARIO(only_subscribed))

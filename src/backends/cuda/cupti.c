@@ -229,7 +229,7 @@ static enum phase take(void)
 
     /* Older versions have no domain of states. */
     ht_cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_STATE);
-    if (ht_cupti_traces_runtime())
+    if (ht_cupti_open_runtime())
         ht_cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     if (!ht_process.config.device)
         return OURS;
@@ -296,6 +296,7 @@ static void let_go(void)
         timing = false;
         stop_records();
     }
+    ht_cupti_close_runtime();
     if (borrowed) {
         ht_cupti.EnableDomain(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
         ht_cupti.EnableDomain(0, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);

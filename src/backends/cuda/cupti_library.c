@@ -117,6 +117,15 @@ static void try_in(const char *root, const char *folder, int major)
         try_library(ht_path(search.path, "%s/%s/libcupti.so.%d", root, folder, major));
 }
 
+static void try_wheels(int major)
+{
+    char folder[48];
+
+    snprintf(folder, sizeof folder, "nvidia/cu%d/lib", major);
+    try_in(search.packages, folder, major);
+    try_in(search.packages, "nvidia/cuda_cupti/lib", major);
+}
+
 static void try_major(int major)
 {
     /* A toolkit's lib64 is a link to targets/MACHINE/lib, and its runtime is loaded by either. */
@@ -124,13 +133,10 @@ static void try_major(int major)
                                                "../../../extras/CUPTI/lib64"};
     static const char *const in_toolkit[] = {"extras/CUPTI/lib64", "lib64", "lib"};
     const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
-    char name[48];
 
     for (size_t i = 0; i < HT_COUNT(near_runtime); i++)
         try_in(search.runtime, near_runtime[i], major);
-    snprintf(name, sizeof name, "nvidia/cu%d/lib", major);
-    try_in(search.packages, name, major);
-    try_in(search.packages, "nvidia/cuda_cupti/lib", major);
+    try_wheels(major);
     try_library(ht_path(search.path, "libcupti.so.%d", major));
     for (size_t i = 0; i < HT_COUNT(toolkits); i++) {
         for (size_t j = 0; j < HT_COUNT(in_toolkit); j++)
@@ -149,6 +155,10 @@ static void try_installed(void)
     int newest = version > 0 ? HT_MIN(version / 1000, 99) : NEWEST_KNOWN_MAJOR;
     if (search.runtime_major && search.runtime_major <= newest)
         try_major(search.runtime_major);
+
+    /* A package that is imported later will load its wheel's, which should find no other there. */
+    for (int major = newest; major >= OLDEST_MAJOR; major--)
+        try_wheels(major);
     for (int major = newest; major >= OLDEST_MAJOR; major--) {
         if (major != search.runtime_major)
             try_major(major);

@@ -140,7 +140,13 @@ void ht_cupti_retire_all(void);
 uint64_t ht_cupti_launch_count(void);
 
 /* cupti_runtime.c */
-bool ht_cupti_traces_runtime(void);
+
+/* Lets a static runtime's calls be recorded. Returns whether they are wanted. */
+bool ht_cupti_open_runtime(void);
+
+/* Records no more of them, and gives those that are open a moment to get their exits. */
+void ht_cupti_close_runtime(void);
+
 void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data);
 
 #endif

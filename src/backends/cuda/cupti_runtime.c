@@ -5,6 +5,7 @@
 #include "session/text.h"
 
 #define MAX_DEPTH 4
+#define CLOSING_TIMEOUT_MS 1000
 
 extern const struct ht_unit ht_cudart_unit;
 
@@ -13,9 +14,30 @@ static __thread struct {
     struct ht_call calls[MAX_DEPTH];
 } thread __attribute__((tls_model("initial-exec")));
 
-bool ht_cupti_traces_runtime(void)
+static _Atomic int threads_inside;
+static _Atomic bool closed;
+
+bool ht_cupti_open_runtime(void)
 {
+    closed = false;
     return ht_process_traces_unit(ht_cudart_unit.functions->unit);
+}
+
+void ht_cupti_close_runtime(void)
+{
+    closed = true;
+    for (int ms = 0; threads_inside > (thread.depth > 0) && ms < CLOSING_TIMEOUT_MS; ms++)
+        ht_sleep(HT_MILLISECOND);
+}
+
+/* A thread counts itself before it reads `closed`, so either it stays out or it is waited for. */
+static bool go_inside(void)
+{
+    threads_inside++;
+    if (!closed)
+        return true;
+    threads_inside--;
+    return false;
 }
 
 void ht_cupti_runtime_wrapped(bool inside)
@@ -62,7 +84,7 @@ void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data)
                                              : function_named((const char *)data->functionName);
     const struct ht_route *route = function ? route_to(function) : NULL;
 
-    if (!route)
+    if (!route || (data->callbackSite == CUPTI_API_ENTER && !thread.depth && !go_inside()))
         return;
 
     const struct ht_reporter *reporter =
@@ -78,6 +100,8 @@ void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data)
         reporter->exit(&thread.calls[thread.depth], (const void *)data->functionParams,
                        (const void *)data->functionReturnValue);
         ht_repeats_resume();
+        if (!thread.depth)
+            threads_inside--;
     }
     if (data->callbackSite == CUPTI_API_EXIT && ht_starts_with(function->name, "cudaProfilerSt"))
         ht_process_pause(ht_compare(function->name, "cudaProfilerStop") == 0);
