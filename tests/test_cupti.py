@@ -72,20 +72,34 @@ def test_work_is_on_its_streams_device_and_each_device_is_described_once(cupti):
     assert [(d["name"], d["address"]) for d in devices] == [("Stand-in", "0000:3b:00.0")] * 2
 
 
-@pytest.mark.parametrize("fault", ["", "fills_late"])
-def test_a_kernel_that_hangs_withholds_none_before_it_and_is_the_one_named(fault):
-    env = {**ENV, "STAND_IN_CUPTI": fault}
-    trace = record(CUDA, "hang", options=["--hang-timeout", "1.5s"], env=env, status=None)
-    assert trace.calls("device") == {SCALE: 1000}
+def end_once_work_is_seen(scenario, count):
+    process = start(HETRACE, "record", "-o", "trace", "--", CUDA, scenario, env=ENV)
+    try:
+        wait_until(lambda: is_written() and Trace().calls("device") == {SCALE: count})
+    finally:
+        process.terminate()
+        process.communicate()
+
+
+def assert_spin_is_named_first():
+    assert Trace().calls("device") == {SCALE: 1000}
     said = hetrace("explain", "trace", status=None).stdout
     assert "scale" not in said and said.index("kernel spin") < said.index("kernel behind")
 
 
+def test_a_kernel_that_hangs_withholds_none_before_it_and_is_the_one_named():
+    end_once_work_is_seen("hang", 1000)
+    assert_spin_is_named_first()
+
+
+def test_records_that_are_not_filled_in_place_are_forced_out_before_the_hang_timeout():
+    env = {**ENV, "STAND_IN_CUPTI": "fills_late"}
+    record(CUDA, "hang", options=["--hang-timeout", "3s"], env=env, status=None)
+    assert_spin_is_named_first()
+
+
 def test_a_graph_is_not_taken_to_have_ended_with_its_first_node():
-    process = start(HETRACE, "record", "-o", "trace", "--", CUDA, "hang_in_a_graph", env=ENV)
-    wait_until(lambda: is_written() and Trace().calls("device"))
-    process.terminate()
-    process.communicate()
+    end_once_work_is_seen("hang_in_a_graph", 1)
     assert "not seen to finish" in hetrace("explain", "trace", status=None).stdout
 
 

@@ -177,4 +177,5 @@ static void beside_a_static_call(void)
     OK(pthread_join(thread, NULL));
 }
 
-MAIN(SCENARIO(beside_a_static_call), SCENARIO(kineto), SCENARIO(subscribed_kineto), SCENARIO(proton), SCENARIO(only_subscribed))
+MAIN(SCENARIO(beside_a_static_call), SCENARIO(kineto), SCENARIO(subscribed_kineto),
+     SCENARIO(proton), SCENARIO(only_subscribed))
