@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import BIN, LLVM_OPENMP, ROOT, hetrace, run
+from harness import BIN, LLVM_OPENMP, ROOT, hetrace, record, run
 from test_buffer import listed
 
 WORK = BIN / "hsa_work_6"
@@ -114,6 +114,41 @@ def test_an_openmp_allocation_has_its_device():
     calls = [r for r in records if r["kind"] == "OMPT" and r["name"] == "target_alloc"]
     agents = dict(columns(records, "MEMORY_ALLOCATION", "id", "agent"))
     assert calls and all(agents[call["id"]] == call["arguments"]["device_num"] for call in calls)
+
+
+CUDA, CUPTI = BIN / "cuda_program", {"HETRACE_CUPTI": BIN / "stand-ins/libcupti.so.13"}
+
+
+@pytest.mark.parametrize("env", [CUPTI, {"HETRACE_CUPTI": "off"}])
+def test_cudas_allocations_and_a_copy_between_two_devices_have_their_agents(env):
+    records = listed(CUDA, "owners", env=env)
+    assert columns(records, "MEMORY_ALLOCATION", "bytes", "agent", "hardware") == [
+        (100, 0, "Stand-in at 0000:3b:00.0"),
+        (200, 1, "Stand-in at 0000:3b:00.0"),
+        (300, 0, "Stand-in at 0000:3b:00.0"),
+        (400, HOST, ""),
+    ]
+    copies = columns(records, "MEMORY_COPY", "bytes", "direction", "source", "destination")
+    assert copies == [(50, DEVICE_TO_DEVICE, 1, 0)]
+
+
+def test_the_cuda_runtimes_allocation_has_the_agent_of_the_drivers_within_it():
+    records = listed(CUDA, "static_runtime", env=CUPTI)
+    assert columns(records, "MEMORY_ALLOCATION", "api", "agent", "hardware") == [
+        (api, 1, "Stand-in at 0000:3b:00.0") for api in ("cuda", "cudart")
+    ]
+    assert columns(records, "KERNEL_DISPATCH", "private", "registers") == [(24, 40)]
+
+
+def test_cudas_migrations_have_their_address_and_its_faults_are_counted_only_for_a_tool():
+    records = listed(CUDA, "owners", env=CUPTI)
+    assert columns(records, "PAGE_MIGRATION", "source", "destination", "address", "trigger") == [
+        (HOST, 1, 0x5000, "prefetch")
+    ]
+    assert columns(records, "PAGE_FAULT", "api", "device", "address", "flags") == [
+        ("cuda", 1, 0x5000, 1)
+    ]
+    assert record(CUDA, "owners", env=CUPTI).events("page_fault") == []
 
 
 def test_a_runtime_has_the_version_of_the_file_behind_its_link():

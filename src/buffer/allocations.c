@@ -96,7 +96,7 @@ void ht_allocations_change(struct ht_cause *cause, const struct ht_meaning *mean
 {
     bool allocates = meaning->effect == HT_EFFECT_ALLOCATES, frees = false;
 
-    if (!memory->address || !ht_allocations_wanted())
+    if (!memory->address)
         return;
     pthread_mutex_lock(&ht_records_lock);
     if (allocates)

@@ -127,7 +127,7 @@ static void send_call(struct ht_calls *thread, struct frame *frame, const struct
     ht_cause_send(&frame->cause, &call.record,
                   frame->text_length ? thread->texts.items + frame->text_start : NULL,
                   frame->text_length);
-    if (!meaning->effect || call.failed)
+    if (!meaning->effect || call.failed || !ht_allocations_wanted())
         return;
 
     bool allocates = meaning->effect == HT_EFFECT_ALLOCATES;
@@ -183,6 +183,8 @@ void ht_calls_allocated(struct ht_calls *thread, hetrace_agent_t agent)
     thread->awaits_agent = false;
     thread->allocation.agent = agent;
     ht_allocations_change(&frame->cause, frame->meaning, &thread->allocation);
+    if (frame > thread->frames.items && frame[-1].meaning->inherits_owner)
+        frame[-1].agent = agent;
     close_frame(thread);
 }
 

@@ -122,6 +122,7 @@ static void learn_places(struct ht_meaning *meaning)
 
     meaning->owner = ht_class_role_field(class, "owner", 0);
     meaning->hook_tells_owner = ht_class_has_role(class, "owner", "told");
+    meaning->inherits_owner = ht_class_has_role(class, "owner", "nested");
     meaning->agent = ht_class_has_role(class, "memory", "host")     ? HETRACE_AGENT_HOST
                      : ht_class_has_role(class, "memory", "shared") ? HETRACE_AGENT_MANAGED
                                                                     : HETRACE_AGENT_UNKNOWN;

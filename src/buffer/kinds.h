@@ -26,9 +26,10 @@ struct ht_meaning {
     const struct ht_field *address; /* what the effect is on: of the exit, if it allocates */
     bool is_range;                  /* `address` is an address, and no handle */
 
-    /* Where an allocation lies: at the device in `owner`, where its hook says, or at `agent`. */
+    /* Where an allocation lies: at the device in `owner`, where its hook says, where that of the
+     * call within it does, or at `agent`. */
     const struct ht_field *owner;
-    bool hook_tells_owner;
+    bool hook_tells_owner, inherits_owner;
     hetrace_agent_t agent;
 
     /* Of a call that copies. */

@@ -108,6 +108,12 @@ static bool wants(const struct ht_function *function)
               is_enabled(HETRACE_KIND_PAGE_MIGRATION))));
 }
 
+static bool wants_detail(enum ht_tap_detail detail)
+{
+    return detail == HT_DETAIL_AGENTS ? ht_allocations_wanted()
+                                      : is_enabled(HETRACE_KIND_PAGE_FAULT);
+}
+
 static void launched(uint64_t correlation)
 {
     GUARDED(ht_causes_hold(correlation));
@@ -183,7 +189,7 @@ bool HT_TOOLS_ENTRY(const struct ht_tap_host *host, struct ht_tap *tap)
     pthread_key_create(&thread_end, end_thread);
     current(); /* so that the end of the main thread is seen */
     ht_kinds_learn(host->units);
-    *tap = (struct ht_tap){take_event, wants, launched, allocated, finish};
+    *tap = (struct ht_tap){take_event, wants, wants_detail, launched, allocated, finish};
     return ht_tools_initialize(host) && pthread_atfork(before_fork, in_parent, in_child) == 0;
 }
 

@@ -175,9 +175,9 @@ void ht_taps_launched(uint64_t correlation)
         HT_KEEPING_ERRNO(taps[TOOLS].launched(correlation));
 }
 
-bool ht_taps_want_agents(void)
+bool ht_taps_want_detail(enum ht_tap_detail detail)
 {
-    return active[TOOLS];
+    return active[TOOLS] && taps[TOOLS].wants_detail(detail);
 }
 
 void ht_taps_allocated(int32_t agent)

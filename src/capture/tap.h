@@ -37,12 +37,15 @@ struct ht_tap_host {
     size_t (*definitions)(const char *name, void **found, size_t most);
 };
 
+enum ht_tap_detail { HT_DETAIL_AGENTS, HT_DETAIL_PAGE_FAULTS };
+
 /* Only `event` is required. */
 struct ht_tap {
     /* On the thread that made it, perhaps in a signal handler. False keeps it out of the trace. */
     bool (*event)(const struct ht_tapped *event);
     /* Whether to be shown a function's calls even when the trace leaves them out. */
     bool (*wants)(const struct ht_function *function);
+    bool (*wants_detail)(enum ht_tap_detail detail);
     /* A call has caused device work, so `hetrace:retire` will follow with its id. */
     void (*launched)(uint64_t correlation);
     /* Follows the exit of an allocation that has `tag.owner = told`. See ht_taps_allocated. */
@@ -71,13 +74,14 @@ bool ht_taps_any(void);
 bool ht_taps_want(const struct ht_function *function);
 void ht_taps_launched(uint64_t correlation);
 
+/* What is worth asking a runtime for only if a tool wants it. */
+bool ht_taps_want_detail(enum ht_tap_detail detail);
+
 /*
- * Whether a tool runs, which alone makes it worth asking a runtime where an allocation lies. The
- * `after` hook then gives the answer: the number of a device that it has described, or one of
- * these.
+ * Where an allocation lies, from its `after` hook: the number of a device that the back end has
+ * described, or one of these.
  */
 enum { HT_AGENT_UNKNOWN = -1, HT_AGENT_HOST = -2 };
-bool ht_taps_want_agents(void);
 void ht_taps_allocated(int32_t agent);
 
 /* Shows them the writer's event, which begins at `start`. Returns whether the trace gets it. */

@@ -103,7 +103,19 @@ SIMPLE(cuCtxSynchronize, (void), device_wait_for_all())
 SIMPLE(cuDeviceGetName, (char *name, int size, CUdevice device), strncpy(name, "Stand-in", size))
 SIMPLE(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
        *function = (CUfunction)strdup(name))
-SIMPLE(cuMemAlloc, (CUdeviceptr * address, size_t size), *address = 0x700000000000)
+
+/* The second device's memory is at 0x700000000000, and the first's is just below. */
+#define MEMORY_OF(device) (0x600000000000 + (CUdeviceptr)(device)*0x100000000000)
+
+SIMPLE(cuMemAlloc, (CUdeviceptr * address, size_t size),
+       *address = MEMORY_OF(current != (CUcontext)contexts))
+SIMPLE(cuMemCreate,
+       (CUmemGenericAllocationHandle * handle, size_t size, const CUmemAllocationProp *properties,
+        unsigned long long flags),
+       *handle = size)
+SIMPLE(cuPointerGetAttribute, (void *value, CUpointer_attribute attribute, CUdeviceptr address),
+       *(int *)value = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? CU_MEMORYTYPE_DEVICE
+                                                                     : address >= MEMORY_OF(1))
 SIMPLE(cuMemHostRegister, (void *address, size_t size, unsigned flags), pinned = address)
 SIMPLE(cuMemHostUnregister, (void *address), pinned = NULL)
 SIMPLE(cuStreamCreate, (CUstream * stream, unsigned flags), *stream = (CUstream)device_new_stream(),
@@ -217,7 +229,7 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream
 
 SIMPLE(cuMemPrefetchAsync,
        (CUdeviceptr from, size_t size, CUmemLocation to, unsigned flags, CUstream stream),
-       run(stream, (struct operation){.copy_kind = -1, .bytes = size}))
+       run(stream, (struct operation){.copy_kind = -1, .bytes = size, .address = from}))
 static SIMPLE(allocate_in_the_old_way, (unsigned *address, unsigned size),
               *address = 7) static SIMPLE(allocate_in_a_new_way, (double *address), *address = 0.5)
 

@@ -300,7 +300,7 @@ static void many(void)
 
 static void migrate(size_t bytes)
 {
-    OK(cuMemPrefetchAsync(0, bytes, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 1}, 0, NULL));
+    OK(cuMemPrefetchAsync(0x5000, bytes, (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 1}, 0, NULL));
     OK(cuCtxSynchronize());
     device_wait(device_now() + 1000000);
 }
@@ -314,6 +314,26 @@ static void migrations(void)
         migrate(bytes);
     }
     hetrace_stop();
+}
+
+/* Memory of each device and of the host, a copy from the second device, and a migration. */
+static void owners(void)
+{
+    CUmemAllocationProp properties = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr first, second;
+    CUcontext other;
+
+    OK(cuInit(0));
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    OK(cuMemAlloc(&first, 100));
+    set_up();
+    OK(cuMemAlloc(&second, 200));
+    OK(cuMemCreate(&handle, 300, &properties, 0));
+    properties.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    OK(cuMemCreate(&handle, 400, &properties, 0));
+    OK(cuMemcpyPeerAsync(first + 10, other, second + 150, context, 50, streams[0]));
+    migrate(64);
 }
 
 static void long_capture(void)
@@ -342,4 +362,5 @@ MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCE
      SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(late),
      SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph), SCENARIO(two_devices),
      SCENARIO(details), SCENARIO(hang), SCENARIO(hang_in_a_graph), SCENARIO(slow_kernel),
-     SCENARIO(many), SCENARIO(migrations), SCENARIO(long_capture), SCENARIO(whose_cupti))
+     SCENARIO(many), SCENARIO(migrations), SCENARIO(owners), SCENARIO(long_capture),
+     SCENARIO(whose_cupti))

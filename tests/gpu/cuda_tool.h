@@ -13,6 +13,7 @@ struct operation {
     size_t bytes;
     struct span span;
 
+    unsigned long long address; /* of a migration */
     unsigned cluster;
     bool pinned;
     int peer;        /* 1 + the device that a copy goes to, if that is another */

@@ -44,6 +44,7 @@ static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
 static _Atomic CUpti_TimestampCallbackFunc timestamp;
 static _Atomic bool kinds[CUPTI_ACTIVITY_KIND_COUNT];
 static _Atomic size_t dropped, recorded;
+static _Atomic bool counts_faults;
 static struct moment first;
 
 static uint64_t host_now(void)
@@ -115,7 +116,18 @@ static union record describe(const struct operation *op, uint32_t id)
     return (union record){
         .migration = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, .dstId = op->device,
                       .counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-                      .value = op->bytes}};
+                      .value = op->bytes, .address = op->address,
+                      .flags = CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER}};
+}
+
+/* Each migration comes with a fault, which names its GPU as the source. */
+static union record describe_fault(const struct operation *op)
+{
+    return (union record){
+        .migration = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, .srcId = op->device,
+                      .counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+                      .value = 1, .address = op->address,
+                      .flags = CUPTI_ACTIVITY_UNIFIED_MEMORY_ACCESS_TYPE_WRITE}};
 }
 
 static bool is_complete(const struct buffer *buffer, struct moment now)
@@ -194,9 +206,8 @@ static bool add_buffer(void)
     return true;
 }
 
-void stand_in_cupti_record(const struct operation *operation, uint32_t id)
+static void add_record(union record record, const struct operation *operation)
 {
-    union record record = describe(operation, id);
     bool filled = false;
 
     if (!kinds[record.any.kind])
@@ -216,6 +227,25 @@ void stand_in_cupti_record(const struct operation *operation, uint32_t id)
     /* In place of CUPTI's own thread, which returns buffers that are full and complete. */
     if (filled)
         deliver(ONLY_FULL);
+}
+
+void stand_in_cupti_record(const struct operation *operation, uint32_t id)
+{
+    if (operation->copy_kind == -1 && counts_faults)
+        add_record(describe_fault(operation), operation);
+    add_record(describe(operation, id), operation);
+}
+
+CUptiResult
+cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *counters,
+                                           uint32_t count)
+{
+    bool faults = false;
+
+    for (uint32_t i = 0; i < count; i++)
+        faults |= counters[i].kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT;
+    counts_faults = faults;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
@@ -286,6 +316,4 @@ SIMPLE(cuptiActivityRegisterCallbacks,
 SIMPLE(cuptiActivityDisable, (CUpti_ActivityKind kind), kinds[kind] = false)
 SIMPLE(cuptiActivityGetNumDroppedRecords, (CUcontext context, uint32_t stream, size_t *count),
        *count = atomic_exchange(&dropped, 0))
-SIMPLE(cuptiActivityConfigureUnifiedMemoryCounter,
-       (CUpti_ActivityUnifiedMemoryCounterConfig * counters, uint32_t count), )
 /* NOLINTEND(misc-unused-parameters) */

@@ -35,4 +35,8 @@ void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *p
 void ht_cuda_describe(uint32_t device);
 void ht_cuda_devices_forked(void);
 
+/* Each tells tools where a new allocation lies. */
+void ht_cuda_allocated(CUdeviceptr address);
+void ht_cuda_allocated_at(CUmemLocationType type, int id);
+
 #endif

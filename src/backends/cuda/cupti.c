@@ -3,6 +3,7 @@
 #include "backends/cuda/cupti_parts.h"
 #include "capture/leaving.h"
 #include "capture/switch_history.h"
+#include "capture/tap.h"
 #include "capture/worker.h"
 #include "generated/core.h"
 #include "session/text.h"
@@ -173,13 +174,26 @@ static void stop_records(void)
     ht_cupti.ActivityRegisterTimestampCallback(program.clock ? program.clock : read_default_clock);
 }
 
+/* Faults can far outnumber migrations, and not every GPU counts them. */
+static void configure_unified_memory(void)
+{
+#define COUNTER(kind)                                                                              \
+    {                                                                                              \
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,                           \
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_##kind, 0, 1                                \
+    }
+    struct CUpti_ActivityUnifiedMemoryCounterConfig counters[] = {
+        COUNTER(BYTES_TRANSFER_HTOD), COUNTER(BYTES_TRANSFER_DTOH), COUNTER(GPU_PAGE_FAULT)};
+
+    if (ht_taps_want_detail(HT_DETAIL_PAGE_FAULTS) &&
+        ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters)) ==
+            CUPTI_SUCCESS)
+        return;
+    ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters) - 1);
+}
+
 static int start_records(void)
 {
-    static const int directions[] = {
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
-    };
-    struct CUpti_ActivityUnifiedMemoryCounterConfig counters[HT_COUNT(directions)];
     int result =
         ht_cupti.ActivityRegisterCallbacks(ht_cupti_on_buffer_wanted, ht_cupti_on_buffer_done);
 
@@ -195,10 +209,7 @@ static int start_records(void)
         stop_records();
         return result;
     }
-    for (size_t i = 0; i < HT_COUNT(directions); i++)
-        counters[i] = (struct CUpti_ActivityUnifiedMemoryCounterConfig){
-            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, directions[i], 0, 1};
-    ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters));
+    configure_unified_memory();
     for (size_t i = NEEDED_KINDS; i < HT_COUNT(kinds); i++)
         ht_cupti.ActivityEnable(kinds[i]);
     return CUPTI_SUCCESS;

@@ -176,12 +176,18 @@ static void report(const struct ht_cupti_activity *activity, const struct rememb
 {
     uint64_t earliest = HT_MAX(cause->launch.entry_ticks, ht_process.session.page->origin.ticks);
     uint64_t begin = HT_MAX(activity->start, earliest);
+    struct ht_device_times times = {0, ht_trace_ns(begin),
+                                    ht_trace_ns(begin + activity->end - activity->start)};
 
-    ht_cuda_report(&activity->work,
-                   &(struct ht_gpu_place){0, queue_of(activity, cause), activity->device},
-                   &cause->launch,
-                   &(struct ht_device_times){0, ht_trace_ns(begin),
-                                             ht_trace_ns(begin + activity->end - activity->start)});
+    if (activity->is_fault) {
+        ht_cuda_describe(activity->device);
+        ht_cuda_emit_page_fault(activity->device, times.begin, times.end, activity->work.address,
+                                activity->is_write);
+    } else {
+        ht_cuda_report(&activity->work,
+                       &(struct ht_gpu_place){0, queue_of(activity, cause), activity->device},
+                       &cause->launch, &times);
+    }
 }
 
 bool ht_cupti_on_record(const void *record, bool delivered)

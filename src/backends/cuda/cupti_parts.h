@@ -126,6 +126,7 @@ struct ht_cupti_activity {
     struct ht_gpu_work work; /* with no name, if the record is of no work that we report */
     uint64_t start, end;     /* in the trace's ticks */
     uint32_t device, context, stream, id;
+    bool is_fault, is_write; /* a GPU's page fault is no work, and has only an address */
 };
 struct ht_cupti_activity ht_cupti_decode(const void *record);
 

@@ -64,7 +64,33 @@ static struct ht_cupti_activity from_kernel(const struct CUpti_ActivityKernel9 *
     return activity;
 }
 
-/* The program may have left counters of other kinds configured, such as faults. */
+static const char *migration_trigger(uint32_t cause)
+{
+#define CAUSE(name) [CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_##name]
+    static const char *const triggers[] = {
+        CAUSE(USER) = "prefetch",
+        CAUSE(COHERENCE) = "coherence",
+        CAUSE(PREFETCH) = "speculation",
+        CAUSE(EVICTION) = "eviction",
+        CAUSE(ACCESS_COUNTERS) = "access counters",
+    };
+
+    return cause < HT_COUNT(triggers) ? triggers[cause] : NULL;
+}
+
+static struct ht_cupti_activity from_fault(const struct CUpti_ActivityUnifiedMemoryCounter2 *fault)
+{
+    return (struct ht_cupti_activity){
+        .work = {.name = "page fault", .address = fault->address},
+        .start = fault->start,
+        .end = fault->end,
+        .device = fault->srcId,
+        .is_fault = true,
+        .is_write = fault->flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_ACCESS_TYPE_WRITE ||
+                    fault->flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_ACCESS_TYPE_ATOMIC};
+}
+
+/* The program may have left counters of other kinds configured, such as the host's faults. */
 static struct ht_cupti_activity
 from_counter(const struct CUpti_ActivityUnifiedMemoryCounter2 *moved)
 {
@@ -72,12 +98,17 @@ from_counter(const struct CUpti_ActivityUnifiedMemoryCounter2 *moved)
     bool out = moved->counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH;
     const char *name = in ? "page migration host to device" : "page migration device to host";
 
-    return (struct ht_cupti_activity){
-        .work = {.name = in || out ? name : NULL, .bytes = moved->value, .host_memory = "managed"},
-        .start = moved->start,
-        .end = moved->end,
-        .device = in ? moved->dstId : moved->srcId,
-        .stream = moved->streamId};
+    if (moved->counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT)
+        return from_fault(moved);
+    return (struct ht_cupti_activity){.work = {.name = in || out ? name : NULL,
+                                               .bytes = moved->value,
+                                               .host_memory = "managed",
+                                               .trigger = migration_trigger(moved->flags),
+                                               .address = moved->address},
+                                      .start = moved->start,
+                                      .end = moved->end,
+                                      .device = in ? moved->dstId : moved->srcId,
+                                      .stream = moved->streamId};
 }
 
 struct ht_cupti_activity ht_cupti_decode(const void *record)

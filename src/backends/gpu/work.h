@@ -22,7 +22,8 @@ struct ht_gpu_work {
     uint32_t cluster[3], private_bytes, registers, graph;
     uint64_t node;
     uint32_t peers[2]; /* equal, unless it is a copy between two devices */
-    const char *host_memory;
+    const char *host_memory, *trigger;
+    uintptr_t address;
 };
 
 #define HT_GPU_GRAPH ((struct ht_gpu_work){.name = "graph", .is_kernel = true})
@@ -49,11 +50,11 @@ static inline struct ht_gpu_work ht_gpu_kernel(const char *name, const uint32_t 
                (place)->device, (place)->stream, (work)->grid, (work)->block, (work)->bytes,       \
                (work)->cluster[0] ? (work)->cluster : NULL, (work)->private_bytes,                 \
                (uint16_t)(work)->registers, (work)->graph, (work)->node)                           \
-         : ht_##unit##_emit_transfer((work)->name, (times)->begin, (times)->end,                   \
-                                     (launch)->correlation, (launch)->range, (place)->device,      \
-                                     (place)->stream, (work)->bytes,                               \
-                                     (work)->peers[0] != (work)->peers[1] ? (work)->peers : NULL,  \
-                                     (work)->host_memory, (work)->graph, (work)->node))
+         : ht_##unit##_emit_transfer(                                                              \
+               (work)->name, (times)->begin, (times)->end, (launch)->correlation, (launch)->range, \
+               (place)->device, (place)->stream, (work)->bytes,                                    \
+               (work)->peers[0] != (work)->peers[1] ? (work)->peers : NULL, (work)->host_memory,   \
+               (work)->graph, (work)->node, (work)->address, (work)->trigger))
 
 /* Where work goes. Events can be used only in the context that they were made in. */
 struct ht_gpu_place {

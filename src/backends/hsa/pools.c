@@ -37,7 +37,7 @@ void ht_hsa_allocated(bool ok, uint64_t pool)
 {
     struct search search = {pool, .agent = HT_AGENT_UNKNOWN};
 
-    if (!ok || !ht_taps_want_agents())
+    if (!ok || !ht_taps_want_detail(HT_DETAIL_AGENTS))
         return;
     if (ht_hsa_real.hsa_amd_agent_iterate_memory_pools)
         ht_hsa_real.hsa_iterate_agents((uintptr_t)try_agent, &search);
