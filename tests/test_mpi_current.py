@@ -203,13 +203,17 @@ def test_a_c_function_with_a_fortran_name_is_left_alone():
     assert record(BIN / "mpi_calls_namesake").calls() == {"MPI_Initialized": 1}
 
 
-# What the libraries export under MPI's prefixes, in lower case and without a profiling `p`, that is
-# no call of the standard's.
+def test_an_extension_that_does_work_is_named_in_a_warning():
+    trace = record(*LAUNCHERS["mpich5"], "-n", 2, BIN / "mpi_extension")
+    assert trace.stderr.endswith("not traced: MPIX_Type_iov_len\n")
+    assert trace.stderr.count("\n") == 1
+
+
+# Beside the notes' `left_out`, what is not traced, in lower case and without a profiling `p`. A call
+# of any of these would draw a warning.
 NOT_TRACED = {
-    "an extension of MPICH 4.0": "mpi_delete_error_{class,code,string}_f08_",
-    "a callback that MPI provides": "*_fn *_fn_ *_fn__ *_fn_null*",
-    "it does no work in MPI": "mpi_sizeof* mpi_f_sync_reg*",
-    "an operator or a marker of Intel's Fortran modules": """*_mp_* mpi_{base,constants,sizeofs}
+    "an extension": "mpix_* mpi_delete_error_{class,code,string}_f08_",
+    "a marker of Intel's Fortran modules": """mpi_{base,constants,sizeofs}
         mpi_c_interface* mpi_f08{,_callbacks,_compile_constants,_link_constants,_types}""",
     "a name that Open MPI's modules never lead to": """mpi_*_f mpi_*_f08 mpi_*_f90{,_,__}
         mpi_ineighbor_alltoallv_init_f08_""",
@@ -226,15 +230,19 @@ def units():
 def test_every_function_that_the_libraries_export_is_traced_or_known(units):
     traced = {symbol.name for symbol in symbols_of(units)}
     known = Globs(" ".join(NOT_TRACED.values()))
-    internal = Globs(units[0].setting("internal"))
+    internal, names, left_out = (
+        Globs(units[0].setting(key)) for key in ("internal", "names", "left_out")
+    )
+    assert [name for name in traced if name in left_out] == []
     for home in HOMES:
         files = [path for path in home.glob("libmpi*.so.*") if re.search(r"so\.\d+$", path.name)]
         listed = run("nm", "-D", "-A", "--defined-only", *(path.name for path in files), cwd=home)
-        found = re.findall(r"(?im)^(.+):\w+ [TW] ((?:p?mpi_|pmpir_)\w+)", listed.stdout)
+        found = re.findall(r"(?im)^(.+):\w+ [TW] ((?:p?mpix?_|pmpir_)\w+)", listed.stdout)
         assert len(found) > 5000, home
         assert {file for file, name in found if name in traced and file not in internal} == set()
-        missed = {name for _, name in found} - traced
-        assert {n for n in missed if re.sub("^p?mpir?_", "mpi_", n.lower()) not in known} == set()
+        missed = {name for _, name in found if name not in left_out} - traced
+        assert [name for name in missed if name not in names] == []
+        assert {n for n in missed if re.sub("^pmpir?", "mpi", n.lower()) not in known} == set()
 
 
 def test_each_library_that_doctor_looks_for_counts_as_the_runtimes_own(units):

@@ -27,6 +27,7 @@ current_mpi(openmpi5 openmpi-5 libmpi.so)
 test_program(mpi_sessions_mpich sessions.c PkgConfig::mpich)
 target_compile_options(mpi_sessions_mpich PRIVATE -O0)
 
+test_program(mpi_extension extension.c on_mpich5)
 test_program(mpi_standard ../programs/mpi.c on_standard)
 test_program(mpi_mistakes_standard mistakes.c on_standard)
 test_program(mpi_endings_standard endings.c on_standard)
