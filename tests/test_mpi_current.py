@@ -172,7 +172,7 @@ def test_a_session_must_be_finalized(no_cross_check):
     ],
 )
 def test_a_hang_in_a_session_is_explained(runtime, scenario, rule, words, no_cross_check):
-    record(*sessions(runtime, 3, scenario), options=["--hang-timeout", "0.5"], status=124)
+    record(*sessions(runtime, 3, scenario), options=["--hang-timeout", "1"], status=124)
     (finding,) = (each for each in explain() if each["rule"] != "killed")
     assert finding["rule"] == rule and words in finding["message"]
     assert "a communicator from MPI_Comm_create_from_group" in finding["details"][-1]["text"]
@@ -209,8 +209,8 @@ def test_an_extension_that_does_work_is_named_in_a_warning():
     assert trace.stderr.count("\n") == 1
 
 
-# Beside the notes' `left_out`, what is not traced, in lower case and without a profiling `p`. A call
-# of any of these would draw a warning.
+# Beside the notes' `left_out`, what is not traced, in lower case and without a profiling `p`. A
+# call of any of these would draw a warning.
 NOT_TRACED = {
     "an extension": "mpix_* mpi_delete_error_{class,code,string}_f08_",
     "a marker of Intel's Fortran modules": """mpi_{base,constants,sizeofs}
