@@ -49,8 +49,7 @@ CHANGED = {
     # The structs have kept their sizes, and put reserved room to use.
     "cudart/cudart 12": """cuda{DevAttr,FuncAttribute}Max cudaGraphNodeTypeCount cudaFuncAttributes
         cudaMemAllocNodeParams cudaMemPoolProps""",
-    "hip/hip 5": """HIP_MEMCPY3D hipArrayMapInfo hipExternalMemory{Buffer,Handle}Desc
-        hipExternalSemaphore{HandleDesc,SignalParams,WaitParams} hipMem{AllocationProp,PoolProps}
+    "hip/hip 5": """hipArrayMapInfo hipMemPoolProps hipJitOptionNumOptions
         hipGraphNodeType{Count,Empty,EventRecord,Graph,Host,Kernel,Memset,WaitEvent}
         hipGraphNodeTypeMemcpy{,FromSymbol,ToSymbol} hipMemoryType{Array,Device,Host,Unified}
         hipPointerAttribute_t hipMipmappedArray""",
