@@ -2,6 +2,7 @@
 
 import mmap
 import re
+import sys
 from collections import Counter
 
 import pytest
@@ -156,6 +157,21 @@ def test_a_runtime_has_the_version_of_the_file_behind_its_link():
     assert columns(records, "RUNTIME_INITIALIZATION", "operation", "version", "instance") == [
         ("hip", "6.3.42134", 0),
         ("hsa", "1.14.0", 0),
+    ]
+
+
+def test_a_runtime_that_is_loaded_again_or_beside_another_version_is_a_new_instance():
+    script = """import ctypes, _ctypes, sys
+def use(path):
+    library = ctypes.CDLL(path)
+    library.hsa_shut_down(), library.hsa_agent_get_info(0, 0, 0)
+    return library._handle
+_ctypes.dlclose(use(sys.argv[1]))
+use(sys.argv[1]), use(sys.argv[2]), use(sys.argv[1])"""
+    paths = [BIN / f"rocm-{version}/libhsa-runtime64.so.1" for version in (6, 10)]
+    records = listed(sys.executable, "-c", script, *paths)
+    assert columns(records, "RUNTIME_INITIALIZATION", "operation", "version", "instance") == [
+        ("hsa", "1", instance) for instance in range(3)
     ]
 
 

@@ -196,7 +196,7 @@ typedef struct hetrace_runtime_record {
     /* The rest is from version 2. */
     uint32_t version[3];    /* the library's, as in libamdhip64.so.6.3.42134 */
     uint32_t version_parts; /* how many of the three its file's name gives */
-    uint64_t instance;      /* how many times the process has used such a library before */
+    uint64_t instance;      /* how many copies of the library the process has called before */
 } hetrace_runtime_record_t;
 
 typedef uint64_t hetrace_context_t;

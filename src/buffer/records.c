@@ -6,9 +6,6 @@
 
 pthread_mutex_t ht_records_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* How often each library has been announced, by its file's name up to ".so". */
-static struct ht_dict instances;
-
 bool ht_is_number(const struct ht_field *field)
 {
     return field && field->shape == HT_SHAPE_SINGLE &&
@@ -61,20 +58,6 @@ static void read_version(const char *path, hetrace_runtime_record_t *runtime)
     errno = saved;
 }
 
-static uint64_t next_instance(const char *api, const char *path)
-{
-    const char *name = basename(path), *end = strstr(name, ".so");
-    char *key = ht_format("%s %.*s", api, (int)(end ? (size_t)(end - name) : strlen(name)), name);
-
-    pthread_mutex_lock(&ht_records_lock);
-
-    uint64_t *count = ht_dict_add(&instances, key, strlen(key), sizeof *count);
-    uint64_t instance = (*count)++;
-    pthread_mutex_unlock(&ht_records_lock);
-    free(key);
-    return instance;
-}
-
 static void send_runtime(struct ht_cause *cause, const struct ht_record *event,
                          hetrace_record_t common)
 {
@@ -83,7 +66,7 @@ static void send_runtime(struct ht_cause *cause, const struct ht_record *event,
 
     runtime.record.size = sizeof runtime;
     runtime.record.operation = ht_kind_operation(common.kind, api, strlen(api));
-    runtime.instance = next_instance(api, path);
+    runtime.instance = ht_record_number(event, "instance");
     read_version(path, &runtime);
     ht_cause_send(cause, &runtime.record, path, strlen(path));
     free(api);
@@ -163,9 +146,7 @@ void ht_records_before_fork(void)
     pthread_mutex_lock(&ht_records_lock);
 }
 
-void ht_records_after_fork(bool in_child)
+void ht_records_after_fork(void)
 {
-    if (in_child)
-        ht_dict_free(&instances);
     pthread_mutex_unlock(&ht_records_lock);
 }

@@ -19,7 +19,7 @@ void ht_send_instant(struct ht_cause *cause, const struct ht_meaning *meaning,
 extern pthread_mutex_t ht_records_lock;
 
 void ht_records_before_fork(void);
-void ht_records_after_fork(bool in_child);
+void ht_records_after_fork(void);
 
 /* device_records.c. `common` has the kind and the operation. */
 void ht_send_device_work(struct ht_cause *cause, const struct ht_meaning *meaning,

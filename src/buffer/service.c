@@ -163,7 +163,7 @@ static void after_fork(bool in_child)
     if (forking.locked) {
         ht_tools_after_fork(in_child);
         ht_causes_after_fork(in_child);
-        ht_records_after_fork(in_child);
+        ht_records_after_fork();
         inside = false;
     } else if (in_child) {
         abandoned = true;

@@ -9,6 +9,7 @@
 #include "capture/call.h"
 #include "capture/modules.h"
 #include "capture/rebind.h"
+#include "capture/runtime_uses.h"
 #include "capture/scope.h"
 #include "capture/unmodelled.h"
 #include "session/text.h"
@@ -306,6 +307,7 @@ static void forget_addresses(void *unused)
     ht_process_notice_fork();
     ht_scope_forget();
     ht_units_rebind();
+    ht_runtime_uses_forget();
     ht_routes_unbind();
     ht_unmodelled_forget();
     ht_sites_forget();

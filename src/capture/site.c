@@ -3,6 +3,7 @@
 #include "capture/call.h"
 #include "capture/fortran.h"
 #include "capture/modules.h"
+#include "capture/runtime_uses.h"
 #include "capture/spare_stack.h"
 #include "capture/tap.h"
 #include "capture/unmodelled.h"
@@ -190,18 +191,32 @@ static void gather_module(void *pointer)
     ht_path(facts->path, "%s%s%s", folder, folder[0] ? "/" : "", module->l_name);
 }
 
-/* Once a process, at its first recorded call into each runtime. */
+struct runtime_facts {
+    struct module_facts module;
+    unsigned unit;
+    uint32_t instance;
+    bool is_new;
+};
+
+static void gather_runtime(void *pointer)
+{
+    struct runtime_facts *facts = pointer;
+
+    facts->is_new = ht_runtime_use_is_new(facts->unit, facts->module.address, &facts->instance);
+    if (facts->is_new)
+        gather_module(&facts->module);
+}
+
+/* At a process's first recorded call into each runtime, and into each new copy of its library. */
 static void describe_runtime(const struct ht_site *site, unsigned unit)
 {
-    static _Atomic uint32_t described_in[HT_MAX_UNITS];
-    uint32_t process = ht_process_number(&(bool){false});
+    struct runtime_facts facts = {.module.address = (uintptr_t)site->real, .unit = unit};
 
-    if (site->real && atomic_exchange(&described_in[unit], process) != process) {
-        struct module_facts facts = {.address = (uintptr_t)site->real};
-
-        ht_with_modules(gather_module, &facts);
-        ht_core_emit_runtime(ht_api_names[ht_unit_infos[unit].api], facts.path);
-    }
+    if (site->real)
+        ht_with_modules(gather_runtime, &facts);
+    if (facts.is_new)
+        ht_core_emit_runtime(ht_api_names[ht_unit_infos[unit].api], facts.module.path,
+                             facts.instance);
 }
 
 static void describe_site(struct ht_writer *writer, struct ht_site *site)
