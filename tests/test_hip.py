@@ -74,6 +74,9 @@ def test_a_graph_shows_its_kernels_by_name(version):
     assert device_work(trace) == {ADD: (5, 0), "loaded": (5, 0), "copy": (5, 2000)}
     assert trace.rows("device")[ADD]["total_ns"] == 5 * 700000
     events = trace.events()
+    assert (
+        sorted(e["fields"]["graph"] for e in events if e["kind"] == "device") == [1] * 9 + [2] * 6
+    )
     launches = {e["correlation_id"] for e in events if e["name"] == "hipGraphLaunch"}
     assert check_correlation(events) == launches
     assert {e["correlation_id"] for e in events if e["kind"] == "device"} == launches
@@ -246,6 +249,13 @@ def test_work_that_hsa_times_is_not_timed_again():
 def test_kernels_have_their_names_when_hetrace_is_loaded_late(source):
     run(HIP, "loads_tracer", LIBRARY, env={**env(source), "HETRACE_OUTPUT": "trace"})
     assert device_work(Trace()) == {ADD: (1, 0), "loaded": (1, 0)}
+
+
+def test_a_roctracer_that_was_loaded_before_hetrace_keeps_the_callback():
+    loaded = {"LD_PRELOAD": BIN / "stand-ins/libroctracer64.so.4", "HETRACE_OUTPUT": "trace"}
+    run(HIP, "loads_tracer", LIBRARY, env={**env(), **loaded})
+    assert device_work(Trace()) == {ADD: (1, 0), "loaded": (1, 0)}
+    assert timing_marks(Trace()) == [(PAIRS, "AMD's profiler was loaded before hetrace")]
 
 
 @pytest.mark.parametrize(

@@ -279,7 +279,7 @@ def test_nothing_in_right_openmp_programs(program):
 
 RIGHT_PROGRAMS = {
     "cuda_program": "work graph contexts addresses",
-    "hip_program": "work streams",
+    "hip_program": "work streams graph newer_calls",
     "markers": "amd_libraries",
     "ze_work": "images fences counters immediate resubmitted never_waiting recycled structs",
     "hsa_work_6": "kernels restart copies polls",

@@ -17,6 +17,8 @@ stand_in(stand_in_cuda cuda 1 cuda_driver.c device.c)
 stand_in(stand_in_cupti cupti 13 cupti.c cupti_activity.c)
 target_link_libraries(stand_in_cupti PRIVATE stand_in_cuda)
 stand_in(stand_in_hip amdhip64 5 hip_runtime.c hip_work.c hip_commands.c)
+# Only its name matters.
+stand_in(stand_in_roctracer roctracer64 4 hip_commands.c)
 stand_in(stand_in_rccl rccl 1 small_libraries.c)
 
 test_program(cuda_program cuda_program.c stand_in_cuda hetrace-ctl)

@@ -87,25 +87,34 @@ static void unfetched_error(void)
     print_errors();
 }
 
-static void capture(hipStream_t stream)
+static hipGraphExec_t capture(hipStream_t stream)
 {
     hipGraph_t graph;
+    hipGraphExec_t ready;
 
     OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     OK(hipMemcpyAsync(NULL, NULL, 400, hipMemcpyDeviceToDevice, stream));
     OK(launch(7, stream));
     OK(launch_loaded(stream));
     OK(hipStreamEndCapture(stream, &graph));
+    OK(hipGraphInstantiateWithFlags(&ready, graph, 0));
+    OK(hipGraphDestroy(graph));
+    return ready;
 }
 
 static void graph(void)
 {
     hipStream_t stream = new_stream();
 
-    capture(stream);
-    for (int i = 0; i < 5; i++)
-        OK(hipGraphLaunch(NULL, stream));
-    OK(hipDeviceSynchronize());
+    /* The second graph has the handle that the first had. */
+    for (int launches = 3; launches >= 2; launches--) {
+        hipGraphExec_t ready = capture(stream);
+
+        for (int i = 0; i < launches; i++)
+            OK(hipGraphLaunch(ready, stream));
+        OK(hipDeviceSynchronize());
+        OK(hipGraphExecDestroy(ready));
+    }
 }
 
 /* Works on until its input ends. */
@@ -113,8 +122,7 @@ static void graph_then_work(void)
 {
     hipStream_t stream = new_stream();
 
-    capture(stream);
-    OK(hipGraphLaunch(NULL, stream));
+    OK(hipGraphLaunch(capture(stream), stream));
     while (getchar() != EOF) {
         OK(launch_loaded(stream));
         OK(hipStreamSynchronize(stream));

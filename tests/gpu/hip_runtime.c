@@ -290,6 +290,7 @@ static hipError_t elapsed(float *ms, hipEvent_t from, hipEvent_t to)
     return hipSuccess;
 }
 
+API(hipEventCreate, (hipEvent_t * event), create_event(event, 0))
 API(hipEventCreateWithFlags, (hipEvent_t * event, unsigned flags), create_event(event, flags))
 API(hipEventRecord, (hipEvent_t event, hipStream_t stream), record_event(event, stream))
 API(hipEventQuery, (hipEvent_t event), query_event(event))

@@ -148,13 +148,18 @@ API(hipMemsetD2D32Async,
     (void *to, size_t pitch, unsigned value, size_t width, size_t height, hipStream_t stream),
     fill(4 * width * height, stream))
 
-static struct graph captured;
+static struct graph captured, instantiated;
 
 SUCCEEDS(hipStreamBeginCapture, (hipStream_t stream, hipStreamCaptureMode mode), captured.count = 0,
          stream->capture = &captured)
 SUCCEEDS(hipStreamEndCapture, (hipStream_t stream, hipGraph_t *graph), stream->capture = NULL,
          *graph = (hipGraph_t)&captured)
+SUCCEEDS(hipGraphInstantiateWithFlags,
+         (hipGraphExec_t * ready, hipGraph_t graph, unsigned long long flags),
+         instantiated = captured, *ready = (hipGraphExec_t)&instantiated)
+API(hipGraphDestroy, (hipGraph_t graph), hipSuccess)
+API(hipGraphExecDestroy, (hipGraphExec_t graph), hipSuccess)
 SUCCEEDS(hipGraphLaunch, (hipGraphExec_t graph, hipStream_t stream),
-         launch_graph(&captured, stream_of(stream)))
+         launch_graph(&instantiated, stream_of(stream)))
 
 /* NOLINTEND(misc-unused-parameters,bugprone-reserved-identifier) */

@@ -84,8 +84,9 @@ const char *ht_kernel_launched(const struct ht_kernels *kernels, const struct ht
     if (!objects->roles || step->record->class->call_class != HT_CLASS_LAUNCH)
         return NULL;
 
-    uint64_t handle =
-        ht_record_number(step->record, "f") | ht_record_number(step->record, "function_address");
+    uint64_t handle = ht_record_number(step->record, "f") |
+                      ht_record_number(step->record, "function_address") |
+                      ht_record_number(step->record, "fPtr");
     ht_role_number(objects->roles, HT_ROLE_KERNEL_LAUNCHES, step->record, 0, &handle);
     return name_of(kernels, step, handle);
 }

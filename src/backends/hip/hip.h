@@ -35,7 +35,7 @@ void ht_hip_kernel(const struct ht_hip_launch *launch, bool ok, const void *host
 void ht_hip_module_kernel(const struct ht_hip_launch *launch, bool ok, hipFunction_t function,
                           const uint32_t sizes[6], uint64_t shared_bytes, uint32_t devices);
 
-void ht_hip_graph(const struct ht_hip_launch *launch, bool ok);
+void ht_hip_graph(const struct ht_hip_launch *launch, bool ok, hipGraphExec_t graph);
 void ht_hip_transfer(const struct ht_hip_launch *launch, bool ok, const char *name, uint64_t bytes);
 void ht_hip_peer_copy(const struct ht_hip_launch *launch, bool ok, uint64_t bytes, int from,
                       int to);
@@ -43,6 +43,7 @@ void ht_hip_peer_copy(const struct ht_hip_launch *launch, bool ok, uint64_t byte
 /* The program has waited for work, so it is a good time to ask about event pairs. */
 void ht_hip_collect(bool thoroughly);
 void ht_hip_device_reset(void);
+void ht_hip_graph_destroyed(hipGraphExec_t graph);
 
 /* What this thread last gave hipConfigureCall, for hipLaunchByPtr. */
 struct ht_hip_configuration {

@@ -11,6 +11,7 @@
 
 static const char switched_off[] = "HETRACE_HIP_ACTIVITY is off";
 static bool wants_records;
+static struct ht_table graph_numbers;
 
 /* HSA's timing is switched on as the runtime starts. It sees the same work, and more. */
 static void start(void)
@@ -113,9 +114,31 @@ void ht_hip_module_kernel(const struct ht_hip_launch *launch, bool ok, hipFuncti
                devices);
 }
 
-void ht_hip_graph(const struct ht_hip_launch *launch, bool ok)
+/* HIP gives graphs no ids, so they are numbered as they are first launched. */
+static uint32_t number_of(hipGraphExec_t graph)
 {
-    end(launch, ok ? &HT_GPU_GRAPH : NULL, HT_HIP_ANY_NUMBER);
+    static _Atomic uint32_t last;
+    uint32_t number = (uint32_t)ht_table_get(&graph_numbers, graph);
+
+    if (!number)
+        ht_table_put(&graph_numbers, graph, number = ++last);
+    return number;
+}
+
+void ht_hip_graph(const struct ht_hip_launch *launch, bool ok, hipGraphExec_t graph)
+{
+    struct ht_gpu_work work = HT_GPU_GRAPH;
+
+    /* A number on an event says that it is only a part of its launch, which a pair's is not. */
+    if (ok && graph && launch->flight)
+        work.graph = number_of(graph);
+    end(launch, ok ? &work : NULL, HT_HIP_ANY_NUMBER);
+}
+
+void ht_hip_graph_destroyed(hipGraphExec_t graph)
+{
+    if (graph)
+        ht_table_put(&graph_numbers, graph, 0);
 }
 
 void ht_hip_transfer(const struct ht_hip_launch *launch, bool ok, const char *name, uint64_t bytes)
@@ -186,6 +209,7 @@ static void drain(void)
 static void forked(void)
 {
     ht_hip_events.contexts = NULL;
+    graph_numbers = (struct ht_table){0};
     ht_hip_flights_forked();
     ht_hip_runtime_forked();
 }

@@ -36,7 +36,7 @@ static struct ht_gpu_work work_of(const struct ht_hip_record *record,
                                   const struct ht_hip_origin *origin)
 {
     bool is_kernel = record->operation == HT_HIP_DISPATCH;
-    struct ht_gpu_work work = {.is_kernel = is_kernel};
+    struct ht_gpu_work work = {.is_kernel = is_kernel, .graph = origin->work.graph};
 
     if (origin->work.is_kernel == is_kernel)
         work = origin->work;
