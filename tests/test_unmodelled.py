@@ -124,6 +124,8 @@ def test_an_exception_passes_through():
         ("libze_loader.so", "zeLater"),
         ("libOpenCL.so", "clLater"),
         ("libmpi.so", "MPI_Later"),
+        ("libmpi.so", "MPIX_Later"),
+        ("libmpifort.so", "mpi_later_f08_"),
         ("librccl.so", "ncclLater"),
         ("libgomp.so", "GOMP_later"),
         ("libroctx64.so", "roctxLater"),

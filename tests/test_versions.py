@@ -2,8 +2,9 @@
 
 import pytest
 
-from harness import BUILD, record_unnoticed
+from harness import BIN, BUILD, record, record_unnoticed
 from test_binding import build
+from test_gpu import SOURCES
 
 DEPS = BUILD / "deps"
 CUDA = {12: DEPS / "cuda-12/nvidia/cuda_runtime", 13: DEPS / "cuda-13.5/nvidia/cu13"}
@@ -58,6 +59,15 @@ def test_cuda_12_and_13_in_one_process(own, other, mode):
         (8, major == 13) for major in order
     ]
     assert trace.calls()["cudaMemPrefetchAsync"] == 3
+
+
+# The real runtimes of 12.9 and 13.0 ask the driver for forms up to these versions.
+@pytest.mark.parametrize(("version", "stream"), [(12080, "0x12"), (13000, "0x13")])
+def test_a_static_runtimes_calls_have_its_own_form_and_newer_ones_are_named(version, stream):
+    trace = record(BIN / "cuda_program", "static_runtime_of", version, env=SOURCES["cupti"])
+    (prefetch,) = trace.assert_whole().fields("cudaMemPrefetchAsync")
+    assert (prefetch["count"], prefetch["stream"]) == (version // 1000, stream)
+    assert trace.stderr.endswith("are not traced: cudaLater\n") and trace.stderr.count("\n") == 1
 
 
 HIP_USER = """int hipRuntimeGetVersion(int *);

@@ -161,6 +161,27 @@ static void static_runtime(void)
                                &(cudaError_t){cudaErrorLaunchFailure});
 }
 
+/* A runtime of the given version. The older parameters follow generated_cudart_removed_meta.h. */
+static void static_runtime_of(void)
+{
+    struct {
+        const void *address;
+        size_t count;
+        int device;
+        cudaStream_t stream;
+    } older = {NULL, 12, 3, (cudaStream_t)0x12};
+    cudaMemPrefetchAsync_v12020_params newer = {NULL, 13, .stream = (cudaStream_t)0x13};
+    int version = (int)number_argument(2);
+    const void *given = version < 13000 ? (void *)&older : (void *)&newer;
+
+    look_up(cuGetProcAddress, "cuLaunchKernel", version, 0);
+    set_up();
+    stand_in_tool.runtime_call("cudaMemPrefetchAsync", given, NULL);
+    stand_in_tool.runtime_call("cudaMemPrefetchAsync", given, &(cudaError_t){cudaSuccess});
+    stand_in_tool.runtime_call("cudaLater_v14000", NULL, NULL);
+    stand_in_tool.runtime_call("cudaLater_v14000", NULL, &(cudaError_t){cudaSuccess});
+}
+
 static void late(void)
 {
     set_up();
@@ -359,8 +380,8 @@ static void whose_cupti(void)
 }
 
 MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCENARIO(endless_copy),
-     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(late),
-     SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph), SCENARIO(two_devices),
-     SCENARIO(details), SCENARIO(hang), SCENARIO(hang_in_a_graph), SCENARIO(slow_kernel),
-     SCENARIO(many), SCENARIO(migrations), SCENARIO(owners), SCENARIO(long_capture),
-     SCENARIO(whose_cupti))
+     SCENARIO(idle), SCENARIO(addresses), SCENARIO(static_runtime), SCENARIO(static_runtime_of),
+     SCENARIO(late), SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph),
+     SCENARIO(two_devices), SCENARIO(details), SCENARIO(hang), SCENARIO(hang_in_a_graph),
+     SCENARIO(slow_kernel), SCENARIO(many), SCENARIO(migrations), SCENARIO(owners),
+     SCENARIO(long_capture), SCENARIO(whose_cupti))

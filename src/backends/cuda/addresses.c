@@ -7,6 +7,14 @@
 
 #define LATEST_FORM 9
 
+/* A runtime looks the driver's functions up at its start. Only CUDA 13's asks for forms of 13. */
+static _Atomic bool asked_for_newer;
+
+bool ht_cuda_runtime_is_older(void)
+{
+    return !asked_for_newer;
+}
+
 static const struct ht_function *find(const char *name, const char *suffix)
 {
     char spelled[160];
@@ -41,6 +49,9 @@ void ht_cuda_wrap_address(void *look_up, const char *name, void **address, int v
     CUresult (*ask)(const char *, void **, int, uint64_t, void *) = look_up;
     const struct ht_function *function = *address ? form_for(name, version, flags) : NULL;
     void *known = *address;
+
+    if (version / 1000 >= CUDA_VERSION / 1000)
+        asked_for_newer = true;
 
     /* A later version may mean a later form, whose parameters we do not know. */
     if (function && version > CUDA_VERSION &&

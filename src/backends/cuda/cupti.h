@@ -24,6 +24,9 @@ enum ht_cupti_launch { HT_CUPTI_KERNEL, HT_CUPTI_GRAPH, HT_CUPTI_TRANSFER };
 void ht_cupti_launching(const struct ht_call *call, uintptr_t stream, bool paired);
 void ht_cupti_launched(bool ok, enum ht_cupti_launch kind, uint64_t bytes);
 
+/* Whether a static CUDA runtime is of the major version before the model's. */
+bool ht_cuda_runtime_is_older(void);
+
 /* Bracket a call into the shared CUDA runtime, which CUPTI then need not report. */
 void ht_cupti_runtime_wrapped(bool inside);
 

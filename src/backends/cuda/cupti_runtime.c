@@ -1,7 +1,9 @@
 /* Recording the calls of a statically linked CUDA runtime, as CUPTI reports them. */
 #include "backends/cuda/cupti_parts.h"
+#include "capture/forms.h"
 #include "capture/repeats.h"
 #include "capture/table.h"
+#include "capture/unmodelled.h"
 #include "session/text.h"
 
 #define MAX_DEPTH 4
@@ -12,6 +14,7 @@ extern const struct ht_unit ht_cudart_unit;
 static __thread struct {
     unsigned wrapped, depth;
     struct ht_call calls[MAX_DEPTH];
+    const struct ht_reporter *reporters[MAX_DEPTH];
 } thread __attribute__((tls_model("initial-exec")));
 
 static _Atomic int threads_inside;
@@ -59,7 +62,12 @@ static const struct ht_function *function_named(const char *name)
 
     memcpy(plain, name, length);
     plain[length] = '\0';
-    return ht_unit_function(ht_cudart_unit.functions->unit, plain);
+
+    unsigned unit = ht_cudart_unit.functions->unit;
+    const struct ht_function *function = ht_unit_function(unit, plain);
+    if (!function && ht_unmodelled_may_be(plain))
+        ht_unmodelled_called(plain, UINT64_C(1) << ht_unit_infos[unit].api);
+    return function && ht_cuda_runtime_is_older() ? ht_function_older_form(function) : function;
 }
 
 static const struct ht_route *route_to(const struct ht_function *function)
@@ -86,19 +94,20 @@ void ht_cupti_on_runtime_call(const struct CUpti_CallbackData *data)
 
     if (!route || (data->callbackSite == CUPTI_API_ENTER && !thread.depth && !go_inside()))
         return;
-
-    const struct ht_reporter *reporter =
-        &ht_cudart_unit.reporters[function - ht_cudart_unit.functions];
     if (data->callbackSite == CUPTI_API_ENTER && thread.depth++ < MAX_DEPTH) {
         struct ht_call *call = &thread.calls[thread.depth - 1];
+        const struct ht_reporter *reporter =
+            &ht_cudart_unit.reporters[function - ht_cudart_unit.functions];
 
+        thread.reporters[thread.depth - 1] = reporter;
         ht_span_begin(call, route, NULL);
         reporter->entry(call, (const void *)data->functionParams);
         ht_repeats_defer();
     } else if (data->callbackSite == CUPTI_API_EXIT && thread.depth && --thread.depth < MAX_DEPTH) {
         /* The call during which we subscribed has an exit and no entry, and does not come here. */
-        reporter->exit(&thread.calls[thread.depth], (const void *)data->functionParams,
-                       (const void *)data->functionReturnValue);
+        thread.reporters[thread.depth]->exit(&thread.calls[thread.depth],
+                                             (const void *)data->functionParams,
+                                             (const void *)data->functionReturnValue);
         ht_repeats_resume();
         if (!thread.depth)
             threads_inside--;
