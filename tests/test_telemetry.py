@@ -200,6 +200,11 @@ def test_nvml():
     }
 
 
+def test_a_driver_with_no_power_of_the_moment_gives_its_mean():
+    trace = record("true", options=TELEMETRY, env=stand_in("nvml", NVML_FAULT="old driver"))
+    assert steady(trace, "nvml")["nvml:0"]["power_milliwatts"] == 60000
+
+
 @pytest.mark.parametrize(
     ("fault", "warning"),
     [

@@ -5,9 +5,27 @@
 
 enum { SUCCESS = 0, NOT_SUPPORTED = 3, NO_PERMISSION = 4, DRIVER_NOT_LOADED = 9 };
 enum { CLOCK_SM = 1, CLOCK_MEMORY = 2 };
+enum { FIELD_POWER_INSTANT = 186, TYPE_UNSIGNED = 1 };
 
 struct memory {
     unsigned long long total, free, used;
+};
+
+/* Its `used` leaves out what the driver reserves, as nvidia-smi's does. Drivers before 510 lack it. */
+struct memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+#define MEMORY_VERSION (sizeof(struct memory_v2) | 2U << 24)
+
+struct field {
+    unsigned id, scope;
+    long long time, latency;
+    int type, result;
+    union {
+        unsigned number;
+        unsigned long long widest;
+    };
 };
 
 struct utilization {
@@ -30,6 +48,7 @@ static struct {
     int (*clock)(void *device, int which, unsigned *mhz);
     int (*utilization)(void *device, struct utilization *percent);
     int (*memory)(void *device, struct memory *bytes);
+    int (*fields)(void *device, int count, struct field *fields);
 } nvml;
 
 static const char *const function_names[] = {
@@ -42,8 +61,11 @@ static const char *const function_names[] = {
     "nvmlDeviceGetClockInfo",
     "nvmlDeviceGetUtilizationRates",
     "nvmlDeviceGetMemoryInfo",
+    "nvmlDeviceGetFieldValues",
 };
 _Static_assert(sizeof nvml == sizeof function_names, "a name for each function");
+
+static int (*memory_v2)(void *device, struct memory_v2 *bytes);
 
 struct device {
     void *handle;
@@ -89,6 +111,8 @@ static bool open_source(void)
         !ht_vendor_bind(library, "NVML", function_names, HT_COUNT(function_names), &nvml))
         return false;
 
+    memory_v2 = ht_vendor_function(library, "nvmlDeviceGetMemoryInfo_v2");
+
     /* Clusters often install the library on hosts that have no GPU. */
     int result = nvml.init();
     if (result == DRIVER_NOT_LOADED || !gave(result, "to start") ||
@@ -99,14 +123,37 @@ static bool open_source(void)
     return devices.count;
 }
 
+/* From Ampere on, nvmlDeviceGetPowerUsage gives the mean of a second. Old drivers lack the field.
+ */
+static int read_power(void *device, unsigned *milliwatts)
+{
+    struct field field = {.id = FIELD_POWER_INSTANT};
+
+    if (nvml.fields(device, 1, &field) != SUCCESS || field.result != SUCCESS ||
+        field.type != TYPE_UNSIGNED)
+        return nvml.power(device, milliwatts);
+    *milliwatts = field.number;
+    return SUCCESS;
+}
+
+static int read_memory(void *device, unsigned long long *used)
+{
+    struct memory_v2 newer = {.version = MEMORY_VERSION};
+    struct memory older = {0};
+    int result = memory_v2 ? memory_v2(device, &newer) : nvml.memory(device, &older);
+
+    *used = memory_v2 ? newer.used : older.used;
+    return result;
+}
+
 static void sample(void)
 {
     HT_EACH (device, devices) {
         struct utilization percent;
-        struct memory bytes;
+        unsigned long long bytes;
         unsigned value;
 
-        if (gave(nvml.power(device->handle, &value), "for power"))
+        if (gave(read_power(device->handle, &value), "for power"))
             ht_counter_record(device->source, HT_COUNTER_POWER, value);
         if (gave(nvml.clock(device->handle, CLOCK_SM, &value), "for a clock"))
             ht_counter_record(device->source, HT_COUNTER_CLOCK, value);
@@ -114,8 +161,8 @@ static void sample(void)
             ht_counter_record(device->source, HT_COUNTER_MEMORY_CLOCK, value);
         if (gave(nvml.utilization(device->handle, &percent), "for use"))
             ht_counter_record(device->source, HT_COUNTER_BUSY, percent.gpu);
-        if (gave(nvml.memory(device->handle, &bytes), "for memory"))
-            ht_counter_record(device->source, HT_COUNTER_MEMORY, bytes.used);
+        if (gave(read_memory(device->handle, &bytes), "for memory"))
+            ht_counter_record(device->source, HT_COUNTER_MEMORY, bytes);
     }
 }
 

@@ -1,4 +1,4 @@
-/* A stand-in for NVML with two devices, of which the second has no power sensor. */
+/* A stand-in for NVML, after nvml.h, with two devices. The second has no power sensor. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 enum { UNINITIALIZED = 1, INVALID = 2, NOT_SUPPORTED = 3, NO_DRIVER = 9, LOST = 15, MISMATCH = 18 };
+enum { WRONG_VERSION = 25 };
 
 static unsigned devices[] = {0, 1};
 static int started;
@@ -61,10 +62,24 @@ int nvmlDeviceGetPciInfo_v3(const unsigned *device, unsigned *pci)
     return 0;
 }
 
+/* On Ampere and later this is the mean of a second. */
 int nvmlDeviceGetPowerUsage(const unsigned *device, unsigned *milliwatts)
 {
-    *milliwatts = 71500;
+    *milliwatts = 60000;
     return has_fault("lost") ? LOST : *device ? NOT_SUPPORTED : 0;
+}
+
+/* nvmlFieldValue_t is 40 bytes: its id first, then its type, result and value from byte 24. */
+int nvmlDeviceGetFieldValues(const unsigned *device, int count, unsigned (*fields)[10])
+{
+    for (int i = 0; i < count; i++) {
+        int is_instant_power = fields[i][0] == 186 && !has_fault("old driver");
+
+        fields[i][6] = 1;
+        fields[i][7] = !is_instant_power ? INVALID : *device ? NOT_SUPPORTED : 0;
+        fields[i][8] = 71500;
+    }
+    return has_fault("lost") ? LOST : 0;
 }
 
 int nvmlDeviceGetClockInfo(const unsigned *device, unsigned which, unsigned *mhz)
@@ -84,10 +99,25 @@ int nvmlDeviceGetUtilizationRates(const unsigned *device, unsigned gpu_and_memor
     return 0;
 }
 
+#define RESERVED (500ULL << 20)
+
+/* The first version counts the driver's reserve as used. */
 int nvmlDeviceGetMemoryInfo(const unsigned *device, unsigned long long total_free_used[3])
 {
     total_free_used[0] = 80ULL << 30;
-    total_free_used[2] = (5ULL + *device) << 30;
+    total_free_used[2] = ((5ULL + *device) << 30) + RESERVED;
     total_free_used[1] = total_free_used[0] - total_free_used[2];
+    return 0;
+}
+
+/* nvmlMemory_v2_t is its version, then total, reserved, free and used. */
+int nvmlDeviceGetMemoryInfo_v2(const unsigned *device, unsigned long long memory[5])
+{
+    if ((unsigned)memory[0] != (40 | 2 << 24))
+        return WRONG_VERSION;
+    memory[1] = 80ULL << 30;
+    memory[2] = RESERVED;
+    memory[4] = (5ULL + *device) << 30;
+    memory[3] = memory[1] - memory[2] - memory[4];
     return 0;
 }
