@@ -32,7 +32,7 @@ SUPPRESSIONS = '\ufeff# known\r\nleak clCreate*  # ours\nfailed-call: "app+0x[12
 
 # Made traces have no page of their own. One of zeros says that the run had nothing to report.
 SESSION = {".session": b"HTS1" + bytes(8192), ".ends": bytes(32)}
-SIDE_FILES = (".session", ".ends", ".processes", ".switches", ".timed-out")
+SIDE_FILES = (".session", ".ends", ".processes", ".switches", ".devices", ".timed-out")
 
 # A shell runs mpirun, which runs the stories' two processes and ends one when the other has died.
 PROCESSES = [

@@ -1,5 +1,6 @@
 /* A tally for programs: JSON and CSV, which have the same fields. */
 #include "analysis/tally.h"
+#include "reader/devices.h"
 #include "util/escape.h"
 
 #include <inttypes.h>
@@ -65,6 +66,19 @@ static void spread_fields(struct writer *writer, const struct ht_spread *spread)
     number_field(writer, "max_rank", (uint64_t)spread->max_rank);
 }
 
+static void device_fields(struct writer *writer, const struct ht_group *group)
+{
+    static const struct ht_device_entry unknown;
+    const struct ht_device *device =
+        group->host ? ht_device_numbered(group->host, (uint64_t)group->value) : NULL;
+    const struct ht_device_entry *it = device ? &device->identity : &unknown;
+
+    text_field(writer, "device_name", it->name[0] ? it->name : NULL);
+    text_field(writer, "uuid", it->uuid[0] ? it->uuid : NULL);
+    text_field(writer, "pci_address", it->address[0] ? it->address : NULL);
+    text_field(writer, "sub_device", it->part[0] ? it->part : NULL);
+}
+
 static void write_row(struct ht_out *out, enum form form, const struct ht_tally *tally,
                       const struct ht_row *row, uint32_t number)
 {
@@ -101,6 +115,8 @@ static void write_row(struct ht_out *out, enum form form, const struct ht_tally 
         text_field(&writer, "host", group->host ? group->host->preamble.hostname : NULL);
     if (tally->has_sent)
         number_field(&writer, "sent_bytes", row->totals.sent);
+    if (by == HT_BY_DEVICE)
+        device_fields(&writer, group);
 }
 
 static void write_rows(const struct ht_tally *tally, struct ht_out *out, enum form form)

@@ -1,6 +1,7 @@
 /* A tally for people. */
 #include "analysis/tally.h"
 #include "analysis/tally_samples.h"
+#include "reader/devices.h"
 #include "reader/origins.h"
 #include "session/text.h"
 #include "util/escape.h"
@@ -201,6 +202,18 @@ static void write_line_group(const struct ht_group *group, struct ht_out *out)
                                            .line = (int)group->value});
 }
 
+static void write_device_label(const struct ht_group *group, struct ht_out *out)
+{
+    char *label = ht_device_label(ht_device_numbered(group->host, (uint64_t)group->value));
+
+    if (label) {
+        ht_out_text(out, " (");
+        ht_out_visible(out, label, strlen(label));
+        ht_out_char(out, ')');
+    }
+    free(label);
+}
+
 static void write_group(enum ht_by by, const struct ht_group *group, struct ht_out *out)
 {
     ht_out_text(out, "\n== ");
@@ -212,6 +225,8 @@ static void write_group(enum ht_by by, const struct ht_group *group, struct ht_o
         ht_out_quoted(out, group->range, strlen(group->range));
     else
         ht_out_format(out, "%s %" PRId64, ht_by_names[by], group->value);
+    if (by == HT_BY_DEVICE && group->host)
+        write_device_label(group, out);
     if (by == HT_BY_THREAD)
         ht_out_format(out, " of process %" PRId32, group->pid);
     if (group->host) {

@@ -1,6 +1,8 @@
 /* Finding the counter of an event, and handing counters over to the tally as rows. */
 #include "analysis/tally_walk.h"
 
+#include "reader/devices.h"
+
 uint32_t ht_walk_add_counter(struct ht_walk *walk, const struct ht_event_class *class,
                              const char *name, int64_t device)
 {
@@ -97,8 +99,11 @@ static struct ht_group group_of(const struct ht_walk *walk, const struct ht_walk
                                  .value =
                                      counter->class->kind == HT_EVENT_DEVICE ? -1 : thread->tid};
     case HT_BY_DEVICE:
-        return (struct ht_group){.host = counter->device < 0 ? NULL : host,
-                                 .value = counter->device};
+        if (counter->device < 0)
+            return (struct ht_group){.value = -1};
+        return (struct ht_group){
+            host, .value = (int64_t)ht_device_number(host, thread->process, counter->class->api,
+                                                     (uint64_t)counter->device)};
     case HT_BY_RANGE:
         return (struct ht_group){.value = counter->range ? 0 : -1, .range = counter->range};
     default:

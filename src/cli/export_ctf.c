@@ -1,6 +1,7 @@
 /* `hetrace export -o X.ctf`: a plain, whole copy of a trace, for any CTF reader. */
 #include "cli/export.h"
 #include "reader/cursor.h"
+#include "session/device_log.h"
 #include "session/process_log.h"
 #include "session/switch_log.h"
 #include "util/regular_file.h"
@@ -9,7 +10,7 @@
 #include <stdio.h>
 
 static const char *const side_files[] = {HT_PROCESS_LOG_FILE, HT_SWITCH_LOG_FILE,
-                                         HT_TIMED_OUT_FILE};
+                                         HT_DEVICE_LOG_FILE, HT_TIMED_OUT_FILE};
 
 static int copy_stream(struct ht_trace *trace, const struct ht_stream *stream, const char *folder)
 {

@@ -5,6 +5,7 @@
 #ifndef HT_READER_STEPS_H
 #define HT_READER_STEPS_H
 
+#include "reader/devices.h"
 #include "reader/fields.h"
 #include "reader/merge.h"
 #include "reader/origins.h"

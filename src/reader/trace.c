@@ -2,6 +2,7 @@
 #include "reader/trace.h"
 
 #include "reader/aids.h"
+#include "reader/devices.h"
 #include "reader/import.h"
 #include "reader/scratch.h"
 #include "reader/stops.h"
@@ -146,6 +147,7 @@ static void free_host(struct ht_host *host)
 {
     free(host->folder);
     ht_stops_free(host);
+    ht_devices_free(host);
     free(host->session);
     free(host->shifts.items);
     free(host);
@@ -173,6 +175,7 @@ static void add_host(struct ht_trace *trace, const char *folder, uint64_t *strea
     host->correlation_base = *streams_before << HT_CORRELATION_SHIFT;
     *streams_before += ht_streams_list(trace, host, fetched ? copies : NULL);
     ht_stops_load(host);
+    ht_devices_load(host);
     HT_PUSH(trace->hosts, host);
 }
 

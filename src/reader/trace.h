@@ -21,6 +21,10 @@ struct ht_host {
     bool live;                         /* it was still being recorded when the trace was opened */
     HT_VECTOR(struct ht_shift) shifts; /* in order; a straight line joins each to the next */
     struct ht_dict stops;              /* by process; see reader/stops.h */
+    struct {
+        HT_VECTOR(struct ht_device *) all;
+        struct ht_dict by_own_number, by_number;
+    } devices; /* see reader/devices.h */
 
     /* Added to as cursors close. */
     _Atomic uint64_t events_missing, events_discarded;

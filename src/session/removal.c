@@ -11,7 +11,7 @@
 static const char host_files[] =
     "metadata stream-#-# .session .spool .ends .processes .alive .serving .telemetry .trimmer "
     ".trimming .compressing .subtotal-# .draft-# .watched .watcher .still .still-draft .timed-out "
-    ".repairing .switches .choices-# .aside-#-metadata .aside-#-stream-#-#";
+    ".repairing .switches .devices .choices-# .aside-#-metadata .aside-#-stream-#-#";
 static const char dump_files[] = "#-#-source.cl #-#-il.spv #-#-given.bin #-#-built.bin "
                                  "#-#-build.log #-#-arg#-before.bin #-#-arg#-after.bin";
 

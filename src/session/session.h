@@ -65,6 +65,7 @@ struct ht_session_page {
 
     _Atomic uint32_t process_entries; /* slots taken in the process log; 0 in format 1 */
     _Atomic uint32_t switch_entries;  /* the same, in the switch log */
+    _Atomic uint32_t device_entries;  /* and in the device log */
 
     /* Read by every call, so nothing that changes often shares their cache lines. See switch.h. */
     _Alignas(64) _Atomic uint32_t switches[126];

@@ -1,6 +1,9 @@
 /* Writing counters into the host's trace. */
 #include "generated/core.h"
+#include "session/device_log.h"
 #include "telemetry/source.h"
+
+#include <stdio.h>
 
 static const char *const names[] = {
     [HT_COUNTER_CPU_TIME] = "cpu_time_ns", [HT_COUNTER_CPU_USE] = "cpu_percent",
@@ -35,6 +38,14 @@ void ht_counter_record(const char *source, enum ht_counter counter, uint64_t val
 
 void ht_counter_describe(const char *source, const char *name, const char *address)
 {
+    struct ht_device_entry entry = {.number = (uint32_t)strtoul(strchr(source, ':') + 1, NULL, 10)};
+
+    entry.unmasked = entry.number;
+    snprintf(entry.api, sizeof entry.api, "%s", source);
+    snprintf(entry.name, sizeof entry.name, "%s", name);
+    snprintf(entry.address, sizeof entry.address, "%s", address);
+    if (address[0])
+        ht_device_log_add(&ht_process.session, &entry);
     if (open_stream())
         ht_core_emit_counter_source(source, name[0] ? name : "unknown",
                                     address[0] ? address : "unknown");

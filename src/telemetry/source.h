@@ -40,7 +40,7 @@ void ht_counters_enable(bool on);
 
 void ht_counter_record(const char *source, enum ht_counter counter, uint64_t value);
 
-/* Empty strings are recorded as "unknown". */
+/* `source` ends with a colon and the device's number. Empty strings are recorded as "unknown". */
 void ht_counter_describe(const char *source, const char *name, const char *address);
 
 /* NULL if it is not installed. One that is there and cannot be loaded also gives a warning. */

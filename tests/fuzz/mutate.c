@@ -1,10 +1,11 @@
 /* Choosing what to damage, and damage that suits any file. */
 #include "fuzz.h"
+#include "session/device_log.h"
 #include "session/process_log.h"
 #include "session/switch_log.h"
 #include "session/text.h"
 
-#define LOGS HT_PROCESS_LOG_FILE " " HT_SWITCH_LOG_FILE
+#define LOGS HT_PROCESS_LOG_FILE " " HT_SWITCH_LOG_FILE " " HT_DEVICE_LOG_FILE
 
 static uint64_t state;
 

@@ -1,6 +1,6 @@
 /*
- * How busy each device was over the run. A device's number means something only in its process, so
- * one that two processes share is two here.
+ * How busy each device was over the run. One that the host's device log lacks is known only by its
+ * process's number, so if two processes share it, it is two here.
  */
 #include "analysis/report/page.h"
 
@@ -11,6 +11,8 @@
 
 struct device {
     const struct ht_traced_process *process;
+    const struct ht_device *known; /* or NULL */
+    bool is_shared;                /* `process` is the first of several */
     const char *api, *name;
     uint64_t number, operations;
     struct ht_cover busy, kernels;
@@ -35,11 +37,17 @@ static struct device *device_of(struct ht_page_devices *all, const struct ht_ste
                                 uint64_t number)
 {
     const char *api = step->record->class->api;
-    uint64_t key[] = {step->thread->process->index, (uintptr_t)api, number};
-    struct device *device = ht_dict_add(&all->devices, key, sizeof key, sizeof *device);
+    const struct ht_traced_process *process = step->thread->process;
+    const struct ht_device *known = ht_device_find(process->host, process->number, api, number);
+    uint64_t key[] = {process->index, (uintptr_t)api, number};
+    struct device *device = known
+                                ? ht_dict_add(&all->devices, &known, sizeof(void *), sizeof *device)
+                                : ht_dict_add(&all->devices, key, sizeof key, sizeof *device);
 
-    if (!device->process)
-        *device = (struct device){step->thread->process, api, .number = number};
+    if (!device->operations)
+        *device = (struct device){process, known,        false,
+                                  api,     device->name, .number = known ? known->number : number};
+    device->is_shared |= device->process != process;
     return device;
 }
 
@@ -93,6 +101,7 @@ static int compare_devices(const void *left, const void *right)
 static void write_device(struct ht_page *page, const char *key, const struct device *device)
 {
     const struct ht_traced_process *process = device->process;
+    char *label = ht_device_label(device->known);
 
     ht_page_begin(page, key, '{');
     if (process->rank >= 0)
@@ -101,8 +110,11 @@ static void write_device(struct ht_page *page, const char *key, const struct dev
     ht_page_text(page, "host", process->host->preamble.hostname, HT_PAGE_LABEL);
     ht_page_text(page, "api", device->api, HT_PAGE_LABEL);
     ht_page_number(page, "number", device->number);
-    if (device->name)
-        ht_page_text(page, "name", device->name, HT_PAGE_LABEL);
+    if (label || device->name)
+        ht_page_text(page, "name", label ? label : device->name, HT_PAGE_LABEL);
+    if (device->is_shared)
+        ht_page_number(page, "shared", 1);
+    free(label);
     ht_page_end(page, '}');
 }
 

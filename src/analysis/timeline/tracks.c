@@ -222,11 +222,17 @@ static char *lane_name(struct ht_drawing *drawing, const struct ht_band *band, s
     const char *stream = *given_name(drawing, band->process, "stream", band->queue);
     const char *queue =
         band->queue_number ? ht_drawing_text(drawing, ", queue %u", band->queue_number) : "";
+    const struct ht_device *known =
+        ht_device_find(band->process->host, band->process->number, band->api, band->device);
+    char *label = ht_device_label(known);
     if (!device)
-        device = *given_name(drawing, band->process, band->api, band->device);
+        device = label ? ht_drawing_text(drawing, "%s", label)
+                       : *given_name(drawing, band->process, band->api, band->device);
+    free(label);
     if (stream && band->queue_number)
         queue = ht_drawing_text(drawing, "%s \"%s\"", queue, stream);
-    return ht_format("%s device %llu%s%s%s", band->api, (unsigned long long)band->device,
+    return ht_format("%s device %llu%s%s%s", band->api,
+                     (unsigned long long)(known ? known->number : band->device),
                      device ? ht_drawing_text(drawing, " (%s)", device) : "", queue, more);
 }
 

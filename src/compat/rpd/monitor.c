@@ -47,12 +47,16 @@ void ht_rpd_monitor_add(struct ht_rpd_rows *rows, const struct ht_step *step)
     if (!counter->name) {
         const char *colon = memchr(key, ':', strnlen(source, source_size));
         bool program = !colon || ht_starts_with(key, "rank:");
+        int64_t number = colon ? (int32_t)strtol(colon + 1, NULL, 10) : 0;
 
+        key[strnlen(source, source_size)] = '\0';
+
+        const struct ht_device *device =
+            ht_device_find(step->thread->process->host, 0, key, (uint64_t)number);
         *counter = (struct counter){
             ht_copy_text(name, name_size),
             program ? "cpu" : "gpu",
-            (colon ? (int32_t)strtol(colon + 1, NULL, 10) : 0) +
-                (colon && program ? 0 : node) * HT_RPD_GPU_STRIDE,
+            (device ? device->number : number) + (colon && program ? 0 : node) * HT_RPD_GPU_STRIDE,
             value,
             step->time_ns,
             step->time_ns,

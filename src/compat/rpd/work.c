@@ -172,7 +172,8 @@ void ht_rpd_work_add(struct ht_rpd_rows *rows, const struct ht_step *step)
         .class = record->class->call_class,
         .name = ht_rpd_text_id(rows, process, HT_RPD_STRING, step->name, strlen(step->name)),
         .device = ht_rpd_node(rows, process->host) * HT_RPD_GPU_STRIDE +
-                  (int64_t)ht_record_number(record, "device"),
+                  (int64_t)ht_device_number(process->host, process->number, record->class->api,
+                                            ht_record_number(record, "device")),
         .queue = ht_record_number(record, "queue"),
         .bytes = ht_record_number(record, "bytes"),
         .shared_bytes = ht_record_number(record, "shared_bytes"),

@@ -77,8 +77,9 @@ function deviceLabel({first, last, count: devices}) {
     return h('div', title, h('small', `mean of ${devices} devices`));
   }
   const title = `${first.api} device ${first.number}`;
-  return h('div', {title: `${title} of ${owner(first)} on ${first.host}\n${first.name ?? ''}`},
-           data.processes > 1 && `${owner(first)}: `, title, h('small', first.name ?? first.host));
+  const users = first.shared ? `${owner(first)} and others` : owner(first);
+  return h('div', {title: `${title} of ${users} on ${first.host}\n${first.name ?? ''}`},
+           data.processes > 1 && `${users}: `, title, h('small', first.name ?? first.host));
 }
 
 function deviceSection() {

@@ -1,6 +1,8 @@
 /* Carrying the steps' threads and open calls over from one look at a trace to the next. */
 #include "compat/rpd/writer/follow.h"
 
+#include "reader/devices.h"
+
 /* A cursor's state between two packets. */
 struct position {
     struct ht_place place;
@@ -59,6 +61,7 @@ static void take_streams(struct ht_follow *follow, struct ht_trace *fresh)
     host->session = latest->session;
     host->events_discarded = 0;
     latest->session = stale;
+    ht_devices_load(host);
 }
 
 /* Earlier schemas stay, as names point into them. */
