@@ -105,7 +105,12 @@ static inline void leave(struct ht_walk *walk, const struct ht_record *record)
             totals->calls -= ht_python_is_resumed(record);
             totals->returned -= ht_python_is_resumed(record);
         }
-        add_time(totals, time, own - HT_MIN(frame.inner, own));
+        if (HT_UNLIKELY(ht_record_continues(record))) {
+            totals->calls--;
+            totals->self += own - HT_MIN(frame.inner, own);
+        } else {
+            add_time(totals, time, own - HT_MIN(frame.inner, own));
+        }
         add_bytes(totals, record);
         totals->failed += ht_record_failed(record);
     }
@@ -265,7 +270,7 @@ void ht_tally_add_stream(struct ht_tally *tally, struct ht_trace *trace,
         if (walk.cursor.after_gap)
             walk.frames.count = 0;
         walk.thread = *walk.cursor.packet;
-        walk.stops = ht_stops_of(stream->host, walk.thread.process);
+        walk.stops = ht_stops_of(stream->host, walk.thread.process, walk.thread.tid);
         if (walk.cursor.after_drop && walk.frames.count)
             leave_out_dropped(&walk, last_ticks);
         add_packet(&walk);

@@ -168,7 +168,8 @@ static void leave(struct ht_calls *thread, const struct ht_record *event)
     while (depth && thread->frames.count > depth)
         close_frame(thread);
     if (depth) {
-        send_call(thread, &thread->frames.items[depth - 1], event);
+        if (!ht_record_continues(event))
+            send_call(thread, &thread->frames.items[depth - 1], event);
         if (!thread->awaits_agent)
             close_frame(thread);
     }

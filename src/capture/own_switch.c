@@ -43,16 +43,20 @@ void ht_own_switch_start(void)
         tell_samplers();
 }
 
-void ht_own_switch_publish(void)
+/* A `tid` of 0 stands for the process. */
+void ht_own_switch_log_thread(int32_t tid, bool on)
 {
     const struct ht_writer *writer = ht_writers();
-
-    tell_samplers();
 
     /* A process has a number once it has recorded an event. Until then it has no open call. */
     while (writer && !writer->process)
         writer = writer->next;
     if (writer && log_path[0])
-        ht_switch_log_add(log_path, ht_process.session.page, writer->process,
-                          *ht_process.tracing & 1);
+        ht_switch_log_add(log_path, ht_process.session.page, writer->process, tid, on);
+}
+
+void ht_own_switch_publish(void)
+{
+    tell_samplers();
+    ht_own_switch_log_thread(0, *ht_process.tracing & 1);
 }

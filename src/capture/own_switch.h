@@ -2,10 +2,15 @@
 #ifndef HT_CAPTURE_OWN_SWITCH_H
 #define HT_CAPTURE_OWN_SWITCH_H
 
+#include "schema/base.h"
+
 /* Call it in each new program and forked child, which may have the pid of an earlier process. */
 void ht_own_switch_start(void);
 
 /* Call it after ht_process.tracing has changed. Keeps errno. */
 void ht_own_switch_publish(void);
+
+/* Tells readers that one thread has been paused or resumed. */
+void ht_own_switch_log_thread(int32_t tid, bool on);
 
 #endif

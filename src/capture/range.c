@@ -1,16 +1,17 @@
-/* The stack of range names. Ranges too deep to be kept count as part of the last one that was. */
+/* A thread's list of pushed ranges, and which of them are the user's. */
 #include "capture/range.h"
 
+#include "capture/call.h"
+#include "capture/modules.h"
 #include "capture/peek.h"
+#include "capture/spare_stack.h"
 #include "capture/table.h"
+#include "session/text.h"
 
-#define LONGEST_NAME 255
+#define MOST_RANGES 1024
 
-/* Follows each name and its NUL on the stack. */
-struct __attribute__((packed)) trailer {
-    uint64_t task_range; /* the one that it was pushed in, or 0 */
-    uint8_t length;
-};
+/* The domains of libraries that are often compiled or linked into the program's own file. */
+#define LIBRARY_DOMAINS "NCCL CCCL cuBLAS cuDNN"
 
 const struct ht_task_range *(*_Atomic ht_range_of_task)(void);
 
@@ -21,65 +22,123 @@ static const struct ht_task_range *task_range(void)
     return find ? find() : NULL;
 }
 
-static const struct trailer *top_of(const struct ht_writer *writer)
+struct ht_pushed_range *ht_range_last(void)
 {
-    return (const struct trailer *)(writer->range_names + writer->range_bytes) - 1;
+    return ht_self->range_count ? &ht_self->ranges[ht_self->range_count - 1] : NULL;
 }
 
-static const char *name_before(const struct trailer *trailer)
+struct ht_pushed_range *ht_range_top(uintptr_t stack)
 {
-    return (const char *)trailer - 1 - trailer->length;
+    for (uint32_t i = ht_self->range_count; i-- > 0;) {
+        if (ht_self->ranges[i].stack == stack)
+            return &ht_self->ranges[i];
+    }
+    return NULL;
 }
 
-int ht_range_push(const char *name)
+static const struct ht_pushed_range *users_innermost(void)
 {
-    struct ht_writer *writer = ht_writer();
-    struct ht_peek text = ht_peek_string(name, -1, LONGEST_NAME);
-    const struct ht_task_range *task = task_range();
-    struct trailer trailer = {task ? task->id : 0, (uint8_t)text.size};
+    for (uint32_t i = ht_self->range_count; i-- > 0;) {
+        if (ht_self->ranges[i].is_users)
+            return &ht_self->ranges[i];
+    }
+    return NULL;
+}
+
+/* Replaces an address with its module, or with 1 if it is in none. */
+static void find_module(void *pointer)
+{
+    uintptr_t *address = pointer;
+
+    *address = HT_MAX((uintptr_t)ht_module_at(*address, NULL), 1U);
+}
+
+static void find_module_safely(void *pointer)
+{
+    ht_with_modules(find_module, pointer);
+}
+
+static uintptr_t module_of(const void *caller)
+{
+    static __thread uintptr_t known[8][2] __attribute__((tls_model("initial-exec")));
+    uintptr_t *pair = known[(uintptr_t)caller * HT_SPREAD >> 61];
+
+    if (pair[0] != (uintptr_t)caller) {
+        pair[0] = pair[1] = (uintptr_t)caller;
+        ht_on_spare_stack(find_module_safely, &pair[1]);
+    }
+    return pair[1];
+}
+
+/* By NVTX's convention a library pushes in a domain of its own. A program may have domains too. */
+static bool is_users(const char *domain, const void *caller)
+{
+    if (!domain)
+        return true;
+
+    const struct ht_pushed_range *outer = users_innermost();
+    if (outer && outer->domain == domain)
+        return true;
+    return !ht_list_matches(LIBRARY_DOMAINS, domain) &&
+           (!outer || module_of(outer->caller) == module_of(caller));
+}
+
+struct ht_pushed_range *ht_range_push(uintptr_t stack, const char *name, const char *domain,
+                                      const void *caller)
+{
+    struct ht_writer *writer = ht_writer() ? ht_self : NULL;
 
     if (!writer)
-        return 0;
-    if (writer->ranges_kept == writer->range_depth &&
-        text.size + sizeof trailer < sizeof writer->range_names - writer->range_bytes) {
-        uint8_t *end = ht_put((uint8_t *)writer->range_names + writer->range_bytes, text);
-
-        *end = '\0';
-        memcpy(end + 1, &trailer, sizeof trailer);
-        writer->range_bytes += text.size + 1 + sizeof trailer;
-        writer->ranges_kept++;
+        return NULL;
+    if (!writer->ranges)
+        writer->ranges = ht_map_memory(MOST_RANGES * sizeof *writer->ranges);
+    if (!writer->ranges || writer->range_count == MOST_RANGES || writer->ranges_counted) {
+        writer->ranges_counted++;
+        return NULL;
     }
-    return (int)writer->range_depth++;
+
+    const struct ht_pushed_range *below = ht_range_top(stack);
+    const struct ht_task_range *task = task_range();
+    struct ht_pushed_range *range = &writer->ranges[writer->range_count];
+
+    range->stack = stack;
+    range->depth = below ? below->depth + 1 : 0;
+    range->domain = domain;
+    range->caller = caller;
+    range->is_users = is_users(domain, caller);
+    range->task_range = task ? task->id : 0;
+    *ht_put((uint8_t *)range->name, ht_peek_string(name, -1, HT_LONGEST_RANGE_NAME)) = '\0';
+    writer->range_count++;
+    return range;
 }
 
-int ht_range_pop(void)
+bool ht_range_pop_counted(void)
 {
-    struct ht_writer *writer = ht_writer();
+    return ht_self->ranges_counted && ht_self->ranges_counted--;
+}
 
-    if (!writer || !writer->range_depth)
-        return -1;
-    if (writer->ranges_kept == writer->range_depth) {
-        writer->range_bytes = (uint32_t)(name_before(top_of(writer)) - writer->range_names);
-        writer->ranges_kept--;
-    }
-    return (int)--writer->range_depth;
+void ht_range_remove(struct ht_pushed_range *range)
+{
+    for (const struct ht_pushed_range *last = ht_range_last(); range < last; range++)
+        range[0] = range[1];
+    ht_self->range_count--;
 }
 
 const char *ht_range_label(const char *name)
 {
-    char copy[LONGEST_NAME + 1];
+    char copy[HT_LONGEST_RANGE_NAME + 1];
 
-    *ht_put((uint8_t *)copy, ht_peek_string(name, -1, LONGEST_NAME)) = '\0';
+    *ht_put((uint8_t *)copy, ht_peek_string(name, -1, HT_LONGEST_RANGE_NAME)) = '\0';
     return ht_keep_label(copy);
 }
 
-/* A task's range is the inner one, unless the top of the stack was pushed inside it. */
+/* A task's range is the inner one, unless the innermost pushed range was pushed inside it. */
 const char *ht_range_current(void)
 {
     const struct ht_task_range *task = task_range();
-    const struct trailer *top = ht_self->ranges_kept ? top_of(ht_self) : NULL;
+    const struct ht_pushed_range *pushed = users_innermost();
 
-    if (task && (!top || top->task_range != task->id))
+    if (task && (!pushed || pushed->task_range != task->id))
         return task->label;
-    return top ? ht_keep_label(name_before(top)) : NULL;
+    return pushed ? ht_keep_label(pushed->name) : NULL;
 }

@@ -6,6 +6,7 @@
 #include "capture/runtime_uses.h"
 #include "capture/spare_stack.h"
 #include "capture/tap.h"
+#include "capture/thread_switch.h"
 #include "capture/unmodelled.h"
 #include "generated/core.h"
 #include "session/text.h"
@@ -106,7 +107,8 @@ static bool is_selected(const struct ht_function *function)
 
 bool ht_span_wanted(const struct ht_function *function)
 {
-    return ht_process_traces_unit(function->unit) && *ht_process.tracing && is_selected(function);
+    return ht_process_traces_unit(function->unit) && *ht_process.tracing &&
+           !ht_thread_is_paused() && is_selected(function);
 }
 
 static uint32_t make_ticket(const struct lookup *lookup, uint32_t number, bool tracing)
@@ -267,7 +269,7 @@ static void fill_site(struct ht_site *site, uint32_t number, const struct ht_rou
     site->caller = caller;
     site->real = route->real;
     site->ticket[0] = make_ticket(&lookup, number, false);
-    site->ticket[1] = make_ticket(&lookup, number, true);
+    site->ticket[1] = make_ticket(&lookup, number, !ht_thread_is_paused());
     site->route = route;
 }
 

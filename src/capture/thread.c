@@ -5,6 +5,7 @@
 #include "capture/spare_stack.h"
 #include "capture/stream.h"
 #include "capture/tap.h"
+#include "capture/thread_switch.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -43,6 +44,8 @@ static struct ht_writer *acquire(void)
     writer->tid = (int32_t)HT_SYS(gettid, 0);
     writer->stack_low = ht_own_stack().low + ht_own_stack().size;
     writer->tapped = ht_taps_any();
+    if (ht_thread_is_paused())
+        ht_writer_forget_sites(writer);
     writer->idle = true;
     return writer;
 }
@@ -81,6 +84,8 @@ static void release(void *unused)
     uint64_t mask = ht_signals_block();
 
     (void)unused;
+    if (ht_self->owned)
+        ht_thread_resume(ht_self->tid);
     for (struct ht_writer *writer = ht_self, *nested; writer && writer->owned; writer = nested) {
         nested = writer->nested;
         ht_stream_seal(writer);
@@ -91,7 +96,7 @@ static void release(void *unused)
         while (writer->frames[writer->last_frame])
             writer->frames[writer->last_frame--] = NULL;
         writer->stack_size = writer->stack_low = writer->span_depth = 0;
-        writer->range_depth = writer->ranges_kept = writer->range_bytes = 0;
+        writer->range_count = writer->ranges_counted = 0;
         writer->owned = false;
     }
     ht_self = &none;

@@ -11,6 +11,7 @@
 #define HT_SITES 1024U
 
 struct ht_call_frame;
+struct ht_pushed_range;
 struct ht_route;
 
 /* One place in the program that calls one function. Any thread may set `route` to NULL. */
@@ -72,9 +73,9 @@ struct ht_writer {
     struct ht_writer *next; /* in the list of all writers */
     struct ht_writer *nested;
 
-    /* The names of the open marker ranges, end to end, each with its NUL. */
-    uint32_t range_depth, ranges_kept, range_bytes;
-    char range_names[2048];
+    /* See capture/range.h. Those that are only counted are the innermost. */
+    struct ht_pushed_range *ranges;
+    uint32_t range_count, ranges_counted;
 
     /* The thread's open calls, oldest first, in a circle: past its size the oldest are dropped. */
     struct ht_call_frame *frames[UINT8_MAX + 1];

@@ -31,7 +31,7 @@ static void answer(const struct ht_session *session, const char *action, struct 
 
     if (starts || strcmp(action, actions[STOP]) == 0) {
         ht_switch_set(page, starts);
-        ht_switch_log_add(ht_switch_log_path(path, session->folder), page, 0, starts);
+        ht_switch_log_add(ht_switch_log_path(path, session->folder), page, 0, 0, starts);
     }
     ht_out_format(out, "%" PRIu32 " %" PRIu32 " %" PRIu64, page->switches[0], page->processes,
                   page->lost);

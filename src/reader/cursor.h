@@ -167,6 +167,12 @@ static inline bool ht_record_failed(const struct ht_record *record)
     return listed == class->codes_fail;
 }
 
+/* Whether an exit ends only the first piece of a range. An instant gives the whole one later. */
+static inline bool ht_record_continues(const struct ht_record *exit)
+{
+    return exit->class->continues && ht_record_integer(exit, exit->class->continues);
+}
+
 static inline const uint8_t *ht_record_sequence(const struct ht_record *record,
                                                 const struct ht_field *field, size_t *count)
 {

@@ -90,7 +90,7 @@ static void begin_packet(struct ht_steps *steps, struct ht_stream_state *state,
             .index = steps->threads.count, .process = process, .tid = cursor->packet->tid};
         HT_PUSH(steps->threads, thread);
     }
-    state->stops = ht_stops_of(process->host, process->number);
+    state->stops = ht_stops_of(process->host, process->number, thread->tid);
     if ((cursor->after_gap || cursor->after_drop) && thread->last_ns)
         steps->step.unseen_ns = steps->step.time_ns - HT_MIN(thread->last_ns, steps->step.time_ns);
     if (cursor->after_gap) {

@@ -1,6 +1,7 @@
 /*
  * Turning a host's switch log into running sums of stopped time. Whichever switch was set last
  * counts, the job's or a process's own. The job's changes are kept once, and not for each process.
+ * A thread is stopped while its process is, and while it is paused itself.
  */
 #include "reader/stops.h"
 
@@ -15,8 +16,8 @@ struct change {
 
 struct ht_stops {
     HT_VECTOR(struct change) changes; /* of one switch, in order */
-    const struct ht_stops *job;       /* NULL in the job's own list */
-    bool has_stop;
+    const struct ht_stops *outer;     /* a thread's process, a process's job, or NULL */
+    bool is_threads, has_stop;
 };
 
 static size_t count_before(const struct ht_stops *stops, uint64_t ticks)
@@ -50,24 +51,33 @@ static uint64_t stopped_before(const struct ht_stops *stops, uint64_t ticks)
 
     size_t count = count_before(stops, ticks);
     if (!count)
-        return stopped_before(stops->job, ticks);
+        return stopped_before(stops->outer, ticks);
 
     const struct change *last = &stops->changes.items[count - 1];
-    uint64_t overruled = HT_MIN(next_change(stops->job, last->ticks), ticks);
+    if (stops->is_threads)
+        return last->stopped + (last->on ? stopped_before(stops->outer, ticks) -
+                                               stopped_before(stops->outer, last->ticks)
+                                         : ticks - last->ticks);
+
+    uint64_t overruled = HT_MIN(next_change(stops->outer, last->ticks), ticks);
     return last->stopped + (last->on ? 0 : overruled - last->ticks) +
-           stopped_before(stops->job, ticks) - stopped_before(stops->job, overruled);
+           stopped_before(stops->outer, ticks) - stopped_before(stops->outer, overruled);
 }
 
-static struct ht_stops *list_of(struct ht_host *host, uint32_t process)
+static struct ht_stops *list_of(struct ht_host *host, uint32_t process, uint32_t tid)
 {
-    return ht_dict_add(&host->stops, &process, sizeof process, sizeof(struct ht_stops));
+    uint32_t key[] = {process, tid};
+    struct ht_stops *stops = ht_dict_add(&host->stops, key, sizeof key, sizeof *stops);
+
+    stops->is_threads = tid;
+    stops->outer = process || tid ? list_of(host, tid ? process : 0, 0) : NULL;
+    return stops;
 }
 
 static void take_entry(struct ht_host *host, const struct ht_switch_entry *entry)
 {
-    struct ht_stops *stops = list_of(host, entry->process);
+    struct ht_stops *stops = list_of(host, entry->process, entry->tid);
 
-    stops->job = entry->process ? list_of(host, 0) : NULL;
     stops->has_stop |= !entry->on;
 
     struct change change = {entry->ticks, stopped_before(stops, entry->ticks), entry->on};
@@ -99,7 +109,7 @@ void ht_stops_load(struct ht_host *host)
 
     /* A log that is full or cut off does not say when its last stops ended, so they end with it. */
     if (count && count < taken)
-        entries[count - 1] = (struct ht_switch_entry){entries[count - 1].ticks, 0, true};
+        entries[count - 1] = (struct ht_switch_entry){entries[count - 1].ticks, .on = true};
     for (size_t i = 0; i < count; i++) {
         if (entries[i].ticks)
             take_entry(host, &entries[i]);
@@ -114,18 +124,25 @@ void ht_stops_free(struct ht_host *host)
     ht_dict_free(&host->stops);
 }
 
-const struct ht_stops *ht_stops_of(const struct ht_host *host, uint32_t process)
+const struct ht_stops *ht_stops_of(const struct ht_host *host, uint32_t process, int32_t tid)
 {
-    const struct ht_stops *stops = ht_dict_find(&host->stops, &process, sizeof process);
+    const uint32_t keys[][2] = {{process, (uint32_t)tid}, {process, 0}, {0, 0}};
+    const struct ht_stops *stops = NULL;
 
-    stops = stops ? stops : ht_dict_find(&host->stops, &(uint32_t){0}, sizeof process);
-    return stops && (stops->has_stop || (stops->job && stops->job->has_stop)) ? stops : NULL;
+    for (size_t i = 0; !stops && i < HT_COUNT(keys); i++)
+        stops = ht_dict_find(&host->stops, keys[i], sizeof keys[i]);
+    for (const struct ht_stops *each = stops; each; each = each->outer) {
+        if (each->has_stop)
+            return stops;
+    }
+    return NULL;
 }
 
 uint64_t ht_stops_between(const struct ht_stops *stops, uint64_t traced_at, uint64_t until)
 {
-    uint64_t own = next_change(stops, traced_at), jobs = next_change(stops->job, traced_at);
-    uint64_t from = HT_MIN(own, jobs);
+    uint64_t from = UINT64_MAX;
 
+    for (const struct ht_stops *each = stops; each; each = each->outer)
+        from = HT_MIN(from, next_change(each, traced_at));
     return from < until ? stopped_before(stops, until) - stopped_before(stops, from) : 0;
 }

@@ -8,8 +8,9 @@
 void ht_stops_load(struct ht_host *host);
 void ht_stops_free(struct ht_host *host);
 
-/* Those of the process with that number, or NULL if it has none. Any thread may call these. */
-const struct ht_stops *ht_stops_of(const struct ht_host *host, uint32_t process);
+/* Those of a thread of the process with that number, or NULL if it has none. Any thread may call
+ * these. */
+const struct ht_stops *ht_stops_of(const struct ht_host *host, uint32_t process, int32_t tid);
 
 /*
  * The ticks for which tracing was stopped between a moment at which it was on, and `until`. A stop

@@ -12,9 +12,10 @@ char *ht_switch_log_path(char path[PATH_MAX], const char *folder)
     return ht_path(path, "%s/" HT_SWITCH_LOG_FILE, folder);
 }
 
-void ht_switch_log_add(const char *path, struct ht_session_page *page, uint32_t process, bool on)
+void ht_switch_log_add(const char *path, struct ht_session_page *page, uint32_t process,
+                       int32_t tid, bool on)
 {
-    struct ht_switch_entry entry = {ht_clock_ticks(page->uses_counter), process, on};
+    struct ht_switch_entry entry = {ht_clock_ticks(page->uses_counter), process, on, (uint32_t)tid};
 
     /* Once the run is over, its folder may be gone, or be another run's. */
     if (page->finished || page->switch_entries > HT_MOST_SWITCHES)

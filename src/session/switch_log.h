@@ -17,10 +17,12 @@
 struct ht_switch_entry {
     uint64_t ticks;   /* 0 in a slot that could not be written */
     uint32_t process; /* its number on the host, or 0 for the whole job */
-    uint32_t on;
+    uint32_t on : 1;
+    uint32_t tid : 31; /* 0 for all of the process */
 };
 
 char *ht_switch_log_path(char path[PATH_MAX], const char *folder);
-void ht_switch_log_add(const char *path, struct ht_session_page *page, uint32_t process, bool on);
+void ht_switch_log_add(const char *path, struct ht_session_page *page, uint32_t process,
+                       int32_t tid, bool on);
 
 #endif

@@ -42,12 +42,14 @@ void roctxMarkA(const char *name)
 
 int roctxProfilerPause(uint64_t thread)
 {
-    return thread != 0;
+    (void)thread;
+    return 0;
 }
 
 int roctxProfilerResume(uint64_t thread)
 {
-    return thread != 0;
+    (void)thread;
+    return 0;
 }
 
 int rocDecGetVideoFrame(void *decoder, int picture, void *planes[3], uint32_t pitches[3],

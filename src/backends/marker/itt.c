@@ -72,8 +72,38 @@ static void begin_task(const struct domain *domain, struct id task, struct id pa
                        const struct string *name)
 {
     (void)task, (void)parent;
-    ht_marker_push(__builtin_return_address(0), name ? name->text : NULL,
+    ht_marker_push((uintptr_t)domain, __builtin_return_address(0), name ? name->text : NULL,
                    domain ? domain->name : NULL);
+}
+
+/* Such a task has a function's address for a name. It too is ended by __itt_task_end. */
+static void begin_function_task(const struct domain *domain)
+{
+    ht_marker_push((uintptr_t)domain, __builtin_return_address(0), "function",
+                   domain ? domain->name : NULL);
+}
+
+static void end_task(const struct domain *domain)
+{
+    ht_marker_pop((uintptr_t)domain);
+}
+
+static uint64_t overlapped_id(const struct domain *domain, const struct id *task)
+{
+    return ht_hash((uintptr_t)domain, task, sizeof *task) | HT_MARKER_ITT_TASK;
+}
+
+static void begin_overlapped(const struct domain *domain, struct id task, struct id parent,
+                             const struct string *name)
+{
+    (void)parent;
+    ht_marker_start(overlapped_id(domain, &task), name ? name->text : NULL,
+                    domain ? domain->name : NULL);
+}
+
+static void end_overlapped(const struct domain *domain, struct id task)
+{
+    ht_marker_end(overlapped_id(domain, &task));
 }
 
 static void mark(const struct domain *domain, struct id id, const struct string *name)
@@ -145,7 +175,10 @@ void ht_tool___itt_api_init(void *global)
         {"__itt_domain_create", create_domain},
         {"__itt_string_handle_create", create_string},
         {"__itt_task_begin", begin_task},
-        {"__itt_task_end", ht_marker_pop},
+        {"__itt_task_begin_fn", begin_function_task},
+        {"__itt_task_end", end_task},
+        {"__itt_task_begin_overlapped", begin_overlapped},
+        {"__itt_task_end_overlapped", end_overlapped},
         {"__itt_marker", mark},
         {"__itt_event_create", create_event},
         {"__itt_event_start", start_event},

@@ -86,7 +86,8 @@ static uintptr_t mark(const void *caller, const char *name, uintptr_t domain)
 
 static uintptr_t push(const void *caller, const char *name, uintptr_t domain)
 {
-    return (uintptr_t)ht_marker_push(caller, name, (const char *)domain);
+    return (uintptr_t)ht_marker_push(ht_nvtx_stack((const char *)domain), caller, name,
+                                     (const char *)domain);
 }
 
 static uintptr_t start(const void *caller, const char *name, uintptr_t domain)
@@ -142,7 +143,17 @@ NAMER(context, uintptr_t)
 NAMER(stream, uintptr_t)
 NAMER(event, uintptr_t)
 
-static void end_in_domain(const char *domain, uint64_t id)
+static int pop(void)
+{
+    return ht_marker_pop(HT_STACK_NVTX);
+}
+
+int ht_nvtx_pop(const char *domain)
+{
+    return ht_marker_pop(ht_nvtx_stack(domain));
+}
+
+void ht_nvtx_end(const char *domain, uint64_t id)
 {
     (void)domain;
     ht_marker_end(id);
@@ -199,9 +210,8 @@ int ht_tool_InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id))
     if (!callbacks || callbacks->size < sizeof *callbacks)
         return 0;
     FILL(MODULE_CORE, mark_ex, mark_ascii, mark_wide, start_ex, start_ascii, start_wide,
-         ht_marker_end, push_ex, push_ascii, push_wide, ht_marker_pop, NAMERS(category),
-         NAMERS(thread));
-    FILL(MODULE_DOMAINS, mark_domain, start_domain, end_in_domain, push_domain, ht_marker_pop, NULL,
+         ht_marker_end, push_ex, push_ascii, push_wide, pop, NAMERS(category), NAMERS(thread));
+    FILL(MODULE_DOMAINS, mark_domain, start_domain, ht_nvtx_end, push_domain, ht_nvtx_pop, NULL,
          NULL, NULL, NULL, register_string, register_wide, keep, keep_wide);
     FILL(MODULE_CUDA, NAMERS(device), NAMERS(context), NAMERS(stream), NAMERS(event));
     FILL(MODULE_CUDART, NAMERS(device), NAMERS(stream), NAMERS(event));

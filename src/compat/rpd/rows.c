@@ -143,7 +143,7 @@ void ht_rpd_rows_add(struct ht_rpd_rows *rows, const struct ht_step *step)
 
     for (size_t i = step->abandoned_count; i-- > 0;)
         end_call(rows, step->thread, &step->abandoned[i], NULL, step->time_ns);
-    if (class->kind == HT_EVENT_EXIT && step->call)
+    if (class->kind == HT_EVENT_EXIT && step->call && !ht_record_continues(step->record))
         end_call(rows, step->thread, step->call, step, step->time_ns);
     else if (class->kind == HT_EVENT_DEVICE)
         ht_rpd_work_add(rows, step);

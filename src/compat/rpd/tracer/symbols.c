@@ -3,7 +3,6 @@
 #include "capture/leaving.h"
 #include "capture/modules.h"
 #include "capture/process.h"
-#include "capture/range.h"
 #include "capture/route.h"
 #include "capture/thread.h"
 #include "compat/rpd/tracer/link.h"
@@ -58,20 +57,18 @@ HT_EXPORT void rpdflush(void)
 
 HT_EXPORT void rpd_rangePush(const char *domain, const char *name, const char *args)
 {
-    if (ht_rpd_gives_way()) {
+    if (ht_rpd_gives_way())
         EXPORTED(hetrace_range_push)(name);
-    } else if (ht_process.session.page) {
-        ht_marker_call_entry(__builtin_return_address(0), name, domain, args);
-        ht_range_push(name);
-    }
+    else if (ht_process.session.page)
+        ht_marker_push_call(__builtin_return_address(0), name, domain, args);
 }
 
 HT_EXPORT void rpd_rangePop(void)
 {
     if (ht_rpd_gives_way())
         EXPORTED(hetrace_range_pop)();
-    else if (ht_process.session.page && ht_range_pop() >= 0)
-        ht_marker_call_exit();
+    else if (ht_process.session.page)
+        ht_marker_pop(HT_STACK_RPD);
 }
 
 HT_EXPORT void rpd_mark(const char *domain, const char *name, const char *args)
