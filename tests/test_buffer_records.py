@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import BIN, LLVM_OPENMP, ROOT, hetrace, record, run
-from test_buffer import listed
+from test_buffer import TOOL, listed, records_in
 
 WORK = BIN / "hsa_work_6"
 TIMING = {"HETRACE_HSA_TIMING": 1}
@@ -150,6 +150,22 @@ def test_cudas_migrations_have_their_address_and_its_faults_are_counted_only_for
         ("cuda", 1, 0x5000, 1)
     ]
     assert record(CUDA, "owners", env=CUPTI).events("page_fault") == []
+
+
+@pytest.mark.parametrize("env", [{}, {"HETRACE_HIP_ACTIVITY": "off"}])
+def test_hips_allocations_and_a_copy_into_another_devices_memory_have_their_agents(env):
+    command = (BIN / "hip_program", "owners")
+    printed = hetrace("record", "--tools", TOOL, "--", *command, env=env).stdout
+    records = records_in(printed)
+    allocations = columns(records, "MEMORY_ALLOCATION", "bytes", "agent", "hardware")
+    assert [(size, agent, hardware.split(" at ")[0]) for size, agent, hardware in allocations] == [
+        (100, 0, "Stand-in MI 0"),
+        (200, 1, "Stand-in MI 1"),
+        (300, HOST, ""),
+        (400, MANAGED, ""),
+    ]
+    assert columns(records, "MEMORY_COPY", "device", "source", "destination") == [(0, 0, 1)]
+    assert re.sub(r'{"kind".*\n', "", printed) == run(*command).stdout
 
 
 def test_a_runtime_has_the_version_of_the_file_behind_its_link():

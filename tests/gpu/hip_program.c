@@ -152,6 +152,23 @@ static void legacy(void)
     OK(hipDeviceSynchronize());
 }
 
+/* The first device's stream copies to the second's memory. */
+static void owners(void)
+{
+    void *first, *second, *host, *managed;
+
+    OK(hipSetDevice(1));
+    hipStream_t stream = new_stream();
+    OK(hipSetDevice(0));
+    OK(hipMalloc(&first, 100));
+    OK(hipMallocAsync(&second, 200, stream));
+    OK(hipHostMalloc(&host, 300, 0));
+    OK(hipMallocManaged(&managed, 400, 0));
+    OK(hipMemcpyAsync((char *)second + 150, first, 50, hipMemcpyDeviceToDevice, NULL));
+    OK(hipDeviceSynchronize());
+    print_errors();
+}
+
 static void other_device(void)
 {
     int device;
@@ -349,7 +366,7 @@ static void profiled(void)
 }
 
 MAIN(SCENARIO(work), SCENARIO(unfetched_error), SCENARIO(graph), SCENARIO(graph_then_work),
-     SCENARIO(streams), SCENARIO(legacy), SCENARIO(other_device), SCENARIO(peer), SCENARIO(threads),
-     SCENARIO(waits_on_event), SCENARIO(endless), SCENARIO(newer_calls), SCENARIO(rare_calls),
-     SCENARIO(addresses), SCENARIO(own_profiler), SCENARIO(unseen_profiler), SCENARIO(loads_tracer),
-     SCENARIO(late), SCENARIO(profiled))
+     SCENARIO(streams), SCENARIO(legacy), SCENARIO(other_device), SCENARIO(owners), SCENARIO(peer),
+     SCENARIO(threads), SCENARIO(waits_on_event), SCENARIO(endless), SCENARIO(newer_calls),
+     SCENARIO(rare_calls), SCENARIO(addresses), SCENARIO(own_profiler), SCENARIO(unseen_profiler),
+     SCENARIO(loads_tracer), SCENARIO(late), SCENARIO(profiled))

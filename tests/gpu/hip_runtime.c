@@ -135,6 +135,14 @@ SUCCEEDS(hipRuntimeGetVersion, (int *number), *number = version())
 SUCCEEDS(hipGetDeviceCount, (int *count), *count = DEVICES)
 SUCCEEDS(hipGetDevice, (int *device), *device = current_device)
 SUCCEEDS(hipSetDevice, (int device), current_device = device)
+
+/* Nothing touches this memory, so each size has an address of its own. */
+#define MEMORY(size) ((void *)((uintptr_t)(size) << 32))
+SUCCEEDS(hipMalloc, (void **address, size_t size), *address = MEMORY(size))
+SUCCEEDS(hipMallocAsync, (void **address, size_t size, hipStream_t stream), *address = MEMORY(size))
+SUCCEEDS(hipHostMalloc, (void **address, size_t size, unsigned flags), *address = MEMORY(size))
+SUCCEEDS(hipMallocManaged, (void **address, size_t size, unsigned flags), *address = MEMORY(size))
+
 SUCCEEDS(hipDeviceGetName, (char *name, int size, int device),
          snprintf(name, (size_t)size, "Stand-in MI %d", device))
 SUCCEEDS(hipDeviceGetPCIBusId, (char *address, int size, int device),

@@ -40,6 +40,10 @@ void ht_hip_transfer(const struct ht_hip_launch *launch, bool ok, const char *na
 void ht_hip_peer_copy(const struct ht_hip_launch *launch, bool ok, uint64_t bytes, int from,
                       int to);
 
+/* Each tells tools where a new allocation lies. A `stream` of 0 stands for the current device. */
+void ht_hip_allocated(uintptr_t stream);
+void ht_hip_allocated_at(hipMemLocationType type, int id);
+
 /* The program has waited for work, so it is a good time to ask about event pairs. */
 void ht_hip_collect(bool thoroughly);
 void ht_hip_device_reset(void);

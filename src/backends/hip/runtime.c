@@ -3,8 +3,10 @@
 
 #include "capture/device_identity.h"
 #include "capture/table.h"
+#include "capture/tap.h"
 #include "session/sys.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -58,7 +60,7 @@ bool ht_hip_error_is_unfetched(void)
     return bracket == INSIDE_WITH_ERROR;
 }
 
-void ht_hip_survey(void)
+static void survey(void)
 {
     int count = 0;
 
@@ -79,6 +81,13 @@ void ht_hip_survey(void)
             hip.hipDeviceGetUuid(&device->uuid, number);
     }
     ht_hip_runtime.device_count = (uint32_t)count;
+}
+
+void ht_hip_survey(void)
+{
+    static pthread_once_t surveyed = PTHREAD_ONCE_INIT;
+
+    pthread_once(&surveyed, survey);
 }
 
 /* hipGetStreamDeviceId would take hipStreamLegacy for an address (hip_intercept.cpp). */
@@ -162,19 +171,59 @@ static void describe(uint32_t number)
     ht_device_describe(&identity);
 }
 
-void ht_hip_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
-                   const struct ht_launch *launch, const struct ht_device_times *times)
+static void describe_once(uint32_t number)
 {
     static struct ht_lock describing;
-    struct device *device = &devices[place->device];
+    struct device *device = &devices[number];
 
     if (!device->described && ht_lock(&describing)) {
         if (!device->described)
-            describe(place->device);
+            describe(number);
         device->described = true;
         ht_unlock(&describing);
     }
+}
+
+void ht_hip_report(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
+                   const struct ht_launch *launch, const struct ht_device_times *times)
+{
+    describe_once(place->device);
     HT_GPU_EMIT(hip, work, place, launch, times);
+}
+
+/* Whether a tool wants to know where allocations lie. If so, the devices are surveyed. */
+static bool agents_wanted(void)
+{
+    if (!ht_taps_want_detail(HT_DETAIL_AGENTS))
+        return false;
+
+    int state = ht_hip_enter();
+    ht_hip_survey();
+    ht_hip_leave(state);
+    return true;
+}
+
+static void tell_device(int device)
+{
+    bool known = (uint32_t)device < ht_hip_runtime.device_count;
+
+    if (known)
+        describe_once((uint32_t)device);
+    ht_taps_allocated(known ? device : HT_AGENT_UNKNOWN);
+}
+
+void ht_hip_allocated(uintptr_t stream)
+{
+    if (agents_wanted())
+        tell_device(ht_hip_stream_device(stream));
+}
+
+void ht_hip_allocated_at(hipMemLocationType type, int id)
+{
+    if (type >= hipMemLocationTypeHost && type <= hipMemLocationTypeHostNumaCurrent)
+        ht_taps_allocated(HT_AGENT_HOST);
+    else if (agents_wanted())
+        tell_device(type == hipMemLocationTypeDevice ? id : -1);
 }
 
 /* A child cannot use the devices that its parent started, so there is nothing more to time. */

@@ -12,7 +12,7 @@ extern struct ht_hip_runtime {
     uint32_t device_count;
 } ht_hip_runtime;
 
-/* Starts the runtime, and asks it about itself. Call it once, between the next two. */
+/* Starts the runtime, and asks it about itself. Call it between the next two. It acts once. */
 void ht_hip_survey(void);
 
 /*
