@@ -29,15 +29,29 @@ extern char ht_unmodelled_stubs[];
     for (struct function *function = ht_unmodelled_functions;             /* NOLINT */             \
          function < ht_unmodelled_functions + function_count; function++) /* NOLINT */
 
-/* The units, one bit each, with a pattern of that kind for the name. */
-static uint64_t units_matching(const char *name, bool left_out)
+/* The units, one bit each, whose functions are named so. Every import of every module is asked. */
+static uint64_t units_naming(const char *name)
+{
+    unsigned start = ht_name_pattern_starts[(uint8_t)name[0]];
+    uint64_t units = 0;
+
+    if (!start)
+        return 0;
+    for (const struct ht_name_pattern *p = &ht_name_patterns[start - 1]; p->text[0] == name[0];
+         p++) {
+        if (p->text[1] == name[1] && ht_pattern_matches(p->text, p->length, name))
+            units |= p->units;
+    }
+    return units;
+}
+
+static uint64_t units_leaving_out(const char *name)
 {
     uint64_t units = 0;
 
-    for (const struct ht_name_pattern *pattern = ht_name_patterns; pattern->length; pattern++) {
-        if (pattern->left_out == left_out && (left_out || pattern->text[0] == name[0]) &&
-            ht_pattern_matches(pattern->text, pattern->length, name))
-            units |= UINT64_C(1) << pattern->unit;
+    for (const struct ht_name_pattern *p = ht_left_out_patterns; p->length; p++) {
+        if (ht_pattern_matches(p->text, p->length, name))
+            units |= p->units;
     }
     return units;
 }
@@ -45,7 +59,7 @@ static uint64_t units_matching(const char *name, bool left_out)
 bool ht_unmodelled_may_be(const char *name)
 {
     /* Most imports are C++'s members and templates, which no API has. */
-    return !(name[0] == '_' && name[1] == 'Z' && name[2] > '9') && units_matching(name, false);
+    return !(name[0] == '_' && name[1] == 'Z' && name[2] > '9') && units_naming(name);
 }
 
 static bool is_runtime(const struct link_map *module, unsigned unit)
@@ -64,7 +78,7 @@ static bool defines_function(const struct link_map *module, const char *name)
 
 uint64_t ht_unmodelled_apis(const char *name, const struct link_map *user)
 {
-    uint64_t units = units_matching(name, false) & ~units_matching(name, true), apis = 0;
+    uint64_t units = units_naming(name) & ~units_leaving_out(name), apis = 0;
 
     if (!units || ht_module_is_ours(user))
         return 0;
@@ -159,7 +173,7 @@ void ht_unmodelled_called(const char *name, uint64_t apis)
 {
     const struct ht_config *config = &ht_process.config;
 
-    if (!ht_process_traces(apis) || units_matching(name, true))
+    if (!ht_process_traces(apis) || units_leaving_out(name) & units_naming(name))
         return;
     ht_filters_note_call(&ht_process.session.page->matches, config, name);
     if (ht_filters_select(config->only, config->skip, name))

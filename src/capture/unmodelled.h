@@ -13,13 +13,21 @@
 #ifndef __ASSEMBLER__
 #include "capture/elf.h"
 
-/* Generated: the shell patterns for each unit's function names, ended by an empty one. */
-extern const struct ht_name_pattern {
-    uint8_t unit;
-    bool left_out; /* on purpose, so that no warning is due */
+/* Generated: shell patterns for the names of functions. Each list ends with an empty one. */
+struct ht_name_pattern {
+    uint64_t units;
     uint8_t length;
-    char text[45];
-} ht_name_patterns[];
+    char text[47];
+};
+
+/* Sorted, and each begins with two plain characters. */
+extern const struct ht_name_pattern ht_name_patterns[];
+
+/* For each character, one more than the place of the first of those that begins with it, or 0. */
+extern const uint8_t ht_name_pattern_starts[256];
+
+/* What is untraced on purpose, so that no warning is due. */
+extern const struct ht_name_pattern ht_left_out_patterns[];
 
 /* Whether the name is formed like a traced API's. Cheap, and safe at any time. */
 bool ht_unmodelled_may_be(const char *name);

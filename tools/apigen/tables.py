@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 
 from .model import ApiError, expand_braces
@@ -12,7 +13,7 @@ from .render import c_list, c_string, render
 from .tsdl import metadata
 
 # The room for a pattern in struct ht_name_pattern.
-PATTERN_SIZE = 45
+PATTERN_SIZE = 47
 
 
 @dataclass(frozen=True)
@@ -81,18 +82,28 @@ def symbol_slots(symbols: list[Symbol]) -> list[int]:
     return slots
 
 
-def name_patterns(units: list[Unit]) -> list[str]:
+def name_patterns(units: list[Unit]) -> dict[str, list[str]]:
     """How each runtime names its functions, so that one which the model lacks is noticed."""
-    rows = []
+    members: dict[str, int] = {}
     for index, unit in enumerate(units):
         names = unit.setting("names", setting(unit.sections, "extract", "functions")).split()
         names += [f"!{word}" for word in unit.setting("left_out").split()]
         for pattern in (p for word in names if unit.setting("title") for p in expand_braces(word)):
-            left_out, text = pattern[0] == "!", pattern.lstrip("!")
-            if len(text) >= PATTERN_SIZE or not (left_out or text[0].isidentifier()):
-                raise ApiError(f"{unit.name}: {text} is too long, or does not begin with a letter")
-            rows.append(f"{{{index}, {str(left_out).lower()}, {len(text)}, {c_string(text)}}},")
-    return rows
+            if len(pattern) >= PATTERN_SIZE or not re.match(r"!|\w\w", pattern):
+                raise ApiError(f"{unit.name}: {pattern} is too long, or begins with a wildcard")
+            members[pattern] = members.get(pattern, 0) | 1 << index
+
+    def rows(patterns: list[str]) -> list[str]:
+        texts = {pattern: pattern.lstrip("!") for pattern in patterns}
+        return [f"{{{members[p]:#x}, {len(t)}, {c_string(t)}}}," for p, t in texts.items()]
+
+    wanted = sorted(pattern for pattern in members if pattern[0] != "!")
+    starts = {pattern[0]: place for place, pattern in reversed(list(enumerate(wanted, 1)))}
+    return {
+        "patterns": rows(wanted),
+        "starts": [f"['{letter}'] = {place}," for letter, place in sorted(starts.items())],
+        "left_out": rows([pattern for pattern in members if pattern[0] == "!"]),
+    }
 
 
 def newer_symbol(unit: Unit) -> str:
@@ -116,7 +127,7 @@ def symbol_table(symbols: list[Symbol], units: list[Unit], apis: list[str]) -> s
         names=[f'"{symbol.name}\\0"' for symbol in symbols],
         symbols=rows,
         slots=c_list(map(str, symbol_slots(symbols)), "0"),
-        patterns=name_patterns(units),
+        **name_patterns(units),
         newer=c_list(map(newer_symbol, units)),
         tool_prototypes=[f"void {tool}(void);" for tool in tools],
         tools=c_list((f"(void *){tool}" for tool in tools), "NULL"),
