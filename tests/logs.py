@@ -1,4 +1,4 @@
-"""A host's logs of processes, switches and devices, written as docs/trace-format.md lays them out."""
+"""A host's logs of processes, switches and devices, as docs/trace-format.md lays them out."""
 
 import struct
 
@@ -14,7 +14,9 @@ def process_entry(ticks, change, pid, other, value, name=""):
 
 def device_entry(process, api, number, unmasked=None, uuid="", address="", part="", name="GPU"):
     numbers = (process, number, number if unmasked is None else unmasked)
-    return struct.pack("<III16s40s20s16s88s", *numbers, *map(str.encode, (api, uuid, address, part, name)))
+    return struct.pack(
+        "<III16s40s20s16s88s", *numbers, *map(str.encode, (api, uuid, address, part, name))
+    )
 
 
 def log_files(processes=(), switches=(), devices=()):

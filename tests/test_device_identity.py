@@ -46,7 +46,9 @@ def test_ranks_that_each_see_one_gpu_have_the_numbers_of_their_masks():
         (3, "uuid-0", 1),
         (5, "uuid-2", 3),
     ]
-    assert "== device 5 (GPU, 0001:3b:00.0) on " in hetrace("tally", "trace", "--by", "device").stdout
+    assert (
+        "== device 5 (GPU, 0001:3b:00.0) on " in hetrace("tally", "trace", "--by", "device").stdout
+    )
 
 
 def test_where_no_mask_tells_them_apart_they_are_numbered_in_the_order_of_the_bus():
@@ -99,7 +101,9 @@ def test_counters_are_put_on_the_device_with_their_address():
     text = "process 100\ncuda:kernel name=k begin_ns=1 end_ns=9 device=0\nsampler 101\n"
     for index in range(2):
         text += f'hetrace:counter source="nvml:{index}" name=busy_percent value={40 + index}\n'
-    devices = [device_entry(0, f"nvml:{index}", index, address=ADDRESSES[index]) for index in (0, 1)]
+    devices = [
+        device_entry(0, f"nvml:{index}", index, address=ADDRESSES[index]) for index in (0, 1)
+    ]
     add_logs(make_trace(text), devices=[*devices, device_entry(1, "cuda", 0, address=ADDRESSES[1])])
     hetrace("export", "trace", "-o", "out.rpd")
     query = "SELECT deviceId, value FROM rocpd_monitor"

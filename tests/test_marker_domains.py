@@ -37,7 +37,9 @@ def test_work_is_put_down_to_the_users_range_and_not_to_a_librarys():
 
 def test_nvtx_payload_calls_push_pop_and_mark_under_their_message_or_their_schemas_name():
     trace = record_unnoticed(DOMAINS, "payloads")
-    assert trace.calls() == dict.fromkeys(["user", "ncclCommInitRank", "titled", "mark", "level"], 1)
+    assert trace.calls() == dict.fromkeys(
+        ["user", "ncclCommInitRank", "titled", "mark", "level"], 1
+    )
 
 
 def test_the_real_nccls_ranges_nest_in_the_users():

@@ -11,7 +11,8 @@ struct memory {
     unsigned long long total, free, used;
 };
 
-/* Its `used` leaves out what the driver reserves, as nvidia-smi's does. Drivers before 510 lack it. */
+/* Its `used` leaves out what the driver reserves, as nvidia-smi's does. Drivers before 510 lack it.
+ */
 struct memory_v2 {
     unsigned version;
     unsigned long long total, reserved, free, used;

@@ -81,14 +81,14 @@ struct step {
 static uint64_t register_schema(nvtxDomainHandle_t domain, const char *name,
                                 const nvtxPayloadSchemaEntry_t *entries, size_t count)
 {
-    nvtxPayloadSchemaAttr_t schema = {
-        .fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
-                     NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
-                     NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
-        .name = name,
-        .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
-        .entries = entries,
-        .numEntries = count};
+    nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME |
+                                                   NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+                                                   NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
+                                                   NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+                                      .name = name,
+                                      .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+                                      .entries = entries,
+                                      .numEntries = count};
 
     return nvtxPayloadSchemaRegister(domain, &schema);
 }
