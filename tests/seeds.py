@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from harness import BUILD, ROOT, hetrace
-from logs import EXECUTED, FORKED, LAUNCHED, REAPED, SIGNALLED, STOPPED, log_files
+from logs import EXECUTED, FORKED, LAUNCHED, REAPED, SIGNALLED, STOPPED, device_entry, log_files
 from made import make_trace
 
 CALLS_A_SEED = 30
@@ -54,6 +54,12 @@ PROCESSES = [
     (1004, REAPED, 90, 89, 139 << 8),
 ]
 SWITCHES = [(2, 0, False), (4, 1, True), (6, 1, False), (8, 0, True), (10, 2, False)]
+SWITCHES += [(12, 1, 2 * 100), (14, 1, 2 * 100 + 1)]
+DEVICES = [
+    device_entry(1, "opencl", 0, address="0000:3b:00.0", part="1"),
+    device_entry(2, "cuda", 0, uuid="a", address="0000:3b:00.0"),
+    device_entry(0, "nvml:0", 0, address="0000:3b:00.0"),
+]
 
 
 def pruned(metadata, names):
@@ -93,7 +99,7 @@ def made(text):
 
 def with_logs(files):
     hosts = sorted({Path(name).parent for name in files})
-    logs = log_files(PROCESSES, SWITCHES)
+    logs = log_files(PROCESSES, SWITCHES, DEVICES)
     return files | {f"{host}/{name}": data for host in hosts for name, data in logs.items()}
 
 
