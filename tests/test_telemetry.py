@@ -267,6 +267,14 @@ def test_sysman(folder, switch):
     }
 
 
+def test_sysman_gives_power_from_the_domains_that_count_and_no_memory_that_is_withheld():
+    program = until_sampled(1, "sysman:0/power_milliwatts", "sysman:0/busy_percent")
+    trace = record(*program, options=TELEMETRY, env=stand_in("sysman", SYSMAN_SPARSE="1"))
+    assert steady(trace, "sysman") == {
+        "sysman:0": {"power_milliwatts": 200000, "clock_mhz": 1300, "busy_percent": 45}
+    }
+
+
 def test_a_lost_sysman_device_warns_once():
     program = until_sampled(3, "sysman:0/clock_mhz")
     trace = record(*program, options=TELEMETRY, env=stand_in("sysman", SYSMAN_LOST="1"))

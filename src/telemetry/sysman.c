@@ -83,6 +83,15 @@ static void add_part(struct device *device, void *handle, enum ht_counter counte
     HT_PUSH(device->parts, (struct part){handle, counter, on_tile, 0, 0});
 }
 
+/* Intel's driver also lists a domain that has only limits. It lists the widest domains first. */
+static bool counts_energy(void *domain)
+{
+    struct zes_power_energy_counter_t unused;
+    uint32_t result = zes.energy(domain, &unused);
+
+    return result != ZE_RESULT_ERROR_UNSUPPORTED_FEATURE && result != ZE_RESULT_ERROR_NOT_AVAILABLE;
+}
+
 static void find_parts(struct device *device, void *handle)
 {
     void *found[MAX_HANDLES];
@@ -90,7 +99,7 @@ static void find_parts(struct device *device, void *handle)
     for (uint32_t i = 0, count = list(zes.powers, handle, found); i < count; i++) {
         struct zes_power_properties_t it = {.stype = ZES_STRUCTURE_TYPE_POWER_PROPERTIES};
 
-        if (gave(zes.power(found[i], &it), "about power"))
+        if (gave(zes.power(found[i], &it), "about power") && counts_energy(found[i]))
             add_part(device, found[i], HT_COUNTER_POWER, it.onSubdevice);
     }
     for (uint32_t i = 0, count = list(zes.frequencies, handle, found); i < count; i++) {
@@ -210,9 +219,10 @@ static bool read_part(struct part *part, double *value)
         return gave(zes.activity(part->handle, &use), "for use") &&
                rate(part, use.activeTime, use.timestamp, 100, value);
     case HT_COUNTER_MEMORY:
+        /* To a process without CAP_PERFMON, the i915 driver says that all is free. */
         known = gave(zes.memory_state(part->handle, &memory), "for memory");
         *value = (double)(memory.size - memory.free);
-        return known && memory.size >= memory.free;
+        return known && memory.size > memory.free;
     default:
         /* A negative frequency is one that is not known. */
         known = gave(zes.frequency_state(part->handle, &clock), "for a clock");

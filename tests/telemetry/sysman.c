@@ -101,6 +101,9 @@ ze_result_t zesPowerGetEnergyCounter(zes_pwr_handle_t power, zes_power_energy_co
     static uint64_t microseconds[4];
     uint64_t watts = NUMBER(power) < 3 ? 100 : 275;
 
+    /* compute-runtime, sysman_os_power_imp.cpp: limits alone are enough for a card's domain. */
+    if (getenv("SYSMAN_SPARSE") && NUMBER(power) == 3)
+        return ZE_RESULT_ERROR_NOT_AVAILABLE;
     it->timestamp = microseconds[NUMBER(power)] += STEP_MICROSECONDS;
     it->energy = 123456789 + it->timestamp * watts;
     return getenv("SYSMAN_LOST") ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
@@ -153,5 +156,10 @@ ze_result_t zesMemoryGetState(zes_mem_handle_t memory, zes_mem_state_t *it)
     REQUIRE(IS(it, MEM_STATE));
     it->size = UINT64_C(64) << 30;
     it->free = it->size - (NUMBER(memory) << 32);
+
+    /* Linux's i915_drm.h, unallocated_size: a process without CAP_PERFMON is told the whole size.
+     */
+    if (getenv("SYSMAN_SPARSE"))
+        it->free = it->size;
     return ZE_RESULT_SUCCESS;
 }
