@@ -84,9 +84,18 @@ def exports(library):
     return set(re.findall(r" [TW] (\w+)", run("nm", "-D", "--defined-only", library).stdout))
 
 
-def test_a_newer_level_zero_loader_has_every_function_of_the_model():
+def test_the_level_zero_model_is_the_newest_loaders_functions_and_the_drivers_own():
     functions = set(read_model(ROOT / "api/ze/ze.model").functions)
-    assert functions - exports(RUNTIMES / "lib/libze_loader.so.1") == set()
+    exported = exports(RUNTIMES / "lib/libze_loader.so.1")
+    public = {
+        name for name in exported if re.fullmatch(r"ze[rst]?[A-Z]\w+(?<!ProcAddrTable)", name)
+    }
+    assert {name for name in public - functions if not name.startswith("zeLoader")} == set()
+    own = {
+        name for name in functions - exported if not re.match(r"zex|zeIntel|\w+Graph\w*Exp", name)
+    }
+    assert own == names("""ze{CommandList,Graph}VisitExt zeDeviceGetPriorityLevels
+        zeKernelGetModuleHandleExt zeModuleGetDeviceHandleExt""")
 
 
 # A call of one of these, which no header declares, is named in a warning.
@@ -123,8 +132,11 @@ def test_each_timed_level_zero_append_gets_our_event_in_the_place_of_its_signal(
     }
     assert len(timed) > 15
     for call in timed:
-        place = [param.name for param in call.function.params].index("hSignalEvent")
+        params = [param.name for param in call.function.params]
+        place = params.index("hEvent" if "hEvent" in params else "hSignalEvent")
+        words = ", ".join(f"a{i}" for i in range(len(params)))
         assert call.notes["before"].endswith(f"&a{place})"), call.function.name
+        assert call.notes["call"].endswith(f"a{place}, $real({words}))"), call.function.name
 
 
 def test_doctor_and_the_manual_agree_on_what_is_proven():

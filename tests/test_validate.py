@@ -281,7 +281,7 @@ RIGHT_PROGRAMS = {
     "cuda_program": "work graph contexts addresses",
     "hip_program": "work streams graph newer_calls",
     "markers": "amd_libraries",
-    "ze_work": "images fences counters immediate resubmitted never_waiting recycled structs",
+    "ze_work": "images fences immediate resubmitted never_waiting recycled structs",
     "hsa_work_6": "kernels restart copies polls",
     "opencl_work": "images_and_maps observe reentry wait_for_destructor command_buffer",
 }

@@ -221,12 +221,12 @@ def test_a_kernel_that_never_ends_does_not_block_exit_and_is_mentioned():
     assert trace.calls("device") == {}
 
 
-def test_recycled_handles_take_their_new_meaning_and_a_tile_counts_as_its_device():
+def test_recycled_handles_take_their_new_meaning_and_a_tile_has_a_number_of_its_own():
     trace = record_unnoticed(WORK, "recycled")
     work = Counter((e["name"], e["fields"]["device"]) for e in trace.events(kind="device"))
-    assert work == {("k0", 0): 1, ("k1", 1): 2, ("k2", 1): 3}
+    assert work == {("k0", 0): 1, ("k1", 1): 2, ("k2", 2): 3}
     names = [e["fields"] for e in trace.events("device_name", options=["--all"])]
-    assert [(n["device"], n["name"][-1]) for n in names] == [(0, "0"), (1, "1"), (1, "2")]
+    assert [(n["device"], n["name"][-1]) for n in names] == [(0, "0"), (1, "1"), (2, "2")]
 
 
 def test_threads_share_our_events():
@@ -248,9 +248,9 @@ def test_extension_functions_are_traced_and_timed_and_missing_ones_stay_missing(
     ] * 3
 
 
-def test_other_launches_are_timed_but_graphs_and_editable_lists_are_left_alone():
-    trace = record_with_loss("special", lost=3, warning="graphs, and mutable")
-    assert [f["grid"] for f in trace.fields("add", "device")] == [[7, 1, 1], [0, 0, 0], [4, 3, 2]]
+def test_other_launches_are_timed_but_editable_lists_are_left_alone():
+    trace = record_with_loss("special", lost=2, warning="graphs, and mutable")
+    assert [f["grid"] for f in trace.fields("add", "device")] == [[7, 1, 1], [0, 0, 0]]
 
 
 def test_chained_structs_sysman_and_tools():
@@ -277,6 +277,10 @@ def test_chained_structs_sysman_and_tools():
         (["immediate", 3], failing("event_times"), 8, "cannot read a command's times"),
         (["immediate", 3], failing("device_properties"), 8, "does not describe its clock"),
         (["regular", 3], {"STAND_IN_NO_TIMES": 1}, 7, " lost"),
+        (["immediate", 3], failing("event_status"), 8, "times (error 0x70000003)"),
+        (["immediate", 3], {"STAND_IN_SWAPPED": 1}, 8, "impossible times"),
+        (["immediate", 3], {"STAND_IN_REFUSE": 1}, 8, "events (error 0x7800000b)"),
+        (["regular", 3], {"STAND_IN_REFUSE": 1}, 7, "refuses hetrace's events"),
     ],
 )
 def test_the_program_runs_on_when_something_of_ours_fails(command, env, lost, warning):
@@ -326,14 +330,6 @@ def test_runs_that_are_waited_for_by_fences():
     trace = record_unnoticed(WORK, "fences")
     assert trace.column("total_ns", "device") == {"add": 10 * KERNEL_NS}
     assert distinct_times(trace) == len(causes(trace)) == 10
-
-
-@pytest.mark.parametrize("pooled", [0, 1])
-def test_a_counter_based_event_serves_again_with_no_reset(pooled):
-    assert record_unnoticed(WORK, "counters", "plain", pooled).calls("device") == {"add": 11}
-    trace = record(WORK, "counters", "timestamps", pooled, output="borrowed")
-    assert (trace.calls("device"), trace.tally()["lost_events"]) == ({"add": 10}, 1)
-    assert distinct_times(trace) == 10
 
 
 def test_a_list_that_was_filled_before_the_start_is_timed_after_it():

@@ -1,15 +1,21 @@
 /*
  * A stand-in Level Zero driver. Each queue and immediate list has a thread for an engine. What the
- * specification forbids ends the process. The environment sets what goes wrong:
+ * specification forbids ends the process. Files that comments name are those of Intel's driver, in
+ * intel/compute-runtime 26.31 under level_zero/core/source. The environment sets what goes wrong:
  *
  *   STAND_IN_FAIL     a function that fails, by its name here
  *   STAND_IN_SPARE    how many calls of that function succeed first
  *   STAND_IN_WRAP_MS  how long after its first use the 32-bit kernel clock wraps
  *   STAND_IN_BITS     how many bits that clock has instead
  *   STAND_IN_NO_TIMES if set, timestamps are zero
+ *   STAND_IN_SWAPPED  if set, each command ends before it starts
+ *   STAND_IN_REFUSE   if set, no kernel or copy may signal a timestamp event
+ *   STAND_IN_BLOCK_MS how long a query of an unsignalled event takes
  */
 #ifndef TESTS_ZE_DRIVER_H
 #define TESTS_ZE_DRIVER_H
+
+#include "newer.h"
 
 #include <level_zero/ze_ddi.h>
 #include <level_zero/zes_ddi.h>
@@ -22,7 +28,7 @@
 #define TICKS_PER_SECOND 19200000
 #define COPY_GROUP 1
 
-enum kind { FREED, CONTEXT, QUEUE, LIST, POOL, EVENT, MODULE, KERNEL, MEMORY, IMAGE, FENCE };
+enum kind { FREED, CONTEXT, QUEUE, LIST, POOL, EVENT, MODULE, KERNEL, MEMORY, IMAGE, FENCE, GRAPH };
 
 enum action { LAUNCH, COPY, FILL, BARRIER, RESET, QUERY, FINISH };
 
@@ -52,8 +58,13 @@ struct object {
     uint32_t flags, count, ordinal;
     bool *taken; /* a pool's places */
     bool signalled, immediate, closed, stopping;
-    bool counts;                  /* a counter-based event, or a pool of them */
-    const struct command *latest; /* the one that such an event stands for */
+    bool counts;                     /* a counter-based event, or a pool of them */
+    bool converted, never_converted; /* any other event, as an in-order list may make it one */
+    const struct command *latest;    /* the one that such an event stands for */
+    bool in_order;
+    struct object *graph;   /* that a list is captured into, or an event was signalled in */
+    struct object *printer; /* the kernel whose output a wait for this event prints */
+    bool talks;             /* a kernel that calls printf */
     ze_kernel_timestamp_result_t times;
     struct commands recorded, queued;
     pthread_t engine;
@@ -91,11 +102,22 @@ void commands_add(struct commands *commands, const struct command *command);
 #define EVENTS ze_event_handle_t signal, uint32_t count, ze_event_handle_t *waits
 ze_result_t append_copy(ze_command_list_handle_t list, void *to, const void *from, size_t size,
                         EVENTS);
+ze_result_t append_barrier(ze_command_list_handle_t list, EVENTS);
 
 /* Each file fills its part of the loader's tables. */
-void fill_objects(ze_dditable_t *core, zes_dditable_t *sysman);
+void fill_objects(ze_dditable_t *core);
+void fill_devices(ze_dditable_t *core, zes_dditable_t *sysman);
+void fill_events(ze_dditable_t *core);
 void fill_images(ze_dditable_t *core);
 void fill_lists(ze_dditable_t *core);
+void *event_extension(const char *name);
 void *list_extension(const char *name);
+void *graph_extension(const char *name);
+
+/* False if the list cannot signal that event. */
+bool event_assign(struct object *event, const struct object *list);
+
+/* False if the list is not being captured, and so is to run the command. */
+bool graph_capture(struct object *list, const struct command *command);
 
 #endif

@@ -56,11 +56,16 @@ static void count_uses(const struct command *command, int change)
     command->list->uses += change;
 }
 
+static bool stands_for_latest(const struct object *event)
+{
+    return event->counts || event->converted;
+}
+
 void engine_submit(struct object *owner, const struct command *command)
 {
     count_uses(command, 1);
     commands_add(&owner->queued, command);
-    if (command->signal && command->signal->counts) {
+    if (command->signal && stands_for_latest(command->signal)) {
         command->signal->latest = owner->queued.last;
         command->signal->signalled = false;
     }
@@ -105,9 +110,12 @@ static void run(const struct command *command)
     uint64_t start = device_ticks(), end = start + command->ticks;
     pass_time(end);
     act(command);
-    if (command->signal && (!command->signal->counts || command->signal->latest == command)) {
+    if (command->signal &&
+        (!stands_for_latest(command->signal) || command->signal->latest == command)) {
         uint64_t mask = getenv("STAND_IN_NO_TIMES") ? 0 : (UINT64_C(1) << kernel_clock_bits()) - 1;
 
+        if (getenv("STAND_IN_SWAPPED"))
+            start = end + command->ticks;
         command->signal->times =
             (ze_kernel_timestamp_result_t){.global = {start & mask, end & mask}, .context = {1, 2}};
         command->signal->signalled = true;

@@ -37,8 +37,10 @@ static ze_result_t submit_lists(struct object *owner, uint32_t count,
                 "a list runs in its own context and queue group");
     }
     for (uint32_t i = 0; i < count; i++) {
-        for (const struct command *c = as(LIST, lists[i])->recorded.first; c; c = c->next)
-            engine_submit(owner, c);
+        for (const struct command *c = as(LIST, lists[i])->recorded.first; c; c = c->next) {
+            if (!graph_capture(owner, c))
+                engine_submit(owner, c);
+        }
     }
     return ZE_RESULT_SUCCESS;
 }
@@ -111,6 +113,7 @@ static ze_result_t list_create(ze_context_handle_t context, ze_device_handle_t d
     require(desc->stype == ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, "stype is set");
     *handle = create(LIST, as(CONTEXT, context));
     as(LIST, *handle)->ordinal = desc->commandQueueGroupOrdinal;
+    as(LIST, *handle)->in_order = desc->flags & LIST_IN_ORDER;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -123,6 +126,7 @@ static ze_result_t immediate_create(ze_context_handle_t context, ze_device_handl
 
     (void)device;
     list->immediate = true;
+    list->in_order = desc->flags & QUEUE_IN_ORDER;
     list->ordinal = desc->ordinal;
     engine_start(list);
     *handle = (ze_command_list_handle_t)list;
@@ -153,6 +157,9 @@ static ze_result_t list_destroy(ze_command_list_handle_t handle)
     ENTER;
     struct object *list = as(LIST, handle);
 
+    /* cmdlist/cmdlist.cpp, destroy, waits for any immediate list. The specification does not. */
+    if (list->immediate && list->in_order)
+        wait_until_idle(list, UINT64_MAX);
     clear(list);
     if (list->immediate)
         engine_stop(list);
@@ -184,6 +191,13 @@ static ze_result_t append(ze_command_list_handle_t handle, struct command comman
     command.list = list;
     command.signal = event_for(list, signal);
     command.wait = count ? event_for(list, waits[0]) : NULL;
+    if (graph_capture(list, &command))
+        return ZE_RESULT_SUCCESS;
+    if (signal && !event_assign(command.signal, list))
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    if (signal && command.ticks && getenv("STAND_IN_REFUSE") &&
+        command.signal->flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP)
+        return ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT;
     if (list->immediate)
         engine_submit(list, &command);
     else
@@ -195,10 +209,14 @@ static ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle
                                  const ze_group_count_t *groups, EVENTS)
 {
     ENTER;
-    const struct object *kernel = as(KERNEL, handle);
+    struct object *kernel = as(KERNEL, handle);
 
     if (!groups)
         return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
+
+    /* cmdlist/cmdlist_hw_xehp_and_later.inl, setKernelForPrintf */
+    if (signal && kernel->talks)
+        as(EVENT, signal)->printer = kernel;
     return append(list, (struct command){.to = kernel->data, .ticks = kernel->ticks}, signal, count,
                   waits);
 }
@@ -236,7 +254,7 @@ static ze_result_t append_fill(ze_command_list_handle_t list, void *to, const vo
     return append(list, fill, signal, count, waits);
 }
 
-static ze_result_t append_barrier(ze_command_list_handle_t list, EVENTS)
+ze_result_t append_barrier(ze_command_list_handle_t list, EVENTS)
 {
     ENTER;
     return append(list, (struct command){.action = BARRIER}, signal, count, waits);
@@ -261,6 +279,10 @@ static ze_result_t append_reset(ze_command_list_handle_t list, ze_event_handle_t
     struct command reset = {.action = RESET, .subject = event_for(as(LIST, list), event)};
 
     require(!as(EVENT, event)->counts, "a counter-based event is never reset");
+
+    /* cmdlist/cmdlist_hw.inl, appendEventReset */
+    as(EVENT, event)->converted = false;
+    as(EVENT, event)->never_converted = true;
     return append(list, reset, NULL, 0, NULL);
 }
 
@@ -304,18 +326,28 @@ static ze_result_t append_with_arguments(ze_command_list_handle_t list, ze_kerne
     return append_launch(list, kernel, &groups, signal, count, waits);
 }
 
-/* Stands for calls that matter only because hetrace must notice them. */
-static ze_result_t accept_list(ze_command_list_handle_t list)
+/* level_zero/include/level_zero/driver_experimental/zex_cmdlist.h: the event comes last. */
+static ze_result_t append_zex_copy(ze_command_list_handle_t list, void *to, const void *from,
+                                   size_t size, const void *next, uint32_t count,
+                                   ze_event_handle_t *waits, ze_event_handle_t signal)
 {
-    ENTER;
-    as(LIST, list);
-    return ZE_RESULT_SUCCESS;
+    require(!next, "arguments arrive");
+    return append_copy(list, to, from, size, signal, count, waits);
+}
+
+static ze_result_t append_zex_fill(ze_command_list_handle_t list, void *to, const void *pattern,
+                                   size_t pattern_size, size_t size, const void *next, EVENTS)
+{
+    require(!next, "arguments arrive");
+    return append_fill(list, to, pattern, pattern_size, size, signal, count, waits);
 }
 
 void *list_extension(const char *name)
 {
-    if (strstr(name, "GraphCaptureExt") || strstr(name, "GetNextCommandIdExp"))
-        return accept_list;
+    if (strcmp(name, "zexCommandListAppendMemoryCopyWithParameters") == 0)
+        return append_zex_copy;
+    if (strcmp(name, "zexCommandListAppendMemoryFillWithParameters") == 0)
+        return append_zex_fill;
     if (strcmp(name, "zeCommandListHostSynchronize") == 0)
         return list_wait;
     if (strcmp(name, "zeCommandListImmediateAppendCommandListsExp") == 0)

@@ -7,7 +7,9 @@ static zet_dditable_t zet;
 
 __attribute__((constructor)) static void fill(void)
 {
-    fill_objects(&ze, &zes);
+    fill_objects(&ze);
+    fill_devices(&ze, &zes);
+    fill_events(&ze);
     fill_lists(&ze);
     fill_images(&ze);
 }

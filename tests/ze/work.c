@@ -1,41 +1,11 @@
 /* Level Zero scenarios. Each prints how many kernels ran. */
-#include "counters.h"
 #include "late.h"
-#include "setup.h"
+#include "scenarios.h"
 
 #include <level_zero/zes_api.h>
 #include <level_zero/zet_api.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <unistd.h>
-
-static void *extension(const char *name)
-{
-    void *address = NULL;
-
-    zeDriverGetExtensionFunctionAddress(driver, name, &address);
-    return address;
-}
-
-static ze_event_pool_flags_t kind_argument(int index)
-{
-    return strcmp(arguments[index], "plain") == 0 ? PLAIN : TIMESTAMPS;
-}
-
-static void end(ze_command_list_handle_t list, ze_command_queue_handle_t queue)
-{
-    OK(zeCommandListDestroy(list));
-    if (queue)
-        OK(zeCommandQueueDestroy(queue));
-    tear_down();
-}
-
-static void execute(ze_command_queue_handle_t queue, ze_command_list_handle_t list, bool wait)
-{
-    OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, NULL));
-    if (wait)
-        OK(zeCommandQueueSynchronize(queue, FOREVER));
-}
 
 static void immediate(void)
 {
@@ -295,7 +265,7 @@ static void never_waiting(void)
         if (i % 100 == 3)
             spin_until(i);
     }
-    printf("%zu\n", ((size_t(*)(void))extension("zexCountEvents"))());
+    printf("%zu\n", ((size_t(*)(void))stand_in_function("count_events"))());
 }
 
 static void endless_kernel(void)
@@ -378,11 +348,13 @@ static void extensions(void)
     end(list, NULL);
 }
 
-/* Of six kernels, those of a capture, a mutable list and a cloneable one cannot be timed. */
+/* Of four kernels, those of a mutable list and a cloneable one cannot be timed. */
 static void special(void)
 {
-    typedef ze_result_t call_t(ze_command_list_handle_t, void *, void *);
-    const ze_command_list_desc_t cloneable = {ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, .flags = 16};
+    const struct counter_event_desc extra = {.stype = MUTABLE_LIST_DESC};
+    const ze_command_list_desc_t descs[] = {
+        {ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, .flags = LIST_CLONEABLE},
+        {ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, .pNext = &extra}};
     const ze_group_count_t groups = {7, 1, 1};
     ze_command_list_handle_t lists[2];
 
@@ -390,18 +362,12 @@ static void special(void)
 
     ze_command_list_handle_t list = make_immediate();
     ze_command_queue_handle_t queue = make_queue(0);
-    OK(((call_t *)extension("zeCommandListBeginGraphCaptureExt"))(list, NULL, NULL));
-    launch(list, add, NULL, NULL);
-    OK(((call_t *)extension("zeCommandListEndGraphCaptureExt"))(list, NULL, NULL));
     OK(zeCommandListAppendLaunchCooperativeKernel(list, add, &groups, NULL, 0, NULL));
     OK(zeCommandListAppendLaunchKernelIndirect(list, add, &groups, NULL, 0, NULL));
     finish(list, make_event(PLAIN));
 
-    OK(zeCommandListCreate(context, device, &cloneable, &lists[0]));
-    lists[1] = make_regular(0);
-    launch(lists[1], add, NULL, NULL);
-    OK(((call_t *)extension("zeCommandListGetNextCommandIdExp"))(lists[1], NULL, NULL));
     for (int i = 0; i < 2; i++) {
+        OK(zeCommandListCreate(context, device, &descs[i], &lists[i]));
         launch(lists[i], add, NULL, NULL);
         OK(zeCommandListClose(lists[i]));
         execute(queue, lists[i], true);
@@ -492,51 +458,6 @@ static void fences(void)
     end(list, queue);
 }
 
-static ze_event_handle_t make_counter_event(ze_event_pool_flags_t kind,
-                                            ze_event_pool_handle_t *pool)
-{
-    ze_result_t (*make)(void *, void *, const void *, void *) =
-        extension("zeEventCounterBasedCreate");
-    struct counter_event_desc desc = {COUNTER_POOL_DESC, .flags = COUNTER_IMMEDIATE};
-    ze_event_handle_t event;
-
-    if (pool) {
-        OK(zeEventPoolCreate(
-            context, &(ze_event_pool_desc_t){ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, &desc, kind, 1}, 0,
-            NULL, pool));
-        OK(zeEventCreate(*pool, &(ze_event_desc_t){.stype = ZE_STRUCTURE_TYPE_EVENT_DESC}, &event));
-        return event;
-    }
-    desc.stype = COUNTER_EVENT_DESC;
-    desc.flags |= COUNTER_HOST_VISIBLE | (kind == TIMESTAMPS ? COUNTER_TIMESTAMP : 0);
-    OK(make(context, device, &desc, &event));
-    return event;
-}
-
-/* The event is passed on from a launch that cannot have run, and then serves ten more. */
-static void counters(void)
-{
-    ze_event_pool_handle_t pool = NULL;
-
-    set_up();
-
-    ze_command_list_handle_t list = make_immediate();
-    ze_event_handle_t gate = make_event(PLAIN);
-    ze_event_handle_t done =
-        make_counter_event(kind_argument(2), number_argument(3) ? &pool : NULL);
-    launch(list, add, done, gate);
-    for (uint32_t i = 0; i < 10; i++) {
-        launch(list, add, done, NULL);
-        OK(zeEventHostSignal(gate));
-        OK(zeEventHostSynchronize(done, FOREVER));
-        CHECK(*sum == i + 2);
-    }
-    OK(zeEventDestroy(done));
-    if (pool)
-        OK(zeEventPoolDestroy(pool));
-    end(list, NULL);
-}
-
 static void late(void)
 {
     set_up();
@@ -560,9 +481,9 @@ static void late_list(void)
     end(list, queue);
 }
 
-MAIN(SCENARIO(images), SCENARIO(fences), SCENARIO(counters), SCENARIO(late), SCENARIO(late_list),
-     SCENARIO(immediate), SCENARIO(regular), SCENARIO(resubmitted), SCENARIO(listed_twice),
-     SCENARIO(reuse), SCENARIO(shared_in_flight), SCENARIO(own_timing), SCENARIO(long_kernel),
+MAIN(SCENARIO(images), SCENARIO(fences), SCENARIO(late), SCENARIO(late_list), SCENARIO(immediate),
+     SCENARIO(regular), SCENARIO(resubmitted), SCENARIO(listed_twice), SCENARIO(reuse),
+     SCENARIO(shared_in_flight), SCENARIO(own_timing), SCENARIO(long_kernel),
      SCENARIO(never_waiting), SCENARIO(endless_kernel), SCENARIO(recycled), SCENARIO(threads),
      SCENARIO(extensions), SCENARIO(special), SCENARIO(old_times), SCENARIO(structs),
      SCENARIO(overwritten))

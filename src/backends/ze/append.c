@@ -1,13 +1,42 @@
 /* Giving each appended command an event that will hold its times. */
 #include "backends/ze/state.h"
 
+/*
+ * Gives the command an event of ours, with a reset in the list before it where one is needed. In a
+ * regular list, the host cannot tell when a barrier has seen the event between runs. In an in-order
+ * immediate list, one appended reset keeps the driver from ever making the event counter-based
+ * (compute-runtime, cmdlist_hw.inl, appendEventReset), and so from blocking when we ask about it.
+ */
+static bool take_event(struct ht_ze_list *list, struct ht_ze_command *command)
+{
+    struct ht_ze_event *own = command->own = ht_ze_event_take(list->supply);
+
+    if (!own || (list->immediate && (own->never_counts || !list->in_order)))
+        return own;
+
+    ze_result_t result = ht_ze_real.zeCommandListAppendEventReset(list->handle, own->handle);
+    if (result) {
+        HT_ZE_WARN("cannot append to a command list (error 0x%x); some device work is not timed",
+                   result);
+        ht_ze_event_give(own);
+        return false;
+    }
+    own->never_counts = command->has_reset = true;
+    return true;
+}
+
 /* Fills in where the command's times will be. Returns false if they will be nowhere. */
 static bool choose_event(struct ht_ze_list *list, ze_event_handle_t theirs,
                          struct ht_ze_command *command)
 {
-    if (theirs && ht_ze_loan(theirs)) {
+    const struct ht_ze_loan *loan = theirs ? ht_ze_loan(theirs) : NULL;
+
+    if (loan) {
         command->event = theirs;
-        if (list->immediate)
+        command->borrows = true;
+        if (ht_ze_may_count(list, loan))
+            return take_event(list, command);
+        if (list->immediate && !loan->may_block)
             ht_ze_event_read(theirs, &command->stale);
         return true;
     }
@@ -16,26 +45,18 @@ static bool choose_event(struct ht_ze_list *list, ze_event_handle_t theirs,
                    "for; such commands are not timed");
         return false;
     }
-    command->own = ht_ze_event_take(list->supply);
-    if (!command->own)
+    if (!take_event(list, command))
         return false;
     command->event = command->own->handle;
     command->forwards = theirs;
-
-    /* The host cannot reset it between runs, as it cannot tell when a barrier has seen it. */
-    if (!list->immediate &&
-        ht_ze_real.zeCommandListAppendEventReset(list->handle, command->event)) {
-        HT_ZE_WARN("cannot append to a command list; some device work is not timed");
-        ht_ze_event_give(list->supply, command->own);
-        return false;
-    }
     return true;
 }
 
 static struct ht_ze_command *prepare(struct ht_ze_list *list, ze_event_handle_t theirs)
 {
-    /* Any list may join a capture, by waiting for an event of one that is in it. */
-    if (list->hands_off || (list->immediate && ht_ze.captures)) {
+    if (ht_ze_driver_blocks() || list->refuses)
+        return NULL;
+    if (list->hands_off || (list->immediate && ht_ze_capturing())) {
         HT_ZE_WARN("graphs, and mutable or cloneable command lists, are not timed");
         return NULL;
     }
@@ -79,9 +100,30 @@ static void forward(ze_command_list_handle_t list, ze_event_handle_t ours, ze_ev
 {
     if (!ht_ze_real.zeCommandListAppendBarrier(list, theirs, 1, &ours))
         return;
-    if (ht_ze_real.zeCommandListAppendWaitOnEvents(list, 1, &ours) ||
-        ht_ze_real.zeCommandListAppendSignalEvent(list, theirs))
-        HT_ZE_WARN("cannot pass a signal on to the program's event; try --no-device");
+
+    ze_result_t result = ht_ze_real.zeCommandListAppendWaitOnEvents(list, 1, &ours);
+    if (!result)
+        result = ht_ze_real.zeCommandListAppendSignalEvent(list, theirs);
+    if (result)
+        HT_ZE_WARN("cannot pass a signal on to the program's event (error 0x%x); try --no-device",
+                   result);
+}
+
+/* Adds the barrier that the command needs after it. Returns whether the command can be timed. */
+static bool follow(const struct ht_ze_append *append)
+{
+    const struct ht_ze_command *command = append->command;
+    ze_command_list_handle_t list = append->list->handle;
+    ze_result_t result = append->refusal;
+
+    if (!result && command->forwards)
+        forward(list, command->event, append->theirs);
+    if (!result && command->borrows && command->own)
+        result = ht_ze_real.zeCommandListAppendBarrier(list, command->own->handle, 0, NULL);
+    if (result)
+        HT_ZE_WARN("a command list refuses hetrace's events (error 0x%x); its work is not timed",
+                   result);
+    return !result;
 }
 
 static void keep(struct ht_ze_list *list, struct ht_ze_command *command)
@@ -104,6 +146,8 @@ static void accept(const struct ht_ze_append *append)
         HT_ZE_WARN("work on a command list that hetrace could not follow is not timed");
     if (list && command && command->own)
         command->index = list->own_count++;
+    if (command && command->forwards && command->work.is_kernel)
+        ht_ze_event_replace(append->theirs, command->own);
     if (list && !list->immediate) {
         keep(list, command);
     } else if (list && command) {
@@ -115,23 +159,30 @@ static void accept(const struct ht_ze_append *append)
     ht_ze_run_close(run);
 }
 
+static void drop_command(struct ht_ze_append *append)
+{
+    /* An event that the list is yet to reset stays out of use. */
+    if (!append->command->has_reset)
+        ht_ze_event_give(append->command->own);
+    ht_ze_free(&ht_ze.spare.commands, append->command);
+    append->command = NULL;
+}
+
 void ht_ze_append_end(struct ht_ze_append *append, bool ok, const struct ht_ze_work *work)
 {
-    struct ht_ze_command *command = append->command;
+    bool refused = ok && append->command && !follow(append);
 
-    if (command)
-        command->work = *work;
-    if (ok && command && command->forwards)
-        forward(append->list->handle, command->event, append->theirs);
+    if (append->command)
+        append->command->work = *work;
     if (!append->wanted || !ht_ze_enter())
         return;
-    if (ok) {
-        accept(append);
-    } else if (command) {
-        /* A regular list already holds a reset of the event. */
-        if (append->list->immediate)
-            ht_ze_event_give(append->list->supply, command->own);
-        ht_ze_free(&ht_ze.spare.commands, command);
+    if (append->command && (!ok || refused))
+        drop_command(append);
+    if (refused) {
+        append->list->refuses = true;
+        ht_ze_event_overwrite(append->list, append->theirs);
     }
+    if (ok)
+        accept(append);
     ht_ze_leave();
 }

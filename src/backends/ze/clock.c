@@ -1,75 +1,9 @@
-/* Devices: their numbers, and their counters as times on the trace's clock. */
+/* A device's counter as times on the trace's clock. */
 #include "backends/ze/state.h"
-
-#define MAX_HANDLES 64
+#include "capture/duration.h"
 
 /* Reading a device's counter is a system call, and 50 ms of drift is a few microseconds. */
 #define ANCHOR_LIFE (50 * HT_MILLISECOND)
-
-static bool contains(ze_device_handle_t root, ze_device_handle_t device)
-{
-    ze_device_handle_t parts[MAX_HANDLES];
-    uint32_t count = MAX_HANDLES;
-
-    if (root == device)
-        return true;
-    if (ht_ze_real.zeDeviceGetSubDevices(root, &count, parts))
-        return false;
-    for (uint32_t i = 0; i < HT_MIN(count, MAX_HANDLES); i++) {
-        if (contains(parts[i], device))
-            return true;
-    }
-    return false;
-}
-
-/* Devices count through all drivers. One that no driver lists comes after them. */
-static uint32_t number_of(ze_device_handle_t device)
-{
-    ze_driver_handle_t drivers[MAX_HANDLES];
-    uint32_t driver_count = MAX_HANDLES, number = 0;
-
-    if (ht_ze_real.zeDriverGet(&driver_count, drivers))
-        driver_count = 0;
-    for (uint32_t d = 0; d < HT_MIN(driver_count, MAX_HANDLES); d++) {
-        ze_device_handle_t roots[MAX_HANDLES];
-        uint32_t count = MAX_HANDLES;
-
-        if (ht_ze_real.zeDeviceGet(drivers[d], &count, roots))
-            continue;
-        for (uint32_t i = 0; i < HT_MIN(count, MAX_HANDLES); i++, number++) {
-            if (contains(roots[i], device))
-                return number;
-        }
-    }
-    return number + (uint32_t)ht_ze.devices.count;
-}
-
-struct ht_ze_device *ht_ze_device(ze_device_handle_t handle)
-{
-    struct ht_ze_device *device = (struct ht_ze_device *)ht_table_get(&ht_ze.devices, handle);
-
-    if (device)
-        return device;
-
-    /* With this type, timerResolution is in ticks a second, not in whole nanoseconds a tick. */
-    struct ze_device_properties_t facts = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2};
-    if (ht_ze_real.zeDeviceGetProperties(handle, &facts) || !facts.timerResolution ||
-        !facts.kernelTimestampValidBits) {
-        HT_ZE_WARN("a device does not describe its clock; its work is not timed");
-        return NULL;
-    }
-    device = ht_keep(sizeof *device);
-    if (!device)
-        return NULL;
-    device->handle = handle;
-    device->number = number_of(handle);
-    device->ticks_per_second = facts.timerResolution;
-    device->mask = UINT64_MAX >> (64 - HT_MIN(facts.kernelTimestampValidBits, 64));
-    ht_table_put(&ht_ze.devices, handle, (uintptr_t)device);
-    facts.name[sizeof facts.name - 1] = '\0';
-    ht_ze_emit_device_name(device->number, handle, facts.name);
-    return device;
-}
 
 /* The driver's host time is of another clock than the trace's, so ours is read beside it. */
 void ht_ze_anchor_refresh(struct ht_ze_device *device)
@@ -124,6 +58,11 @@ bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
                                                               times->end - times->begin)) {
         HT_ZE_WARN("some work was in flight for longer than the device's counter can measure, "
                    "and is not timed");
+        *times = (struct ht_device_times){0};
+    }
+    if (!ht_duration_is_possible(launch, times->end - times->begin)) {
+        HT_ZE_WARN("the driver gave impossible times (ticks %llu to %llu); such work is not timed",
+                   (unsigned long long)stamp.start, (unsigned long long)stamp.end);
         *times = (struct ht_device_times){0};
     }
     return ht_device_to_host(anchor.ns ? &anchored : &device->clock, launch, times);

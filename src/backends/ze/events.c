@@ -1,7 +1,7 @@
 /*
  * The program's own events. One with no timestamps is plain: a barrier can signal it just as well
  * as the command can. One with timestamps must stay on its command, so we borrow its times. Any
- * other, such as one from a vendor's extension, is left alone.
+ * other, such as one from another process, is left alone.
  */
 #include "backends/ze/state.h"
 
@@ -27,11 +27,11 @@ struct ht_ze_loan *ht_ze_loan(ze_event_handle_t handle)
     return value == PLAIN ? NULL : (struct ht_ze_loan *)value;
 }
 
-static bool has_new_times(ze_event_handle_t handle, struct ht_ze_stamp old)
+static bool has_new_times(ze_event_handle_t handle, const struct ht_ze_loan *loan)
 {
-    struct ht_ze_stamp stamp = {0};
+    struct ht_ze_stamp stamp, old = loan->before;
 
-    return ht_ze_event_read(handle, &stamp) == ZE_RESULT_SUCCESS &&
+    return !loan->may_block && ht_ze_event_read(handle, &stamp) == ZE_RESULT_SUCCESS &&
            (!(old.start || old.end) || (stamp.start != old.start && stamp.end != old.end));
 }
 
@@ -46,11 +46,25 @@ void ht_ze_loan_recall(ze_event_handle_t handle)
     if (unread) {
         HT_ZE_WARN("a timestamp event of the program's was reused before it could be read; "
                    "the commands that share it are not timed");
-        ht_ze_pending_lose(loan->reader);
+        ht_ze_pending_end_loan(loan->reader);
     }
-    if (unread || (loan->overwritten && !has_new_times(handle, loan->before)))
+    if (unread || (loan->overwritten && !has_new_times(handle, loan)))
         loan->contested = !loan->counts;
     loan->overwritten = false;
+}
+
+void ht_ze_loan_overwrite(const struct ht_ze_list *list, ze_event_handle_t handle)
+{
+    struct ht_ze_loan *loan = ht_ze_loan(handle);
+
+    if (!loan)
+        return;
+    ht_ze_loan_recall(handle);
+    loan->overwritten = true;
+    loan->before = (struct ht_ze_stamp){0};
+    if (!loan->may_block)
+        ht_ze_event_read(handle, &loan->before);
+    loan->may_block |= ht_ze_may_count(list, loan);
 }
 
 void ht_ze_event_overwrite(struct ht_ze_list *list, ze_event_handle_t handle)
@@ -64,11 +78,8 @@ void ht_ze_event_overwrite(struct ht_ze_list *list, ze_event_handle_t handle)
             *command = (struct ht_ze_command){.next = list->overwrites, .event = handle};
             list->overwrites = command;
         }
-    } else if (loan) {
-        ht_ze_loan_recall(handle);
-        loan->overwritten = true;
-        loan->before = (struct ht_ze_stamp){0};
-        ht_ze_event_read(handle, &loan->before);
+    } else {
+        ht_ze_loan_overwrite(list, handle);
     }
 }
 
@@ -85,23 +96,26 @@ static void set_kind(ze_event_handle_t handle, uintptr_t kind)
     struct ht_ze_loan *old = ht_ze_loan(handle);
 
     if (old && old->reader)
-        ht_ze_pending_lose(old->reader);
+        ht_ze_pending_end_loan(old->reader);
     ht_ze_free(&ht_ze.spare.loans, old);
+    ht_ze_event_replace(handle, NULL);
     if (kind > PLAIN) {
         struct ht_ze_loan *loan = ht_ze_new(&ht_ze.spare.loans, sizeof *loan);
 
         if (loan)
-            loan->counts = kind == BORROWABLE_COUNTER;
+            loan->may_block = loan->counts = kind == BORROWABLE_COUNTER;
         kind = (uintptr_t)loan;
     }
     ht_table_put(&ht_ze.events, handle, kind);
 }
 
-/* The driver has just walked this chain, and every link starts as the pool's own does. */
-static bool makes_counters(const struct ze_event_pool_desc_t *link)
+bool ht_ze_is_extended(const void *desc, ze_structure_type_t type)
 {
-    while (link && link->stype != ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC)
-        link = (const struct ze_event_pool_desc_t *)link->pNext;
+    const struct ze_base_desc_t *link = desc;
+
+    do
+        link = (const struct ze_base_desc_t *)link->pNext;
+    while (link && link->stype != type);
     return link;
 }
 
@@ -110,9 +124,10 @@ void ht_ze_pool_created(const struct ze_event_pool_desc_t *desc, ze_event_pool_h
     const uint32_t timestamps =
         ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
 
-    ht_table_put(&ht_ze.pools, handle,
-                 kind_of(desc->flags & timestamps, desc->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
-                         makes_counters(desc)));
+    ht_table_put(
+        &ht_ze.pools, handle,
+        kind_of(desc->flags & timestamps, desc->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
+                ht_ze_is_extended(desc, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC)));
 }
 
 void ht_ze_pool_destroying(ze_event_pool_handle_t handle)
@@ -132,13 +147,13 @@ void ht_ze_event_created(ze_event_pool_handle_t pool, ze_event_handle_t handle)
 
 void ht_ze_counter_event_created(ze_event_counter_based_flags_t flags, ze_event_handle_t handle)
 {
-    bool visible = flags & ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE;
+    /* Either kind gives zeEventQueryKernelTimestamp the device's ticks. */
+    const uint32_t timestamps =
+        ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
 
-    /* Timestamps in the host's time are not in the device's ticks. */
-    bool foreign = flags & ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
     if (ht_ze_enter()) {
-        set_kind(handle, kind_of(foreign || flags & ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP,
-                                 visible && !foreign, true));
+        set_kind(handle, kind_of(flags & timestamps,
+                                 flags & ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE, true));
         ht_ze_leave();
     }
 }
@@ -155,7 +170,42 @@ void ht_ze_event_changing(ze_event_handle_t handle, enum ht_ze_event_change chan
         loan->contested = loan->overwritten = false;
     if (change == HT_ZE_RESET || change == HT_ZE_SIGNALLED)
         ht_ze_loan_recall(handle);
+    if (loan && change == HT_ZE_RESET)
+        loan->may_block = loan->counts;
     if (change == HT_ZE_DESTROYED)
         set_kind(handle, 0);
     ht_ze_leave();
+}
+
+void ht_ze_event_seen(ze_event_handle_t handle)
+{
+    if (!ht_ze_enter())
+        return;
+
+    struct ht_ze_loan *loan = ht_ze_loan(handle);
+    if (loan)
+        loan->may_block = false;
+    if (loan && loan->reader)
+        ht_ze_pending_try(loan->reader);
+    ht_ze_leave();
+    ht_ze_collect();
+}
+
+/*
+ * Intel's driver prints a kernel's printf output when the host waits for that kernel's own event
+ * (event_impl.inl, hostSynchronize). If ours took that place, it gets the wait too. It is
+ * signalled.
+ */
+void ht_ze_event_awaited(ze_event_handle_t handle)
+{
+    if (!ht_ze_enter())
+        return;
+
+    struct ht_ze_event *own = (struct ht_ze_event *)ht_table_get(&ht_ze.replacements, handle);
+    if (own) {
+        ht_ze_real.zeEventHostSynchronize(own->handle, 0);
+        ht_ze_event_replace(handle, NULL);
+    }
+    ht_ze_leave();
+    ht_ze_event_seen(handle);
 }

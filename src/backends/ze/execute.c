@@ -10,6 +10,15 @@ static void confuse(struct ht_ze_list *list)
     list->confused = true;
 }
 
+/* The graph will run the list when we cannot see it, so its events are never taken back. */
+static void lose_to_graph(struct ht_ze_list *list)
+{
+    HT_ZE_WARN("a command list was run during a graph capture, and is not timed until it is reset");
+    ht_ze_list_poll(list, SIZE_MAX);
+    ht_ze_list_give_up(list);
+    list->confused = true;
+}
+
 static bool uses_our_events_now(const struct ht_ze_list *list)
 {
     const struct ht_ze_pending *pending = list->first;
@@ -39,15 +48,17 @@ static void prepare(struct ht_ze_list *list, bool same_queue)
 {
     save_earlier_run(list, same_queue);
     for (struct ht_ze_command *command = list->commands; command; command = command->next) {
-        struct ht_ze_loan *loan = command->own ? NULL : ht_ze_loan(command->event);
+        struct ht_ze_loan *loan = command->borrows ? ht_ze_loan(command->event) : NULL;
 
         if (loan)
             ht_ze_loan_recall(command->event);
-        if (loan || command->own)
+        if (command->own)
+            ht_ze_event_read(command->own->handle, &command->stale);
+        else if (loan && !loan->may_block)
             ht_ze_event_read(command->event, &command->stale);
     }
     for (struct ht_ze_command *command = list->overwrites; command; command = command->next)
-        ht_ze_event_overwrite(NULL, command->event);
+        ht_ze_loan_overwrite(list, command->event);
     ht_ze_anchor_refresh(list->supply->device);
 }
 
@@ -66,7 +77,11 @@ void ht_ze_execute_begin(uintptr_t queue, bool is_queue, uint32_t count,
     for (uint32_t i = 0; i < count; i++) {
         struct ht_ze_list *list = ht_ze_list(lists[i]);
 
-        if (list && !list->immediate && !list->rescue && !list->confused)
+        if (!list || list->immediate || list->rescue || list->confused)
+            continue;
+        if (!is_queue && ht_ze_capturing())
+            lose_to_graph(list);
+        else
             prepare(list, is_queue && list->queue == queue);
     }
     ht_ze_leave();
@@ -102,6 +117,10 @@ void ht_ze_execute_end(const struct ht_call *call, bool ok, uintptr_t queue, uin
     for (uint32_t i = 0; i < count; i++) {
         struct ht_ze_list *list = ht_ze_list(lists[i]);
 
+        if (!list && ok && ht_call_selected(call)) {
+            HT_ZE_WARN("work on a command list that hetrace could not follow is not timed");
+            ht_device_lost();
+        }
         if (!list || list->immediate)
             continue;
         if (ok) {

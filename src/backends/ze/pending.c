@@ -43,11 +43,11 @@ void ht_ze_run_close(struct ht_ze_run *run)
 void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
                        const struct ht_ze_command *command)
 {
-    struct ht_ze_loan *loan = command->own ? NULL : ht_ze_loan(command->event);
+    struct ht_ze_loan *loan = command->borrows ? ht_ze_loan(command->event) : NULL;
 
     /* A reader here is of this same call, so what the event holds could be either's. */
     if (loan && loan->reader) {
-        ht_ze_pending_lose(loan->reader);
+        ht_ze_pending_end_loan(loan->reader);
         loan->contested = true;
     }
     if (loan && loan->overwritten)
@@ -55,20 +55,25 @@ void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
     if (loan && loan->contested)
         HT_ZE_WARN("commands that run together share a timestamp event, and are not timed");
 
-    bool readable = run && (command->own || (loan && !loan->contested));
-    struct ht_ze_pending *pending =
-        readable ? ht_ze_new(&ht_ze.spare.pendings, sizeof *pending) : NULL;
-    if (!pending) {
-        if (!run || run->wanted)
-            ht_device_lost();
+    if (loan && command->own)
+        loan->may_block = true;
+
+    bool readable = !command->borrows || (loan && !loan->contested);
+    struct ht_ze_pending *pending = run && (readable || command->own)
+                                        ? ht_ze_new(&ht_ze.spare.pendings, sizeof *pending)
+                                        : NULL;
+    if ((!pending || !readable) && (!run || run->wanted))
+        ht_device_lost();
+    if (!pending)
         return;
-    }
-    *pending = (struct ht_ze_pending){.command = *command, .list = list, .run = run, .loan = loan};
+    *pending = (struct ht_ze_pending){.command = *command, .list = list, .run = run};
+    pending->loan = readable ? loan : NULL;
+    pending->discarded = !readable;
     pending->anchor = list->supply->device->anchor;
     run->holders++;
-    if (loan)
-        loan->reader = pending;
-    else
+    if (pending->loan)
+        pending->loan->reader = pending;
+    if (command->own)
         pending->before = ht_ze_rescue_hold(list->rescue);
     *(list->last ? &list->last->next : &list->first) = pending;
     list->last = pending;
@@ -111,29 +116,45 @@ static void settle(struct ht_ze_pending *pending)
 
 void ht_ze_pending_lose(struct ht_ze_pending *pending)
 {
-    if (pending->run->wanted)
+    if (pending->run->wanted && !pending->discarded)
         ht_device_lost();
     settle(pending);
 }
 
+void ht_ze_pending_end_loan(struct ht_ze_pending *pending)
+{
+    if (!pending->command.own) {
+        ht_ze_pending_lose(pending);
+        return;
+    }
+    if (pending->run->wanted)
+        ht_device_lost();
+    pending->loan->reader = NULL;
+    pending->loan = NULL;
+    pending->discarded = true;
+}
+
 /*
- * Resetting an event that a barrier has yet to see would hang the list. A barrier holds back all
- * that follows it, so it is known to have passed once a later command has finished.
+ * An event cannot be reused while a barrier has yet to see it, or to signal it. A barrier holds
+ * back all that follows it, so it is known to have passed once a later command has finished.
  */
 static void recycle_event(struct ht_ze_list *list, const struct ht_ze_command *command)
 {
     bool latest = command->index >= list->finished;
+    bool has_barrier = command->forwards || command->borrows;
 
     if (latest) {
-        ht_ze_event_give(list->supply, list->parked);
-        list->parked = command->forwards ? command->own : NULL;
+        ht_ze_event_give(list->parked);
+        list->parked = has_barrier ? command->own : NULL;
         list->finished = command->index;
     }
-    if (!latest || !command->forwards)
-        ht_ze_event_give(list->supply, command->own);
+    if (!latest || !has_barrier)
+        ht_ze_event_give(command->own);
 }
 
-static ze_result_t read_times(const struct ht_ze_pending *pending, struct ht_ze_stamp *stamp)
+/* Reads the event that tells when the command is over: ours if it has one, or else the program's.
+ */
+static ze_result_t read_new_times(const struct ht_ze_pending *pending, struct ht_ze_stamp *stamp)
 {
     const struct ht_ze_command *command = &pending->command;
     struct ht_ze_stamp stale = command->stale;
@@ -144,13 +165,27 @@ static ze_result_t read_times(const struct ht_ze_pending *pending, struct ht_ze_
     if (pending->before)
         result = ht_ze_rescue_read(pending->before, command->index, &stale);
     if (result == ZE_RESULT_SUCCESS)
-        result = ht_ze_event_read(command->event, stamp);
+        result = ht_ze_event_read(command->own ? command->own->handle : command->event, stamp);
 
     /* An event that was not reset stays signalled, and gets its new start before its new end. */
     if (result == ZE_RESULT_SUCCESS && (stale.start || stale.end) &&
         (stamp->start == stale.start || stamp->end == stale.end))
         return ZE_RESULT_NOT_READY;
     return result;
+}
+
+static ze_result_t read_times(const struct ht_ze_pending *pending, struct ht_ze_stamp *stamp)
+{
+    struct ht_ze_loan *loan = pending->command.own ? pending->loan : NULL;
+
+    if (!loan)
+        return read_new_times(pending, stamp);
+
+    ze_result_t result = loan->may_block ? read_new_times(pending, stamp) : ZE_RESULT_SUCCESS;
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    loan->may_block = false;
+    return ht_ze_event_read(pending->command.event, stamp);
 }
 
 bool ht_ze_pending_try(struct ht_ze_pending *pending)
@@ -161,11 +196,12 @@ bool ht_ze_pending_try(struct ht_ze_pending *pending)
     if (result == ZE_RESULT_NOT_READY)
         return false;
     if (result != ZE_RESULT_SUCCESS) {
-        HT_ZE_WARN("cannot read a command's times (error 0x%x)", result);
+        if (!ht_ze_driver_blocks())
+            HT_ZE_WARN("cannot read a command's times (error 0x%x)", result);
         ht_ze_pending_lose(pending);
         return true;
     }
-    if (pending->run->wanted)
+    if (pending->run->wanted && !pending->discarded)
         report(pending, stamp);
     if (pending->list->immediate && pending->command.own)
         recycle_event(pending->list, &pending->command);

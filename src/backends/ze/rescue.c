@@ -49,9 +49,9 @@ static bool fill(const struct ht_ze_rescue *rescue, const struct ht_ze_list *lis
     if (ht_ze_real.zeCommandListAppendBarrier(rescue->list, 0, 0, NULL))
         return false;
     for (struct ht_ze_command *command = list->commands; command; command = command->next) {
-        if (command->own &&
-            ht_ze_real.zeCommandListAppendQueryKernelTimestamps(
-                rescue->list, 1, &command->event, &rescue->times[command->index], NULL, 0, 0, NULL))
+        if (command->own && ht_ze_real.zeCommandListAppendQueryKernelTimestamps(
+                                rescue->list, 1, &command->own->handle,
+                                &rescue->times[command->index], NULL, 0, 0, NULL))
             return false;
     }
     return !ht_ze_real.zeCommandListAppendBarrier(rescue->list, rescue->done->handle, 0, NULL) &&
@@ -64,7 +64,7 @@ static void destroy(struct ht_ze_rescue *rescue)
         ht_ze_real.zeCommandListDestroy(rescue->list);
     if (rescue->times)
         ht_ze_real.zeMemFree(rescue->supply->context, rescue->times);
-    ht_ze_event_give(rescue->supply, rescue->done);
+    ht_ze_event_give(rescue->done);
     ht_ze_free(&ht_ze.spare.rescues, rescue);
 }
 

@@ -33,6 +33,12 @@ struct ht_ze_event {
     struct ht_ze_event *next_unused, *next_made;
     ze_event_handle_t handle;
     ze_event_pool_handle_t pool; /* set in the first event of each pool, which owns it */
+    struct ht_ze_supply *supply;
+    bool taken;        /* by a command */
+    bool never_counts; /* the driver will not turn it into a counter-based event */
+
+    /* The program's event whose place it took on a kernel, until the program has waited. */
+    ze_event_handle_t replaces;
 };
 
 /* Our events for one device in one context, and the lists that draw on them. */
@@ -57,11 +63,14 @@ struct ht_ze_work {
 struct ht_ze_command {
     struct ht_ze_command *next;
     struct ht_ze_work work;
-    ze_event_handle_t event;  /* where its times appear */
-    struct ht_ze_event *own;  /* NULL if that is one of the program's */
-    bool forwards;            /* a barrier waits for `own`, to signal the program's event */
-    struct ht_ze_stamp stale; /* what the event held before the command was submitted */
-    uint64_t index;           /* among the list's commands that have an event of ours */
+    ze_event_handle_t event; /* where its times appear */
+    bool borrows;            /* that is one of the program's events */
+    struct ht_ze_event *own; /* ours: `event`, or one that a barrier signals after a borrower */
+    bool has_reset;          /* the list resets `own` ahead of the command */
+    bool forwards;           /* a barrier waits for `own`, to signal the program's event */
+    struct ht_ze_stamp
+        stale;      /* what `own`, or else `event`, held before the command was submitted */
+    uint64_t index; /* among the list's commands that have an event of ours */
 };
 
 struct ht_ze_list {
@@ -69,18 +78,19 @@ struct ht_ze_list {
     struct ht_ze_list *next_busy;
     ze_command_list_handle_t handle;
     struct ht_ze_supply *supply;
-    bool immediate, busy;
+    bool immediate, in_order, busy;
+    bool hands_off; /* nothing of ours may go into it */
+    bool refuses;   /* the driver will take no event of ours there */
     uint64_t own_count;
     struct ht_ze_pending *first, *last;
 
     /* An immediate list's. */
     uint64_t finished;          /* the highest index seen to finish */
-    struct ht_ze_event *parked; /* that command's event, if a barrier may still be waiting for it */
+    struct ht_ze_event *parked; /* that command's event, if a barrier may still need it */
 
     /* A regular list's. */
     uint32_t ordinal;
-    bool hands_off; /* nothing of ours may go into it */
-    bool confused;  /* its runs can no longer be told apart */
+    bool confused; /* its runs can no longer be told apart */
     struct ht_ze_command *commands, *last_command;
     struct ht_ze_command *overwrites; /* untimed ones that signal a timestamp event */
     uint64_t untimed;
@@ -106,6 +116,7 @@ struct ht_ze_pending {
     struct ht_ze_run *run;               /* NULL once it is settled */
     struct ht_ze_loan *loan;             /* set if it reads one of the program's events */
     struct ht_ze_rescue *before, *after; /* those submitted on either side of its run */
+    bool discarded; /* its times are lost, and it is followed only to get our event back */
 };
 
 /* One of the program's events that has timestamps. */
@@ -113,6 +124,7 @@ struct ht_ze_loan {
     struct ht_ze_pending *reader;
     bool contested; /* several commands may write it, until the program resets it */
     bool counts;    /* counter-based: it is never reset, and stands for its latest command */
+    bool may_block; /* asking about it could wait for its command; see ht_ze_may_count */
 
     /* A command that is not timed, such as a barrier, may be yet to write it. */
     bool overwritten;
@@ -136,10 +148,12 @@ struct ht_ze_spares {
 extern struct ht_ze_state {
     struct ht_lock lock;
     struct ht_table devices, lists, kernels, pools, events, images;
+    struct ht_table captures;     /* the lists on which a capture was begun, and has not ended */
+    struct ht_table replacements; /* from the program's event to ours that `replaces` it */
     struct ht_ze_supply *supplies;
     struct ht_ze_list *busy;
     uint64_t submitted, executions;
-    int captures;
+    unsigned slow_answers; /* in a row; see ht_ze_driver_blocks */
     struct {
         struct ht_ze_spares supplies, events, lists, commands, runs, pendings, loans, rescues,
             kernels;
@@ -152,8 +166,10 @@ void ht_ze_leave(void);
 void *ht_ze_new(struct ht_ze_spares *spares, size_t size); /* zeroed, or NULL */
 void ht_ze_free(struct ht_ze_spares *spares, void *record);
 
-/* clock.c. NULL for a device whose times cannot be read. */
+/* devices.c. NULL for a device whose times cannot be read. */
 struct ht_ze_device *ht_ze_device(ze_device_handle_t handle);
+
+/* clock.c */
 void ht_ze_anchor_refresh(struct ht_ze_device *device);
 bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
                    const struct ht_launch *launch, struct ht_ze_stamp stamp,
@@ -162,8 +178,15 @@ bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
 /* supply.c. An event comes unsignalled, and goes back once no device refers to it. */
 struct ht_ze_supply *ht_ze_supply(ze_context_handle_t context, ze_device_handle_t device);
 struct ht_ze_event *ht_ze_event_take(struct ht_ze_supply *supply);
-void ht_ze_event_give(struct ht_ze_supply *supply, struct ht_ze_event *event);
+void ht_ze_event_give(struct ht_ze_event *event);
+
+/* Keeps `own` out of the supply until the program's event is waited for, replaced or destroyed. */
+void ht_ze_event_replace(ze_event_handle_t theirs, struct ht_ze_event *own);
+
+/* query.c. Once the driver has been seen to block, nothing more is timed. */
 ze_result_t ht_ze_event_read(ze_event_handle_t event, struct ht_ze_stamp *stamp);
+bool ht_ze_driver_blocks(void);
+bool ht_ze_may_count(const struct ht_ze_list *list, const struct ht_ze_loan *loan);
 
 /* events.c */
 bool ht_ze_event_is_plain(ze_event_handle_t handle);
@@ -172,8 +195,18 @@ struct ht_ze_loan *ht_ze_loan(ze_event_handle_t handle);
 /* Settles the event's reader, if it has one, as lost if need be: another command is to write it. */
 void ht_ze_loan_recall(ze_event_handle_t handle);
 
-/* A command that is not timed will signal the event: now, or whenever a regular `list` is run. */
+/* A command that is not timed is being submitted, and will signal the event. `list` may be NULL. */
+void ht_ze_loan_overwrite(const struct ht_ze_list *list, ze_event_handle_t handle);
+
+/* The same when the command is appended: now, or whenever a regular `list` is run. */
 void ht_ze_event_overwrite(struct ht_ze_list *list, ze_event_handle_t handle);
+
+/* Whether a struct of that type is among those that extend `desc`, which the driver has accepted.
+ */
+bool ht_ze_is_extended(const void *desc, ze_structure_type_t type);
+
+/* graphs.c. Whether what is appended to an immediate list now could become part of a graph. */
+bool ht_ze_capturing(void);
 
 /* lists.c */
 struct ht_ze_list *ht_ze_list(ze_command_list_handle_t handle);
@@ -190,6 +223,7 @@ void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
                        const struct ht_ze_command *command);
 bool ht_ze_pending_try(struct ht_ze_pending *pending); /* whether it is now settled */
 void ht_ze_pending_lose(struct ht_ze_pending *pending);
+void ht_ze_pending_end_loan(struct ht_ze_pending *pending); /* loses it, but not our event */
 void ht_ze_list_poll(struct ht_ze_list *list, size_t patience);
 bool ht_ze_list_give_up(struct ht_ze_list *list); /* whether anything was unfinished */
 void ht_ze_poll(size_t patience);

@@ -66,41 +66,63 @@ static struct ht_ze_event *make(struct ht_ze_supply *supply)
         ht_ze_free(&ht_ze.spare.events, event);
         return NULL;
     }
+    event->supply = supply;
     event->next_made = supply->made;
     supply->made = event;
     supply->made_count++;
     return event;
 }
 
-struct ht_ze_event *ht_ze_event_take(struct ht_ze_supply *supply)
+static struct ht_ze_event *reuse(struct ht_ze_supply *supply)
 {
     struct ht_ze_event *event = supply->unused;
+    ze_result_t result = ht_ze_real.zeEventHostReset(event->handle);
 
-    if (!event)
-        return make(supply);
-    if (ht_ze_real.zeEventHostReset(event->handle)) {
-        HT_ZE_WARN("cannot reset an event; some device work is not timed");
+    if (result) {
+        HT_ZE_WARN("cannot reset an event (error 0x%x); some device work is not timed", result);
         return NULL;
     }
     supply->unused = event->next_unused;
     return event;
 }
 
-void ht_ze_event_give(struct ht_ze_supply *supply, struct ht_ze_event *event)
+struct ht_ze_event *ht_ze_event_take(struct ht_ze_supply *supply)
 {
-    if (event) {
-        event->next_unused = supply->unused;
-        supply->unused = event;
+    struct ht_ze_event *event = supply->unused ? reuse(supply) : make(supply);
+
+    if (event)
+        event->taken = true;
+    return event;
+}
+
+static void offer(struct ht_ze_event *event)
+{
+    if (!event->taken && !event->replaces) {
+        event->next_unused = event->supply->unused;
+        event->supply->unused = event;
     }
 }
 
-ze_result_t ht_ze_event_read(ze_event_handle_t event, struct ht_ze_stamp *stamp)
+void ht_ze_event_give(struct ht_ze_event *event)
 {
-    struct ze_kernel_timestamp_result_t times = {0};
-    ze_result_t result = ht_ze_real.zeEventQueryKernelTimestamp(event, &times);
+    if (event) {
+        event->taken = false;
+        offer(event);
+    }
+}
 
-    *stamp = (struct ht_ze_stamp){times.global_kernelStart, times.global_kernelEnd};
-    return result;
+void ht_ze_event_replace(ze_event_handle_t theirs, struct ht_ze_event *own)
+{
+    struct ht_ze_event *earlier = (struct ht_ze_event *)ht_table_get(&ht_ze.replacements, theirs);
+
+    if ((own || earlier) && !ht_table_put(&ht_ze.replacements, theirs, (uintptr_t)own))
+        return;
+    if (own)
+        own->replaces = theirs;
+    if (earlier) {
+        earlier->replaces = 0;
+        offer(earlier);
+    }
 }
 
 static void destroy(struct ht_ze_supply *supply)
@@ -113,6 +135,8 @@ static void destroy(struct ht_ze_supply *supply)
     /* The newest come first, so a pool's owner is the last of its events. */
     for (struct ht_ze_event *event = supply->made, *next; event; event = next) {
         next = event->next_made;
+        if (event->replaces)
+            ht_table_put(&ht_ze.replacements, event->replaces, 0);
         ht_ze_real.zeEventDestroy(event->handle);
         if (event->pool)
             ht_ze_real.zeEventPoolDestroy(event->pool);

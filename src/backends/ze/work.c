@@ -61,6 +61,10 @@ void ht_ze_kernel(struct ht_ze_append *append, bool ok, ze_kernel_handle_t handl
         memcpy(work.grid, groups, sizeof work.grid);
     if (size)
         memcpy(work.block, size, sizeof work.block);
+
+    /* Intel's driver keeps that size for the kernel's later launches. */
+    if (ok && size)
+        ht_ze_kernel_sized(handle, size->groupSizeX, size->groupSizeY, size->groupSizeZ);
     ht_ze_append_end(append, ok, &work);
 }
 

@@ -13,13 +13,41 @@ struct ht_ze_append {
     struct ht_ze_command *command; /* NULL if the command is not timed */
     ze_event_handle_t theirs;      /* the signal event that the program passed */
     bool wanted;                   /* whether a command that is not timed is a loss */
+    ze_result_t refusal;           /* the driver's answer to our event, if it had to be left out */
 };
 
 /* `signal` is the argument that the driver will get, which may become an event of ours. */
 void ht_ze_append_begin(struct ht_ze_append *append, const struct ht_call *call,
                         ze_command_list_handle_t list, ze_event_handle_t *signal);
 
-/* One of these follows it. A null `groups` is unknown, and a null `size` is the kernel's own. */
+/*
+ * Whether the driver may have refused the command for our event's sake. Only errors that come from
+ * checking arguments count: after any other, the command may have been submitted.
+ */
+static inline bool ht_ze_append_refused(struct ht_ze_append *append, ze_event_handle_t signal,
+                                        ze_result_t result)
+{
+    if (signal != append->theirs && (result == ZE_RESULT_ERROR_INVALID_ARGUMENT ||
+                                     result == ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT ||
+                                     result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE))
+        append->refusal = result;
+    return append->refusal;
+}
+
+/* Makes the `call`, and makes it again as the program wrote it if our event is refused. */
+#define HT_ZE_APPEND(append, signal, call)                                                         \
+    ({                                                                                             \
+        uintptr_t answer = call;                                                                   \
+                                                                                                   \
+        if (ht_ze_append_refused(&(append), signal, (ze_result_t)answer)) {                        \
+            (signal) = (append).theirs;                                                            \
+            answer = call;                                                                         \
+        }                                                                                          \
+        answer;                                                                                    \
+    })
+
+/* One of these follows the call. A null `groups` is unknown, and a null `size` is the kernel's own.
+ */
 void ht_ze_kernel(struct ht_ze_append *append, bool ok, ze_kernel_handle_t kernel,
                   const struct ze_group_count_t *groups, const struct ze_group_size_t *size);
 void ht_ze_copy(struct ht_ze_append *append, bool ok, const void *to, const void *from,
@@ -50,20 +78,22 @@ void ht_ze_execute_end(const struct ht_call *call, bool ok, uintptr_t queue, uin
 /* Reports the commands that have finished. It never waits. */
 void ht_ze_collect(void);
 
-/* A null `desc` makes an immediate list. */
-void ht_ze_list_created(ze_context_handle_t context, ze_device_handle_t device,
-                        const struct ze_command_list_desc_t *desc, ze_command_list_handle_t handle);
+void ht_ze_regular_list_created(ze_context_handle_t context, ze_device_handle_t device,
+                                const struct ze_command_list_desc_t *desc,
+                                ze_command_list_handle_t handle);
+void ht_ze_immediate_list_created(ze_context_handle_t context, ze_device_handle_t device,
+                                  const struct ze_command_queue_desc_t *desc,
+                                  ze_command_list_handle_t handle);
 void ht_ze_list_reset(ze_command_list_handle_t handle);
 
 /* The handle is let go first, since another thread may get it before the destroy returns. */
 struct ht_ze_list *ht_ze_list_destroying(ze_command_list_handle_t handle);
 void ht_ze_list_destroyed(struct ht_ze_list *list, bool ok);
 
-/* The program will edit the list's commands by number, so ours must not come between them. */
-void ht_ze_list_mutates(ze_command_list_handle_t handle);
-
-/* A graph capture begins (1) or ends (-1). */
-void ht_ze_capturing(int change);
+/* Graphs. A capture may end with an error as its `result`. */
+void ht_ze_capture_began(ze_command_list_handle_t handle);
+void ht_ze_capture_ended(ze_command_list_handle_t handle, ze_result_t result);
+void ht_ze_graph_appended(const struct ht_call *call);
 
 void ht_ze_context_destroying(ze_context_handle_t context);
 
@@ -84,6 +114,10 @@ enum ht_ze_event_change {
     HT_ZE_DESTROYED,
 };
 void ht_ze_event_changing(ze_event_handle_t handle, enum ht_ze_event_change change);
+
+/* The program has found one of its events signalled: by a query, or by a wait. Both collect. */
+void ht_ze_event_seen(ze_event_handle_t handle);
+void ht_ze_event_awaited(ze_event_handle_t handle);
 
 /* Before the append of a command that is not timed, such as a barrier, and signals an event. */
 void ht_ze_signal_appending(ze_command_list_handle_t list, ze_event_handle_t handle);
