@@ -9,6 +9,7 @@ if(libdw_FOUND)
     file(GLOB sampler CONFIGURE_DEPENDS inspect/sampler/*.c)
     add_executable(hetrace-sampler ${sampler}
         util/debuginfo.c util/demangle.c util/escape.c util/map.c util/memory.c util/out.c
+        util/sycl_names.c
         util/report.c)
     target_compile_definitions(hetrace-sampler PRIVATE HT_HAVE_LIBDW)
     target_link_libraries(hetrace-sampler PRIVATE

@@ -3,6 +3,7 @@
 
 #include "session/text.h"
 #include "util/memory.h"
+#include "util/sycl_names.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -149,8 +150,10 @@ char *ht_demangle(const char *name)
 {
     if (name[0] != '_')
         return from_intel(name);
+    if (ht_starts_with(name, HT_SYCL_FUNCTION_PREFIX))
+        return ht_sycl_kernel_name(ht_format("%s", name));
     if (name[1] == 'Z')
-        return expand(name);
+        return ht_sycl_kernel_name(expand(name));
     return name[1] == 'Q' ? from_flang(name) : from_gfortran(name);
 }
 

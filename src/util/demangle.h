@@ -1,4 +1,4 @@
-/* The names of C++ and Fortran functions as people write them. */
+/* The names of C++ and Fortran functions, and of SYCL kernels, as people write them. */
 #ifndef HT_UTIL_DEMANGLE_H
 #define HT_UTIL_DEMANGLE_H
 
