@@ -47,6 +47,10 @@ cl_int ht_opencl_profiling_info(void *real, cl_event event, cl_uint name, size_t
 cl_int ht_opencl_event_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
                             size_t *size_ret);
 
+/* After a device was divided. `parts` and `count` may be null. */
+void ht_opencl_partitioned(cl_device_id handle, const cl_device_id *parts, cl_uint room,
+                           const cl_uint *count);
+
 uint64_t ht_opencl_region_size(cl_mem image, const size_t *region);
 uint64_t ht_opencl_image_size(cl_mem image);
 

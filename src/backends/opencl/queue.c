@@ -47,11 +47,11 @@ static void find_device(void *pointer)
 }
 
 static struct ht_opencl_queue *remember(cl_command_queue handle, cl_device_id device,
-                                        cl_command_queue_properties asked, bool timed)
+                                        cl_command_queue_properties asked, bool timed, bool refused)
 {
     struct ht_opencl_queue *queue = ht_opencl_queue_find(handle);
 
-    if (!queue && timed && handle && (queue = ht_keep(sizeof *queue))) {
+    if (!queue && (timed || refused) && handle && (queue = ht_keep(sizeof *queue))) {
         queue->handle = handle;
         queue->next = queues;
         while (!atomic_compare_exchange_weak(&queues, &queue->next, queue)) {
@@ -63,10 +63,24 @@ static struct ht_opencl_queue *remember(cl_command_queue handle, cl_device_id de
     if (timed)
         ht_on_ample_stack(find_device, &(struct device_search){queue, device});
     queue->timed = timed && queue->device;
+    queue->refused = refused;
     queue->forced = timed && !(asked & CL_QUEUE_PROFILING_ENABLE);
     queue->out_of_order = asked & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     queue->listed = false;
     return queue;
+}
+
+static void warn_of_refusal(void *error)
+{
+    ht_warn("OpenCL: a queue cannot be profiled (error %d); its work is not timed",
+            *(cl_int *)error);
+}
+
+/* After a queue was refused with profiling on, and was asked for again as the program wrote it. */
+static void note_second_try(cl_command_queue handle, cl_int refusal)
+{
+    if (handle)
+        ht_on_ample_stack(warn_of_refusal, &refusal);
 }
 
 cl_command_queue ht_opencl_create_queue(void *real, cl_context context, cl_device_id device,
@@ -74,10 +88,18 @@ cl_command_queue ht_opencl_create_queue(void *real, cl_context context, cl_devic
 {
     cl_command_queue (*create)(cl_context, cl_device_id, cl_bitfield, cl_int *) = real;
     bool timed = wants_timing(properties);
+    cl_int own_error = CL_SUCCESS, *status = error ? error : &own_error;
     cl_command_queue handle =
-        create(context, device, properties | (timed ? CL_QUEUE_PROFILING_ENABLE : 0), error);
+        create(context, device, properties | (timed ? CL_QUEUE_PROFILING_ENABLE : 0), status);
+    bool refused = !handle && timed && !(properties & CL_QUEUE_PROFILING_ENABLE);
 
-    remember(handle, device, properties, timed);
+    if (refused) {
+        cl_int refusal = *status;
+
+        handle = create(context, device, properties, error);
+        note_second_try(handle, refusal);
+    }
+    remember(handle, device, properties, timed && !refused, refused);
     return handle;
 }
 
@@ -101,8 +123,17 @@ cl_command_queue ht_opencl_create_queue_with(void *real, cl_context context, cl_
     ours[at] = CL_QUEUE_PROPERTIES;
     ours[at + 1] |= CL_QUEUE_PROFILING_ENABLE;
 
-    cl_command_queue handle = create(context, device, timed ? ours : properties, error);
-    struct ht_opencl_queue *queue = remember(handle, device, asked, timed);
+    cl_int own_error = CL_SUCCESS, *status = error ? error : &own_error;
+    cl_command_queue handle = create(context, device, timed ? ours : properties, status);
+    bool refused = !handle && timed && !(asked & CL_QUEUE_PROFILING_ENABLE);
+    if (refused) {
+        cl_int refusal = *status;
+
+        handle = create(context, device, properties, error);
+        note_second_try(handle, refusal);
+    }
+
+    struct ht_opencl_queue *queue = remember(handle, device, asked, timed && !refused, refused);
     if (queue && queue->forced) {
         queue->listed = true;
         queue->property_count = given.size / sizeof *ours;

@@ -11,13 +11,18 @@
 struct ht_opencl_device {
     uint32_t number;
     struct ht_device_clock clock;
+    cl_device_id root; /* the whole device that it is part of, or itself */
+    char part[32];     /* its index in each device above it, as in "1.0" */
+    _Atomic uint32_t part_count;
+    _Atomic bool described;
 };
 
 struct ht_opencl_queue {
     cl_command_queue handle;
     struct ht_opencl_device *device;
     bool timed;
-    bool forced; /* profiling is on because we asked, and the program did not */
+    bool refused; /* the runtime would not profile it, so its work is lost */
+    bool forced;  /* profiling is on because we asked, and the program did not */
     bool out_of_order;
 
     /* The list that the program gave, when ours differs. `listed` is false if it gave bits. */
@@ -43,7 +48,9 @@ const char *ht_opencl_kernel_name(cl_kernel kernel);
 /* Whether the runtime has every function that timing needs. */
 bool ht_opencl_usable(void);
 
-/* The device's record. Its number is its place among all platforms' devices, as clinfo lists them.
+/*
+ * The device's record. Its number is its place among all platforms' devices, as clinfo lists them.
+ * Sub-devices come after those, in the order in which they were made.
  */
 struct ht_opencl_device *ht_opencl_device(cl_device_id handle);
 void ht_opencl_devices_forked(void);

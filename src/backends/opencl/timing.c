@@ -5,6 +5,7 @@
  */
 #include "backends/opencl/dump.h"
 #include "backends/opencl/queue.h"
+#include "capture/duration.h"
 #include "capture/modules.h"
 #include "session/text.h"
 
@@ -25,22 +26,35 @@ struct ht_opencl_pending {
 /* Stands for the queue of a command whose event will tell. */
 static struct ht_opencl_queue not_yet_known;
 
-static cl_ulong timestamp(cl_event event, cl_profiling_info which)
+/* Counts a command whose times the runtime withholds. Only the first gives a warning. */
+static void lose(const char *what, cl_int error)
 {
-    cl_ulong value = 0;
+    static _Atomic bool warned;
 
-    ht_opencl_real.clGetEventProfilingInfo(event, which, sizeof value, &value, NULL);
-    return value;
+    if (!atomic_exchange(&warned, true))
+        ht_warn("OpenCL: %s (result %d); such work is not timed", what, error);
+    ht_device_lost();
+}
+
+static cl_int read_time(cl_event event, cl_profiling_info which, uint64_t *value)
+{
+    return ht_opencl_real.clGetEventProfilingInfo(event, which, sizeof *value, value, NULL);
 }
 
 static void report(const struct ht_opencl_queue *queue, const struct ht_opencl_pending *pending)
 {
-    struct ht_device_times times = {
-        .queued = timestamp(pending->event, CL_PROFILING_COMMAND_QUEUED),
-        .begin = timestamp(pending->event, CL_PROFILING_COMMAND_START),
-        .end = timestamp(pending->event, CL_PROFILING_COMMAND_END),
-    };
+    struct ht_device_times times = {0};
+    cl_int error = read_time(pending->event, CL_PROFILING_COMMAND_START, &times.begin);
 
+    if (!error)
+        error = read_time(pending->event, CL_PROFILING_COMMAND_END, &times.end);
+    if (error || !times.begin ||
+        !ht_duration_is_possible(&pending->launch, times.end - times.begin)) {
+        lose(error ? "cannot read a command's times" : "a command has impossible times", error);
+        return;
+    }
+    if (read_time(pending->event, CL_PROFILING_COMMAND_QUEUED, &times.queued))
+        times.queued = 0;
     if (!ht_device_to_host(&queue->device->clock, &pending->launch, &times))
         return;
     if (pending->is_kernel)
@@ -59,12 +73,14 @@ static bool settle(void *record, void *queue)
 {
     const struct ht_opencl_pending *pending = record;
     cl_int status = -1;
+    cl_int error = ht_opencl_real.clGetEventInfo(pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                 sizeof status, &status, NULL);
 
-    ht_opencl_real.clGetEventInfo(pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                  &status, NULL);
-    if (status > CL_COMPLETE)
+    if (!error && status > CL_COMPLETE)
         return false;
-    if (status == CL_COMPLETE)
+    if (error)
+        lose("cannot ask whether a command has finished", error);
+    else if (status == CL_COMPLETE)
         report(queue, pending);
     ht_opencl_real.clReleaseEvent(pending->event);
     ht_device_settled(&pending->launch);
@@ -146,6 +162,8 @@ void ht_opencl_begin(struct ht_opencl_command *command, const struct ht_call *ca
     struct ht_opencl_queue *known = queue ? ht_opencl_queue_find(queue) : &not_yet_known;
     bool timed = known && (queue ? known->timed : ht_opencl_queues() != NULL);
 
+    if (known && known->refused && ht_call_selected(call))
+        ht_device_lost();
     if (!known && ht_modules_came_late() && ht_process.config.device && ht_call_selected(call))
         ht_warn("an OpenCL queue was made before hetrace was loaded, so its work has no times");
     *command =
@@ -162,8 +180,13 @@ static void hold(const struct ht_opencl_command *command, struct ht_opencl_pendi
     filled->event = *command->event;
     if (!filled->event)
         return;
-    if (command->event != &command->own)
-        ht_opencl_real.clRetainEvent(filled->event);
+
+    cl_int error =
+        command->event == &command->own ? 0 : ht_opencl_real.clRetainEvent(filled->event);
+    if (error) {
+        lose("cannot retain a command's event", error);
+        return;
+    }
     if (queue == &not_yet_known)
         queue = ht_opencl_queue_of(filled->event);
     filled->launch = ht_device_launched(command->call);
