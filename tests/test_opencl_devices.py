@@ -42,7 +42,13 @@ def test_each_sub_device_is_its_own_and_whole_devices_keep_their_numbers():
 )
 def test_a_device_is_known_by_whichever_extension_its_runtime_has(extensions, address, uuid, part):
     (device,) = described(record_unnoticed(WORK, "whole", env=disguised(extensions))).values()
-    assert (device["api"], device["address"], device["part"]) == ("opencl", address, part)
+    ends = device["uuid"][:2] + device["uuid"][-2:]
+    assert (device["api"], device["address"], ends, device["part"]) == (
+        "opencl",
+        address,
+        uuid,
+        part,
+    )
 
 
 @pytest.mark.parametrize(

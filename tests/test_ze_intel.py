@@ -130,7 +130,7 @@ TILES = [("0001:3a:00.0", "0", 1), ("0001:3a:00.0", "1", 2)]
 def test_a_tile_is_a_device_of_its_own_and_the_same_however_it_is_seen(env, devices):
     trace = record_unnoticed(WORK, "everywhere", env=env)
     described = [e["fields"] for e in trace.events("device", kind="instant", options=["--all"])]
-    assert {d["device"]: (d["address"], d["part"]) for d in described} == dict(
-        enumerate(device[:2] for device in devices)
+    assert {d["device"]: (d["address"], d["part"], int(d["uuid"][-2:])) for d in described} == dict(
+        enumerate(devices)
     )
     assert sorted(f["device"] for f in trace.fields("add", "device")) == list(range(len(devices)))
