@@ -168,6 +168,42 @@ def test_hips_allocations_and_a_copy_into_another_devices_memory_have_their_agen
     assert re.sub(r'{"kind".*\n', "", printed) == run(*command).stdout
 
 
+def test_an_opencl_buffer_has_the_device_of_its_context():
+    env = {"POCL_DEVICES": "pthread pthread", "POCL_MAX_PTHREAD_COUNT": 2}
+    records = listed(BIN / "opencl_devices", "divided", env=env)
+    # PoCL's context of a sub-device lists the whole device, whose memory it shares.
+    assert [agent for (agent,) in columns(records, "MEMORY_ALLOCATION", "agent")] == [
+        0,
+        0,
+        0,
+        0,
+        1,
+        0,
+    ]
+
+
+def test_level_zeros_allocations_and_copies_have_their_agents():
+    env = {"ZE_ENABLE_ALT_DRIVERS": BIN / "libze_stand_in.so"}
+    records = listed(BIN / "ze_work", "immediate", 1, env=env)
+    assert columns(records, "MEMORY_ALLOCATION", "bytes", "agent")[:3] == [
+        (4, HOST),
+        (8192, 0),
+        (64, MANAGED),
+    ]
+    assert {
+        ("copy host to device", HOST, 0),
+        ("copy device to host", 0, HOST),
+        ("copy device to device", 0, 0),
+    } <= set(columns(records, "MEMORY_COPY", "name", "source", "destination"))
+
+
+def test_markers_that_pause_and_resume():
+    records = listed(BIN / "markers", "roctx")
+    assert columns(records, "MARKER_CONTROL_API", "operation", "name", "arguments") == [
+        (operation, operation, {"thread": 0}) for operation in ("pause", "resume")
+    ]
+
+
 def test_a_runtime_has_the_version_of_the_file_behind_its_link():
     records = listed(BIN / "hsa_real_6", "hip")
     assert columns(records, "RUNTIME_INITIALIZATION", "operation", "version", "instance") == [

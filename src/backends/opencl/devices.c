@@ -1,6 +1,7 @@
 /* Devices and sub-devices: the number of each, and which hardware it is. */
 #include "backends/opencl/queue.h"
 #include "capture/device_identity.h"
+#include "capture/tap.h"
 #include "session/sys.h"
 #include "session/text.h"
 
@@ -199,4 +200,34 @@ struct ht_opencl_device *ht_opencl_device(cl_device_id handle)
 void ht_opencl_devices_forked(void)
 {
     devices = (struct ht_table){0};
+}
+
+void ht_opencl_allocated(cl_device_id handle)
+{
+    if (!ht_taps_want_detail(HT_DETAIL_AGENTS))
+        return;
+
+    const struct ht_opencl_device *device =
+        handle && ht_opencl_usable() ? ht_opencl_device(handle) : NULL;
+    ht_taps_allocated(device ? (int32_t)device->number : HT_AGENT_UNKNOWN);
+}
+
+/* A buffer is its context's. Where that has several devices, the runtime does not say which. */
+void ht_opencl_buffer_allocated(cl_mem buffer, cl_context context, cl_mem_flags flags)
+{
+    cl_device_id only = 0;
+
+    if (!buffer || !ht_taps_want_detail(HT_DETAIL_AGENTS))
+        return;
+    if (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) {
+        ht_taps_allocated(HT_AGENT_HOST);
+        return;
+    }
+
+    size_t size = 0;
+    if (ht_opencl_usable() &&
+        !ht_opencl_real.clGetContextInfo(context, CL_CONTEXT_DEVICES, 0, NULL, &size) &&
+        size == sizeof only)
+        ht_opencl_real.clGetContextInfo(context, CL_CONTEXT_DEVICES, size, &only, NULL);
+    ht_opencl_allocated(only);
 }

@@ -62,4 +62,8 @@ static inline cl_uint ht_opencl_filled(cl_uint room, const cl_uint *available)
     return available ? HT_MIN(room, *available) : room;
 }
 
+/* Each tells tools where a new allocation lies. `buffer` is 0 if the call failed. */
+void ht_opencl_allocated(cl_device_id device);
+void ht_opencl_buffer_allocated(cl_mem buffer, cl_context context, cl_mem_flags flags);
+
 #endif

@@ -1,6 +1,7 @@
 /* Devices and their tiles: the number of each, its clock's rate, and which hardware it is. */
 #include "backends/ze/state.h"
 #include "capture/device_identity.h"
+#include "capture/tap.h"
 
 #include <stdio.h>
 
@@ -133,4 +134,15 @@ struct ht_ze_device *ht_ze_device(ze_device_handle_t handle)
     facts.name[sizeof facts.name - 1] = '\0';
     describe(device, &facts);
     return device;
+}
+
+void ht_ze_allocated(ze_device_handle_t handle)
+{
+    const struct ht_ze_device *device = NULL;
+
+    if (ht_taps_want_detail(HT_DETAIL_AGENTS) && ht_ze_enter()) {
+        device = ht_ze_device(handle);
+        ht_ze_leave();
+    }
+    ht_taps_allocated(device ? (int32_t)device->number : HT_AGENT_UNKNOWN);
 }

@@ -125,4 +125,7 @@ void ht_ze_signal_appending(ze_command_list_handle_t list, ze_event_handle_t han
 /* Replaces the address of an extension's function with that of a stub. */
 void ht_ze_wrap_address(const char *name, void **address);
 
+/* Tells tools which device a new allocation is on. */
+void ht_ze_allocated(ze_device_handle_t device);
+
 #endif
