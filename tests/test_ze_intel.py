@@ -104,6 +104,8 @@ def test_a_driver_that_blocks_is_asked_three_times_and_then_left_alone():
         line for line in trace.stderr.splitlines() if "the driver blocks" in line
     ]
     assert trace.stderr.count("the driver blocks") == 1
+    (mark,) = trace.events("device_timing", options=["--all"])
+    assert mark["fields"] == {"api": "ze", "source": "nothing", "reason": "the driver blocks"}
 
 
 @pytest.mark.parametrize("function", ["append_barrier", "append_reset"])

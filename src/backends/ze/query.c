@@ -8,6 +8,7 @@
  * is known to be signalled.
  */
 #include "backends/ze/state.h"
+#include "generated/core.h"
 
 /* One slow answer may only mean that the process was stopped. */
 #define SLOW_ANSWER_NS (400 * HT_MILLISECOND)
@@ -40,9 +41,11 @@ ze_result_t ht_ze_event_read(ze_event_handle_t event, struct ht_ze_stamp *stamp)
 
     bool slow = ht_trace_ns(ht_now()) > asked + SLOW_ANSWER_NS;
     ht_ze.slow_answers = slow ? ht_ze.slow_answers + 1 : 0;
-    if (ht_ze_driver_blocks())
+    if (ht_ze_driver_blocks()) {
         HT_ZE_WARN("the driver blocks when it is asked about an event (result 0x%x); "
                    "no more device work is timed",
                    result);
+        ht_core_emit_device_timing("ze", "nothing", "the driver blocks");
+    }
     return result;
 }
