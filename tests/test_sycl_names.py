@@ -8,7 +8,7 @@ import pytest
 from harness import BIN, hetrace, record
 from rpd import query
 
-# What Intel's DPC++ 2025.3 called the kernels of a program, and what that program calls them.
+# What Intel's DPC++ 2025.3 called the kernels of two programs, and what those call them.
 NAMES = {
     ("_ZTSZ4mainE4bump"): "main::bump",
     ("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIZ4mainE4bumpEE"): "main::bump",
@@ -45,6 +45,18 @@ NAMES = {
         "ET2_DpT3_EUlSR_DpRT0_E_SL_EEvSN_NS0_8nd_rangeIXT0_EEERT1_RT3_RSW_ENKUlSR_E_clISK_EEDaSR_"
         "EUlNS0_7nd_itemILi1EEEE_"
     ): "main::{lambda(sycl::handler&)#5}::{lambda(sycl::id<1>, auto:1&)#1} (reduction)",
+    (
+        "_ZTSZZN4sycl3_V16detail15reduCGFuncMultiINS1_9auto_nameEZZ3twoRNS0_5queueEPiENKUlRT_E_cl"
+        "INS0_7handlerEEEDaS8_EUlNS0_7nd_itemILi1EEES8_RT0_E_Li1ENS0_3ext6oneapi12experimental10p"
+        "ropertiesINSJ_6detail20properties_type_listIJEEEEEJNS1_14reduction_implIiSt4plusIvELi0EL"
+        "m1ELb0ES6_EESS_EJLm0ELm1EEEEvRSB_SE_RKNS0_8nd_rangeIXT1_EEET2_RSt5tupleIJDpT3_EESt16inte"
+        "ger_sequenceImJXspT4_EEEENKUlS7_SE_E_clINS1_14KernelOneWGTagENS1_5tupleIJS6_S6_EEEEEDaS7"
+        "_SE_EUlSD_E_"
+    ): (
+        "two(sycl::queue&, int*)::{lambda(auto:1&)#1}::"
+        "{lambda(sycl::nd_item<1>, auto:1&, auto:2&)#1} (reduction)"
+    ),
+    "_ZN21__sycl_kernel_physics4iotaEPi": "physics::iota(int*)",
 }
 
 

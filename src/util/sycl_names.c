@@ -29,8 +29,11 @@ static const struct {
     {DETAIL "reduction::MainKrn<", "<", 0, ""},
     {DETAIL "reduction::AuxKrn<", "<", 0, REDUCTION},
     {DETAIL "reduction::InitMemKrn<", "<", 0, REDUCTION},
-    {DETAIL "NDRangeReduction<", DETAIL "reduction_parallel_for<", LAST, REDUCTION},
+    {DETAIL, DETAIL "reduction_parallel_for<", LAST, REDUCTION},
     {DETAIL "NDRangeReduction<", ">::run<", 3, REDUCTION},
+    {DETAIL "reduction_impl_algo<", ">::run<", 3, REDUCTION},
+    {DETAIL "reduCGFuncMulti<", "<", 1, REDUCTION},
+    {DETAIL "reduAuxCGFunc<", "<", 1, REDUCTION},
 };
 
 static void cut(char *from, const char *to)
