@@ -138,6 +138,20 @@ def test_work_is_on_the_device_of_its_stream_and_each_device_is_described(source
         ("hip", "Stand-in MI 0", "0001:c1:00.0"),
         ("hip", "Stand-in MI 1", "0001:c2:00.0"),
     ]
+    assert [d["uuid"].replace("-", "") for d in devices] == [b"0123456789abcdef".hex(), ""]
+
+
+@pytest.mark.parametrize(
+    ("masks", "number"),
+    [
+        ({"HIP_VISIBLE_DEVICES": "2,0", "CUDA_VISIBLE_DEVICES": "1,0"}, 2),
+        ({"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": "1,0"}, 1),
+        ({"HIP_VISIBLE_DEVICES": "1,0", "ROCR_VISIBLE_DEVICES": "4,6"}, 6),
+    ],
+)
+def test_a_device_has_the_number_that_its_masks_give_it(masks, number):
+    rows = record(HIP, "legacy", env={**env(), **masks}).tally("--by", "device")["rows"]
+    assert [row["device"] for row in rows if row["section"] == "device"] == [number]
 
 
 def test_a_record_names_the_gpu_that_did_the_work():
