@@ -24,6 +24,9 @@ static struct operation graph[8];
 static int graph_size;
 static const void *pinned;
 
+/* cuda.h: after CUDA_ERROR_ILLEGAL_ADDRESS, all further work gives the same error. */
+static CUresult lasting_error;
+
 static CUcontext context_of(CUstream stream)
 {
     return device_stream(stream)->context ? device_stream(stream)->context : current;
@@ -59,6 +62,10 @@ static CUresult launch_by(const char *name, CUstream stream, const struct operat
         stand_in_tool.driver_call(name);
     if (!context_of(stream))
         return CUDA_ERROR_INVALID_CONTEXT;
+    if (lasting_error)
+        return lasting_error;
+    if (operations->kernel && strcmp(operations->kernel, "_Z5faultPi") == 0)
+        lasting_error = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (operations->kernel && !operations->grid)
         return CUDA_ERROR_INVALID_VALUE;
     for (int i = 0; i < count; i++)
@@ -99,7 +106,21 @@ SIMPLE(cuDeviceGetPCIBusId, (char *id, int size, CUdevice device),
        snprintf(id, (size_t)size, "0000:3B:00.0"))
 SIMPLE(cuGetErrorName, (CUresult error, const char **name),
        *name = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : NULL)
-SIMPLE(cuCtxSynchronize, (void), device_wait_for_all())
+SIMPLE(cuCtxSynchronize, (void), device_wait_for_all(); if (lasting_error) return lasting_error)
+SIMPLE(cuStreamSynchronize, (CUstream stream), device_wait(device_stream(stream)->free_at))
+SIMPLE(cuDevicePrimaryCtxRetain, (CUcontext * which, CUdevice device),
+       *which = (CUcontext)&contexts[device])
+SIMPLE(cuDeviceGetAttribute, (int *value, CUdevice_attribute which, CUdevice device),
+       *value = which == CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)
+SIMPLE(cuModuleLoad, (CUmodule * module, const char *path), *module = (CUmodule)strdup(path))
+SIMPLE(cuFuncGetAttribute, (int *value, CUfunction_attribute which, CUfunction function),
+       *value = which == CU_FUNC_ATTRIBUTE_NUM_REGS ? 40 : 0)
+SIMPLE(cuGraphInstantiateWithFlags, (CUgraphExec * made, CUgraph from, unsigned long long flags),
+       *made = (CUgraphExec)graph)
+SIMPLE(cuMemGetInfo, (size_t * unused, size_t *total), *unused = *total = (size_t)80 << 30)
+SIMPLE(cuMemAllocHost, (void **address, size_t size), pinned = *address = malloc(size))
+SIMPLE(cuMemAllocManaged, (CUdeviceptr * address, size_t size, unsigned flags),
+       *address = (uintptr_t)malloc(size))
 SIMPLE(cuDeviceGetName, (char *name, int size, CUdevice device), strncpy(name, "Stand-in", size))
 SIMPLE(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
        *function = (CUfunction)strdup(name))
@@ -163,6 +184,11 @@ CUresult cuEventElapsedTime(float *ms, CUevent from, CUevent to)
         return CUDA_ERROR_INVALID_CONTEXT;
     return device_elapsed(ms, (struct event *)from, (struct event *)to) ? CUDA_SUCCESS
                                                                         : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventElapsedTime_v2(float *ms, CUevent from, CUevent to)
+{
+    return cuEventElapsedTime(ms, from, to);
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,

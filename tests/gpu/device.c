@@ -1,6 +1,7 @@
 /* The pretend GPU. */
 #include "device.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -88,8 +89,9 @@ void device_exchange_mode(void *mode)
 struct event *device_new_event(void)
 {
     for (size_t i = 0; i < sizeof events / sizeof *events && !getenv("STAND_IN_NO_EVENTS"); i++) {
-        if (!events[i].live) {
-            events[i] = (struct event){.live = true};
+        if (!events[i].live && !atomic_exchange(&events[i].live, true)) {
+            events[i].recorded = false;
+            events[i].at = 0;
             return &events[i];
         }
     }

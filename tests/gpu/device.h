@@ -22,7 +22,8 @@ struct stream {
 };
 
 struct event {
-    bool live, recorded;
+    _Atomic bool live;
+    bool recorded;
     uint64_t at;
     const struct stream *stream;
     void *context;
