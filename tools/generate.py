@@ -8,19 +8,21 @@ from pathlib import Path
 
 from apigen import tables
 from apigen.model import ApiError
-from apigen.plan import check_all_used, plan_api
+from apigen.plan import Unit, check_all_used, plan_api
 from apigen.render import render
 from apigen.units import UnitWriter
 
 OWN_API = "hetrace"
-EVENT_IDS = 1 << 15
+
+# HT_LOWEST_DESCRIBED_ID, in src/reader/classes.h. The ids above it are for other tools' events.
+EVENT_IDS = 0x5000
 
 # A unit's first id is a multiple of this, so that a new event seldom recompiles other units.
 ID_STEP = 512
 
 
-def generate(root: Path) -> dict[str, str]:
-    """The text of each generated file, by its name."""
+def plan_all(root: Path) -> tuple[list[str], list[Unit]]:
+    """The APIs' names, and their units with each event's id set."""
     apis = sorted({path.parent.name for path in root.glob("*/*.notes")} - {OWN_API})
     apis.insert(0, OWN_API)
     units = [unit for api in apis for unit in plan_api(root / api)]
@@ -32,7 +34,12 @@ def generate(root: Path) -> dict[str, str]:
         first += (len(events) // ID_STEP + 1) * ID_STEP
     if first > EVENT_IDS:
         raise ApiError(f"there are more than {EVENT_IDS} events")
+    return apis, units
 
+
+def generate(root: Path) -> dict[str, str]:
+    """The text of each generated file, by its name."""
+    apis, units = plan_all(root)
     symbols = tables.symbols_of(units)
     files = {
         "counts.h": render("counts.h", symbols=len(symbols)),

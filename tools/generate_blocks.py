@@ -5,19 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from apigen.plan import plan_api
 from apigen.render import c_string, render
 from apigen.tsdl import metadata
-from generate import OWN_API
+from generate import plan_all
 
 
 def blocks(root: Path) -> str:
-    # In the generator's order, so that an event has the id here that it has in a recorded trace.
-    folders = {path.parent for path in root.glob("*/*.notes")}
-    apis = sorted(folders, key=lambda folder: (folder.name != OWN_API, folder.name))
-    units = [unit for api in apis for unit in plan_api(api)]
-    for number, event in enumerate(event for unit in units for event in unit.events()):
-        event.id = number
+    _, units = plan_all(root)
     rows = []
     for unit in units:
         lines = map(c_string, metadata(unit).splitlines(keepends=True))

@@ -14,7 +14,7 @@ extern const struct ht_block ht_blocks[];
 extern const size_t ht_block_count;
 
 /* Below this are the ids of the build's own classes. */
-#define HT_LOWEST_DESCRIBED_ID 0x2400U
+#define HT_LOWEST_DESCRIBED_ID 0x5000U
 
 /* Zero is empty. It owns the classes that it hands out. */
 struct ht_classes {
