@@ -146,6 +146,52 @@ def test_each_runtimes_functions_are_watched_from_dlsym_across_dlclose(library, 
     assert (trace.stdout, named(trace.stderr)) == ("33", [[function]])
 
 
+def test_a_table_that_a_look_up_hands_out_is_left_alone():
+    """Intel's NPU driver answers an extension's name with a static table of functions."""
+    driver = """static int three(void) { return 3; }
+    static int (*const table[])(void) = {three};
+    int zeDriverGetExtensionFunctionAddress(void *driver, const char *name, void **address)
+    {
+        *address = name[0] == 'Z' ? (void *)table : (void *)three;
+        return 0;
+    }"""
+    build("libze_loader.so", driver)
+    source = """int zeDriverGetExtensionFunctionAddress(void *, const char *, void *);
+    int main(void)
+    {
+        int (**table)(void), (*function)(void);
+
+        zeDriverGetExtensionFunctionAddress(NULL, "ZE_extension_graph", &table);
+        zeDriverGetExtensionFunctionAddress(NULL, "zexLater", &function);
+        printf("%d%d", table[0](), function());
+    }"""
+    trace = record(build("app", source, "-lze_loader"))
+    assert (trace.stdout, named(trace.stderr)) == ("33", [["zexLater"]])
+
+
+@pytest.mark.parametrize("function", ["ncclGroupStart", "ncclLater"])
+def test_a_function_from_another_namespace_outlives_the_closing_of_some_other_library(function):
+    runtime(f"int {function}(void) {{ return 3; }}")
+    build("libother.so", "int other;")
+    source = f"""int main(void)
+    {{
+        dlopen("./libnccl.so", RTLD_NOW);
+        int (*found)(void) = dlsym(dlmopen(LM_ID_NEWLM, "./libnccl.so", RTLD_NOW), "{function}");
+
+        dlclose(dlopen("./libother.so", RTLD_NOW));
+        printf("%d", found());
+    }}"""
+    assert record(build("app", source)).stdout == "3"
+
+
+def test_the_operators_of_mpis_fortran_modules_are_not_named():
+    """As NVIDIA's and Intel's compilers spell them, for `comm == MPI_COMM_NULL`."""
+    names = ["mpi_f08_types_ompi_comm_op_eq_", "mpi_constants_commeq_", "mpi_constants_mp_commeq_"]
+    build("libmpifort.so", "".join(f"void {name}(void) {{}}" for name in names))
+    calls = "".join(f"void {name}(void); {name}();" for name in names)
+    record_unnoticed(build("app", f"int main(void) {{ {calls} }}", "-lmpifort"))
+
+
 def test_a_namesake_of_the_programs_own_or_a_function_left_out_on_purpose_is_not_named():
     build("libcudart.so", "int __cudaRegisterFatBinary(void) { return 1; }")
     build("libamdhip64.so", "int hipGetCmdName(void) { return 2; }")

@@ -35,6 +35,7 @@ static struct thunk {
     void **slot, *unbound; /* the lazy slot, and what the loader had put in it */
     uint16_t next;         /* one more than the number of the symbol's next thunk, or 0 */
     bool imported;
+    bool outside_modules; /* its function was made at run time, or is in another namespace */
 } thunks[HT_THUNKS];
 static uint16_t first_thunks[HT_SYMBOLS];
 static size_t thunk_count;
@@ -178,7 +179,7 @@ void ht_routes_unbind(void)
         const void *anchor = thunk->importer ? thunk->slot : route->real;
 
         route->entry = NULL;
-        if (anchor && !ht_module_at((uintptr_t)anchor, NULL)) {
+        if (anchor && !thunk->outside_modules && !ht_module_at((uintptr_t)anchor, NULL)) {
             *thunk = (struct thunk){.next = thunk->next};
             route->real = NULL;
         }
@@ -235,7 +236,11 @@ static struct thunk *wrapping(const struct ht_symbol *symbol, void *real)
     /* What stands in front of us, if it is a wrapper, calls on through us. */
     if (module && (!ht_module_is_behind_us(module) || ht_module_is_ours(module)))
         return NULL;
-    return thunk_for(symbol, real);
+
+    struct thunk *thunk = thunk_for(symbol, real);
+    if (thunk)
+        thunk->outside_modules = !module;
+    return thunk;
 }
 
 void *ht_route_import(const struct ht_symbol *symbol, void *real)

@@ -125,12 +125,25 @@ static void *stub_for(const char *name, uint64_t apis, void *real, void **slot)
     return STUB_OF(unused);
 }
 
+/* An API's look-up may hand out data: Intel's NPU driver gives a table for an extension's name. */
+static bool is_code(uintptr_t address, const struct link_map *module,
+                    const struct ht_extent *extent)
+{
+    for (const ElfW(Phdr) *h = extent->headers; h < extent->headers + extent->header_count; h++) {
+        if (h->p_type == PT_LOAD && address - (module->l_addr + h->p_vaddr) < h->p_memsz)
+            return h->p_flags & PF_X;
+    }
+    return false;
+}
+
 void *ht_unmodelled_import(const char *name, uint64_t apis, void *real)
 {
-    const struct link_map *module = ht_module_at((uintptr_t)real, NULL);
+    struct ht_extent extent;
+    const struct link_map *module = ht_module_at((uintptr_t)real, &extent);
 
     /* An address in the program is that of its own linkage table, which leads to a stub already. */
-    if (!real || (module && (!ht_module_is_behind_us(module) || ht_module_is_ours(module))))
+    if (!ht_module_is_behind_us(module) || ht_module_is_ours(module) ||
+        !is_code((uintptr_t)real, module, &extent))
         return real;
     return stub_for(name, apis, real, NULL);
 }

@@ -41,11 +41,10 @@ uint64_t ht_unmodelled_apis(const char *name, const struct link_map *user);
 /* The stub for an import that is bound to `real`, or else `real`. Needs ht_with_modules. */
 void *ht_unmodelled_import(const char *name, uint64_t apis, void *real);
 
-/* The same for a slot that the loader has yet to bind. The loader gets it back at the first call.
- */
+/* The stub for a slot that is not yet bound. The loader gets the slot back at the first call. */
 void *ht_unmodelled_import_lazily(const char *name, uint64_t apis, void **slot);
 
-/* What to give the program for `real`, which a look-up found under `name`: a stub, or `real`. */
+/* What to give the program for `real`, found under `name`: a stub if it is a library's code. */
 void *ht_unmodelled_wrap(const char *name, uint64_t apis, void *real);
 
 /* The function behind a stub. Any other address is returned as it is. */
