@@ -157,6 +157,15 @@ def test_sessions_may_overlap_each_other_and_outlive_mpi_finalize(runtime):
     assert (document["findings"], document["stood_down"]) == ([], [])
 
 
+def test_a_session_ends_in_a_trace_of_format_1_too():
+    """That format gives MPI_Session_finalize no role."""
+    metadata = record(*sessions("mpich5", 2, "overlapping", "right")).host / "metadata"
+    pattern = r'(name = "mpi:MPI_Session_finalize_entry";[^{]*?)&?mpi=finalize'
+    text, count = re.subn(pattern, r"\1", metadata.read_text())
+    metadata.write_text(text)
+    assert (count > 0, verdict()["findings"]) == (True, [])
+
+
 def test_a_session_must_be_finalized(no_cross_check):
     record(*sessions("mpich5", 1, "unfinalized"), status=None)
     (finding,) = (f for f in verdict()["findings"] if f["severity"] == "error")

@@ -101,6 +101,10 @@ static struct ht_mpi_status_layout layout_of(const struct ht_type *status)
 void ht_mpi_class_learn(struct ht_mpi_class *known, const struct ht_event_class *class)
 {
     known->action = choice(class, "mpi", actions, HT_COUNT(actions));
+
+    /* Format 1 gives this call no role. */
+    if (class->kind == HT_EVENT_ENTRY && strcmp(class->name, "MPI_Session_finalize") == 0)
+        known->action = HT_MPI_ON_FINALIZE;
     known->flow = choice(class, "flow", flows, HT_COUNT(flows));
     known->persistent = ht_class_has_role(class, "persistent", NULL);
     known->makes_window = ht_class_has_role(class, "window", "create");
