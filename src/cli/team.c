@@ -28,8 +28,7 @@
 #define INIT_MS 30000
 #define INIT_MS_A_RANK 10
 
-/* MPICH's handles are ints, and the other interfaces' are addresses. Either goes in one register.
- */
+/* MPICH's handles are ints, and the others' are addresses. Either goes in one register. */
 typedef uintptr_t handle;
 
 static struct {

@@ -70,8 +70,7 @@ static bool has_joined(const struct ht_nccl_comm *comm, const struct ht_nccl_mem
     return false;
 }
 
-/* The excluded ranks make no call, so a shrinking is known by its list, which may be in any order.
- */
+/* The excluded ranks make no call, so a shrink is known by its list of them, in any order. */
 static void shrink(struct ht_hang_nccl *nccl, struct ht_nccl_thread *thread,
                    struct ht_numbers excluded, struct ht_nccl_member wanted)
 {

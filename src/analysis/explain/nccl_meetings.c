@@ -165,7 +165,7 @@ static void await_kept(struct ht_hang *hang, struct ht_nccl_comm *comm,
     free(accounted);
 }
 
-/* Those that have yet to make the call which `member` was made by. */
+/* The ranks that have yet to make the call which created `member`. */
 static struct ht_party *absent_from(struct ht_hang *hang, const struct ht_nccl_member *member)
 {
     const struct ht_nccl_member *parent = member->parent;

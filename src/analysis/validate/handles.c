@@ -137,7 +137,7 @@ static void report_leak(struct ht_validation *validation, struct ht_dict *losses
     *loss = (struct loss){finding, loss->bytes + object->size};
 }
 
-/* By process. MPICH may end a job by calling exit in each rank, from inside whatever it is in. */
+/* For each process, whether it ended inside MPI, as when MPICH aborts a job by calling exit. */
 static bool *find_left_in_mpi(const struct ht_steps *steps)
 {
     bool *left = ht_zalloc(steps->processes.count);

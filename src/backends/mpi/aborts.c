@@ -26,7 +26,7 @@ typedef int abort_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 static abort_function *real_abort;
 static int pmi_socket = -1;
 
-/* One abort may show in two ways. */
+/* Once a process, since one abort may show both as a message and as a request. */
 static void note(void)
 {
     static _Atomic pid_t noted_by;
