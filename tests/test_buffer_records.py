@@ -110,6 +110,16 @@ def test_an_hsa_allocation_and_its_free_have_the_pools_agent_with_no_device_timi
     ]
 
 
+def test_a_free_keeps_its_record_when_another_thread_gets_the_address_before_it_returns():
+    records = listed(BIN / "hsa_newest", "reused")
+    assert columns(records, "MEMORY_ALLOCATION", "operation", "bytes", "agent") == [
+        ("allocate", 200, 0),
+        ("allocate", 100, 1),
+        ("free", 0, 0),
+        ("free", 0, 1),
+    ]
+
+
 def test_an_openmp_allocation_has_its_device():
     records = listed(BIN / "openmp_target", env={"LD_LIBRARY_PATH": LLVM_OPENMP})
     calls = [r for r in records if r["kind"] == "OMPT" and r["name"] == "target_alloc"]

@@ -9,11 +9,13 @@ struct allocation {
     const char *api;
     bool is_range;
     uint64_t first, last;
-    uint64_t references;
+    uint64_t serial, references;
     hetrace_agent_t agent;
 };
 
-static void *tree; /* under ht_records_lock */
+/* Under ht_records_lock. */
+static void *tree;
+static uint64_t last_serial;
 
 /* Ranges that overlap are equal. */
 static int compare(const void *left, const void *right)
@@ -39,13 +41,22 @@ static struct allocation *find_at(const char *api, bool is_range, uint64_t addre
     return find(&(struct allocation){api, is_range, .first = address, address});
 }
 
+static struct allocation *find_named(const char *api, uint64_t address)
+{
+    struct allocation *found = find_at(api, false, address);
+
+    if (!found)
+        found = find_at(api, true, address);
+    return found && found->first == address ? found : NULL;
+}
+
 static void forget(struct allocation *allocation)
 {
     tdelete(allocation, &tree, compare);
     free(allocation);
 }
 
-/* What the new one overlaps has gone with no call of its own, as with a destroyed context. */
+/* What the new one overlaps has gone: with its context, or by a free that has yet to return. */
 static void add(const struct ht_meaning *meaning, const hetrace_memory_record_t *memory)
 {
     struct allocation *made = ht_zalloc(sizeof *made);
@@ -56,6 +67,7 @@ static void add(const struct ht_meaning *meaning, const hetrace_memory_record_t 
         .is_range = meaning->is_range,
         .first = memory->address,
         .last = memory->address + HT_MIN(more, UINT64_MAX - memory->address),
+        .serial = ++last_serial,
         .references = 1,
         .agent = memory->agent,
     };
@@ -65,22 +77,20 @@ static void add(const struct ht_meaning *meaning, const hetrace_memory_record_t 
         free(made);
 }
 
-/* Returns whether that was the last release of an allocation, and gives `memory` its agent. */
-static bool count_reference(const struct ht_meaning *meaning, hetrace_memory_record_t *memory)
+/* Returns whether that was the last release of an allocation. */
+static bool count_reference(const struct ht_meaning *meaning, const hetrace_memory_record_t *memory,
+                            uint64_t serial)
 {
-    struct allocation *found = find_at(memory->api, false, memory->address);
+    struct allocation *found = find_named(memory->api, memory->address);
 
-    if (!found)
-        found = find_at(memory->api, true, memory->address);
-    if (!found || found->first != memory->address)
-        return false;
+    if (!found || found->serial != serial)
+        return meaning->effect == HT_EFFECT_RELEASES;
     if (meaning->effect == HT_EFFECT_RETAINS)
         found->references++;
     else
         found->references--;
     if (found->references)
         return false;
-    memory->agent = found->agent;
     forget(found);
     return true;
 }
@@ -91,18 +101,32 @@ bool ht_allocations_wanted(void)
            ht_contexts_wanting(HETRACE_KIND_MEMORY_COPY, UINT32_MAX);
 }
 
+uint64_t ht_allocations_identify(const char *api, uint64_t address, hetrace_agent_t *agent)
+{
+    if (!address || !ht_allocations_wanted())
+        return 0;
+    pthread_mutex_lock(&ht_records_lock);
+
+    const struct allocation *found = find_named(api, address);
+    uint64_t serial = found ? found->serial : 0;
+    if (found)
+        *agent = found->agent;
+    pthread_mutex_unlock(&ht_records_lock);
+    return serial;
+}
+
 void ht_allocations_change(struct ht_cause *cause, const struct ht_meaning *meaning,
-                           hetrace_memory_record_t *memory)
+                           hetrace_memory_record_t *memory, uint64_t serial)
 {
     bool allocates = meaning->effect == HT_EFFECT_ALLOCATES, frees = false;
 
-    if (!memory->address)
+    if (!(allocates ? memory->address : serial))
         return;
     pthread_mutex_lock(&ht_records_lock);
     if (allocates)
         add(meaning, memory);
     else
-        frees = count_reference(meaning, memory);
+        frees = count_reference(meaning, memory, serial);
     pthread_mutex_unlock(&ht_records_lock);
 
     memory->record.size = sizeof *memory;

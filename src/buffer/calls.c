@@ -9,7 +9,8 @@ struct frame {
     const struct ht_meaning *meaning;
     struct ht_cause cause;
     uint64_t ticks, address;
-    hetrace_agent_t agent; /* of what it allocates */
+    uint64_t serial;       /* of the allocation that the call retains or releases, or 0 */
+    hetrace_agent_t agent; /* of that allocation, or of the one that the call makes */
     size_t first_argument, text_start, text_length;
 };
 
@@ -85,6 +86,7 @@ static void enter(struct ht_calls *thread, const struct ht_meaning *meaning,
         meaning->effect > HT_EFFECT_ALLOCATES ? ht_number_in(event, meaning->address) : 0;
     frame->agent =
         meaning->owner ? (hetrace_agent_t)ht_number_in(event, meaning->owner) : meaning->agent;
+    frame->serial = ht_allocations_identify(event->class->api, frame->address, &frame->agent);
     frame->first_argument = thread->arguments.count;
     frame->text_start = thread->texts.count;
     frame->text_length = 0;
@@ -141,7 +143,7 @@ static void send_call(struct ht_calls *thread, struct frame *frame, const struct
     };
     thread->awaits_agent = allocates && meaning->hook_tells_owner;
     if (!thread->awaits_agent)
-        ht_allocations_change(&frame->cause, meaning, &thread->allocation);
+        ht_allocations_change(&frame->cause, meaning, &thread->allocation, frame->serial);
 }
 
 static void close_frame(struct ht_calls *thread)
@@ -183,7 +185,7 @@ void ht_calls_allocated(struct ht_calls *thread, hetrace_agent_t agent)
     struct frame *frame = &thread->frames.items[thread->frames.count - 1];
     thread->awaits_agent = false;
     thread->allocation.agent = agent;
-    ht_allocations_change(&frame->cause, frame->meaning, &thread->allocation);
+    ht_allocations_change(&frame->cause, frame->meaning, &thread->allocation, 0);
     if (frame > thread->frames.items && frame[-1].meaning->inherits_owner)
         frame[-1].agent = agent;
     close_frame(thread);

@@ -39,7 +39,7 @@ foreach(rocm 5 6 10)
 endforeach()
 test_program(hsa_work_5 work.c hsa_standin_5 hetrace-ctl)
 test_program(hsa_work_6 work.c hsa_standin_6 hetrace-ctl)
-test_program(hsa_newest newest.c hsa_standin_10)
+test_program(hsa_newest newest.c hsa_standin_10 Threads::Threads)
 
 test_library(hsa_other_tool other_tool.c)
 target_include_directories(hsa_other_tool PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/6)

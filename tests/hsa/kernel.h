@@ -51,4 +51,7 @@ hsa_status_t hsa_amd_counted_queue_acquire(hsa_agent_t agent, hsa_queue_type_t t
 /* The stand-in's own: a queue's priority, and the first word of its mask of compute units. */
 void standin_queue_settings(const hsa_queue_t *queue, uint32_t *priority, uint32_t *mask);
 
+/* The stand-in's own: runs before the next free returns, and may be given the freed address. */
+void standin_after_next_free(void (*function)(void));
+
 #endif

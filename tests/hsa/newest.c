@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #define OK(call) CHECK((call) == HSA_STATUS_SUCCESS)
 #define ORDERED (1 << HSA_PACKET_HEADER_BARRIER)
@@ -166,19 +167,51 @@ static hsa_status_t take_pool(hsa_amd_memory_pool_t pool, void *taken)
     return HSA_STATUS_SUCCESS;
 }
 
+static void *allocate(hsa_agent_t agent, size_t bytes)
+{
+    hsa_amd_memory_pool_t pool;
+    void *address;
+
+    OK(hsa_amd_agent_iterate_memory_pools(agent, take_pool, &pool));
+    OK(hsa_amd_memory_pool_allocate(pool, bytes, 0, &address));
+    return address;
+}
+
 /* 100 bytes of the host's, 200 of the first GPU's, and 300 of the second's. */
 static void allocations(void)
 {
     start();
-    for (size_t i = 0; i < 3; i++) {
-        hsa_amd_memory_pool_t pool;
-        void *address;
+    for (size_t i = 0; i < 3; i++)
+        OK(hsa_amd_memory_pool_free(allocate(agents[i], 100 * (i + 1))));
+}
 
-        OK(hsa_amd_agent_iterate_memory_pools(agents[i], take_pool, &pool));
-        OK(hsa_amd_memory_pool_allocate(pool, 100 * (i + 1), 0, &address));
-        OK(hsa_amd_memory_pool_free(address));
-    }
+static void *allocate_on_second_gpu(void *unused)
+{
+    (void)unused;
+    return allocate(agents[2], 100);
+}
+
+static void *second_address;
+
+static void allocate_in_a_thread(void)
+{
+    pthread_t thread;
+
+    CHECK(!pthread_create(&thread, NULL, allocate_on_second_gpu, NULL));
+    CHECK(!pthread_join(thread, &second_address));
+}
+
+/* Another thread is given an address before the call that freed it has returned. */
+static void reused(void)
+{
+    start();
+
+    void *address = allocate(agents[1], 200);
+    standin_after_next_free(allocate_in_a_thread);
+    OK(hsa_amd_memory_pool_free(address));
+    CHECK(second_address == address);
+    OK(hsa_amd_memory_pool_free(second_address));
 }
 
 MAIN(SCENARIO(described), SCENARIO(counted), SCENARIO(batch), SCENARIO(clustered),
-     SCENARIO(allocations))
+     SCENARIO(allocations), SCENARIO(reused))

@@ -180,18 +180,35 @@ hsa_status_t hsa_amd_agent_iterate_memory_pools(
     return callback((hsa_amd_memory_pool_t){agent.handle + 0x100}, data);
 }
 
+static void (*after_free)(void);
+static void *last_freed;
+
 hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t size, uint32_t flags,
                                           void **address)
 {
     if (flags || !is_agent((hsa_agent_t){pool.handle - 0x100}))
         return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-    *address = malloc(size);
+    *address = last_freed ? last_freed : malloc(size);
+    last_freed = NULL;
     return HSA_STATUS_SUCCESS;
+}
+
+void standin_after_next_free(void (*function)(void))
+{
+    after_free = function;
 }
 
 hsa_status_t hsa_amd_memory_pool_free(void *address)
 {
-    free(address);
+    void (*then)(void) = after_free;
+
+    after_free = NULL;
+    if (then) {
+        last_freed = address;
+        then();
+    } else {
+        free(address);
+    }
     return HSA_STATUS_SUCCESS;
 }
 
