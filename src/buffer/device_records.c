@@ -97,8 +97,7 @@ static hetrace_direction_t direction_in(const char *name, size_t length)
     return HETRACE_DIRECTION_NONE;
 }
 
-/* A device may copy another's memory, so the allocation's owner comes before the one that ran it.
- */
+/* A device may copy another's memory, so an allocation's owner is preferred to the copier. */
 static hetrace_agent_t end_of_copy(bool on_host, hetrace_agent_t owner, uint32_t device)
 {
     return on_host ? HETRACE_AGENT_HOST : owner >= 0 ? owner : (hetrace_agent_t)device;

@@ -1,5 +1,4 @@
-/* The tap: taking each event from the core, safely across signals, forks and the ends of threads.
- */
+/* The tap: taking each event from the core, safely across signals, forks and threads' ends. */
 #include "buffer/allocations.h"
 #include "buffer/calls.h"
 #include "buffer/records.h"

@@ -162,8 +162,7 @@ static int subscribe(int driver, const struct ht_hsa_agent *agent, uint64_t mask
     return (int)-HT_MIN(written, 0);
 }
 
-/* Through libc, as the runtime opens it, so that whatever redirects the device for it does for us.
- */
+/* The device is opened through libc, so that whatever redirects it for the runtime does for us. */
 static int subscribe_all(struct watcher *watcher, const struct ht_hsa_agent *agents, size_t count)
 {
     int driver = open("/dev/kfd", O_RDWR | O_CLOEXEC);

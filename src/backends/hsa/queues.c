@@ -27,8 +27,7 @@ struct queue {
     _Atomic bool program_profiles;
     struct ht_hsa_work *_Atomic arrivals; /* newest first */
 
-    /* For the rewritten packets. The runtime runs a queue's interceptors on one thread at a time.
-     */
+    /* For the rewritten packets. The runtime runs a queue's interceptor in one thread at a time. */
     union packet *staging;
     size_t staging_count;
 

@@ -12,7 +12,8 @@ MOVED = {
     "copy device to host": DATA_BYTES,
 }
 
-# nvcc 13 compiles <<<...>>> to a call of the second name.
+# nvcc 13 compiles <<<...>>> to a call of the second name. That jumps to the first, which is the one
+# that CUPTI reports of a static runtime.
 RUNTIME_LAUNCHES = ("cudaLaunchKernel", "__cudaLaunchKernel")
 
 

@@ -38,8 +38,7 @@ int main(void)
     OK(ncclCommInitRank(&comm, 1, id, 0));
     nvtxRangePop();
 
-    /* On one rank a sum is a copy, and a mean of floats is a kernel (NCCL's src/device/onerank.cu).
-     */
+    /* On one rank a sum is a copy, and a mean of floats is a kernel (NCCL's onerank.cu). */
     nvtxRangePushA("reducing");
     for (int i = 0; i < 10; i++)
         OK(ncclAllReduce(in, out, VALUES, ncclFloat, ncclAvg, comm, stream));

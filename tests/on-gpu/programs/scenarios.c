@@ -196,8 +196,7 @@ static void graph(void)
     for (int i = 0; i < 3; i++)
         launch(NODE, 1, stream);
 
-    /* Long enough for a thread of the tracer's to wake, and to break the capture if it is going to.
-     */
+    /* Time for a thread of the tracer's to wake, and to break the capture if it is going to. */
     usleep(300000);
 
     void *runnable = gpu_end_capture(stream);
@@ -208,8 +207,7 @@ static void graph(void)
     report_data();
 }
 
-/* A GPU can hang when managed memory does not fit in it, so this asks for little, and looks first.
- */
+/* A GPU can hang when managed memory does not fit, so this asks for little, and looks first. */
 static void managed(void)
 {
     if (gpu_free_bytes() < 128 * (size_t)MANAGED_BYTES) {
