@@ -62,6 +62,7 @@ struct object {
     bool converted, never_converted; /* any other event, as an in-order list may make it one */
     const struct command *latest;    /* the one that such an event stands for */
     bool in_order;
+    bool tied; /* a timestamp event, to its in-order list, until the host sees it signalled */
     struct object *graph;   /* that a list is captured into, or an event was signalled in */
     struct object *printer; /* the kernel whose output a wait for this event prints */
     bool talks;             /* a kernel that calls printf */

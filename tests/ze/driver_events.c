@@ -99,7 +99,7 @@ static ze_result_t event_reset(ze_event_handle_t event)
     ENTER;
     require(!host_event(event)->counts, "a counter-based event is never reset");
     require(!host_event(event)->waits, "an event is not reset while a device waits for it");
-    host_event(event)->signalled = host_event(event)->converted = false;
+    host_event(event)->signalled = host_event(event)->converted = host_event(event)->tied = false;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -122,15 +122,23 @@ static bool ask(const struct object *event)
 static ze_result_t event_status(ze_event_handle_t event)
 {
     ENTER;
-    return ask(host_event(event)) ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+    if (!ask(host_event(event)))
+        return ZE_RESULT_NOT_READY;
+    host_event(event)->tied = false;
+    return ZE_RESULT_SUCCESS;
 }
 
-/* event/event_impl.inl, hostSynchronize: of all the calls on an event, only this one prints. */
+/*
+ * event/event_impl.inl, hostSynchronize: of all the calls on an event, only this one prints. For a
+ * tied event it may also wait for all queued work, whatever the timeout
+ * (isCacheFlushRequiredForHostSync).
+ */
 static ze_result_t event_wait(ze_event_handle_t handle, uint64_t timeout)
 {
     ENTER;
     struct object *event = host_event(handle);
 
+    require(timeout || !event->tied, "a wait that must not block is not for a tied event");
     while (timeout && !event->signalled)
         pthread_cond_wait(&changed, &lock);
     if (event->signalled && event->printer) {
@@ -157,6 +165,7 @@ bool event_assign(struct object *event, const struct object *list)
 {
     if (event->counts)
         return list->in_order;
+    event->tied = list->in_order && event->flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
     event->never_converted |= !list->in_order || !list->immediate;
     event->converted = !event->never_converted;
     return true;

@@ -193,8 +193,9 @@ void ht_ze_event_seen(ze_event_handle_t handle)
 
 /*
  * Intel's driver prints a kernel's printf output when the host waits for that kernel's own event
- * (event_impl.inl, hostSynchronize). If ours took that place, it gets the wait too. It is
- * signalled.
+ * (event_impl.inl, hostSynchronize), so an event of ours that took that place gets the wait too.
+ * The query comes first because it unties the event from an in-order list. Otherwise even a wait
+ * of 0 ns could flush caches behind all queued work, while we hold the lock.
  */
 void ht_ze_event_awaited(ze_event_handle_t handle)
 {
@@ -202,7 +203,7 @@ void ht_ze_event_awaited(ze_event_handle_t handle)
         return;
 
     struct ht_ze_event *own = (struct ht_ze_event *)ht_table_get(&ht_ze.replacements, handle);
-    if (own) {
+    if (own && ht_ze_real.zeEventQueryStatus(own->handle) != ZE_RESULT_NOT_READY) {
         ht_ze_real.zeEventHostSynchronize(own->handle, 0);
         ht_ze_event_replace(handle, NULL);
     }
