@@ -55,6 +55,11 @@ def test_each_run_of_a_regular_list_with_a_counter_based_event_is_timed(kind):
     assert distinct_times(trace) == 5
 
 
+def test_a_counter_based_event_that_was_once_shared_times_later_commands():
+    trace = record_with_loss("shared_once", lost=2)
+    assert trace.column("total_ns", "device") == {"add": 5 * KERNEL_NS}
+
+
 @pytest.mark.parametrize("spelling", ["Ext", "Exp"])
 @pytest.mark.parametrize("joins", [1, 0], ids=["valid", "invalid"])
 def test_a_graph_takes_in_none_of_our_events_and_timing_goes_on_after_it(spelling, joins):

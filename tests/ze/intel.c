@@ -140,6 +140,32 @@ static void batched(void)
     end(list, queue);
 }
 
+/* Two launches of a regular list share a counter-based event, which then serves five others. */
+static void shared_once(void)
+{
+    const ze_command_list_desc_t desc = {ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                         .flags = LIST_IN_ORDER};
+    ze_command_list_handle_t batch;
+
+    set_up();
+
+    ze_command_queue_handle_t queue = make_queue(0);
+    ze_command_list_handle_t list = make_in_order();
+    ze_event_handle_t done = make_event_by("zexCounterBasedEventCreate2", TIMESTAMPS);
+    OK(zeCommandListCreate(context, device, &desc, &batch));
+    launch(batch, add, done, NULL);
+    launch(batch, add, done, NULL);
+    OK(zeCommandListClose(batch));
+    execute(queue, batch, true);
+    OK(zeCommandListDestroy(batch));
+    for (int i = 0; i < 5; i++) {
+        launch(list, add, done, NULL);
+        wait_for_list(list);
+    }
+    destroy_events(&done, 1);
+    end(list, queue);
+}
+
 static void *spelt(const char *stem)
 {
     char name[64];
@@ -300,4 +326,4 @@ static void tables(void)
 
 MAIN(SCENARIO(tables), SCENARIO(named), SCENARIO(held_up), SCENARIO(passed_on), SCENARIO(batched),
      SCENARIO(captured), SCENARIO(list_captured), SCENARIO(talking), SCENARIO(with_parameters),
-     SCENARIO(everywhere))
+     SCENARIO(everywhere), SCENARIO(shared_once))

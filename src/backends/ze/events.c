@@ -48,8 +48,12 @@ void ht_ze_loan_recall(ze_event_handle_t handle)
                    "the commands that share it are not timed");
         ht_ze_pending_end_loan(loan->reader);
     }
-    if (unread || (loan->overwritten && !has_new_times(handle, loan)))
-        loan->contested = !loan->counts;
+
+    /* A counter-based event forgets its earlier commands, and is never reset. */
+    if (loan->counts)
+        loan->contested = false;
+    else if (unread || (loan->overwritten && !has_new_times(handle, loan)))
+        loan->contested = true;
     loan->overwritten = false;
 }
 
@@ -62,7 +66,7 @@ void ht_ze_loan_overwrite(const struct ht_ze_list *list, ze_event_handle_t handl
     ht_ze_loan_recall(handle);
     loan->overwritten = true;
     loan->before = (struct ht_ze_stamp){0};
-    if (!loan->may_block)
+    if (!loan->may_block && !loan->counts)
         ht_ze_event_read(handle, &loan->before);
     loan->may_block |= ht_ze_may_count(list, loan);
 }
