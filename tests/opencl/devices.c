@@ -30,13 +30,16 @@ static void whole(void)
 static void divided(void)
 {
     const cl_device_partition_property equally[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
-    cl_device_id devices[2], parts[2][2];
+    cl_device_id devices[2], parts[2][3];
     cl_uint count;
 
     OK(clGetDeviceIDs(set_up().platform, CL_DEVICE_TYPE_ALL, 2, devices, NULL));
     OK(clCreateSubDevices(devices[0], equally, 0, NULL, &count));
     CHECK(count == 2);
-    OK(clCreateSubDevices(devices[0], equally, 2, parts[0], NULL));
+
+    /* The place that is to spare holds another device, and the number of parts is not asked for. */
+    parts[0][2] = devices[1];
+    OK(clCreateSubDevices(devices[0], equally, 3, parts[0], NULL));
     OK(clCreateSubDevices(devices[0], equally, 2, parts[1], &count));
     for (int i = 3; i >= 0; i--)
         fill_on(parts[i / 2][i % 2], 3 + i);

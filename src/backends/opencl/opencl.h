@@ -47,7 +47,16 @@ cl_int ht_opencl_profiling_info(void *real, cl_event event, cl_uint name, size_t
 cl_int ht_opencl_event_info(void *real, cl_event event, cl_uint name, size_t size, void *value,
                             size_t *size_ret);
 
-/* After a device was divided. `parts` and `count` may be null. */
+/* A program need not ask how many parts there are. They are then counted in `own_count`. */
+static inline void ht_opencl_partitioning(const cl_device_id *parts, cl_uint **count,
+                                          cl_uint *own_count)
+{
+    *own_count = 0;
+    if (parts && !*count)
+        *count = own_count;
+}
+
+/* After a device was divided. `parts` may be null, and then so may `count`. */
 void ht_opencl_partitioned(cl_device_id handle, const cl_device_id *parts, cl_uint room,
                            const cl_uint *count);
 
