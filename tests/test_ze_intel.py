@@ -102,7 +102,7 @@ def test_a_static_loaders_own_calls_draw_no_warning():
     assert record(WORK, "tables", env={"LD_LIBRARY_PATH": ""}).stderr == ""
 
 
-def test_a_driver_that_blocks_is_asked_three_times_and_then_left_alone():
+def test_a_driver_that_blocks_costs_only_times_and_is_marked_in_the_trace():
     env = {"STAND_IN_BLOCK_MS": 450}
     trace = record_with_loss("held_up", "plain", "none", lost=200, env=env)
     assert [line for line in trace.stderr.splitlines() if "Level Zero" in line] == [

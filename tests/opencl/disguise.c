@@ -51,7 +51,7 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t size,
         return ANSWER(cl_device_topology_amd,
                       .pcie = {CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD, .bus = (cl_char)0xe3, 0x1d, 5});
 
-    /* NVIDIA's bus, slot and domain, which the Khronos headers lack. */
+    /* NVIDIA's bus, slot and domain, as in hwloc/opencl.h. */
     if (nvidia && name >= 0x4008 && name <= 0x400A)
         return ANSWER(cl_uint, name == 0x4008 ? 0xe3 : name == 0x4009 ? 0x1d << 3 | 5 : 2);
     return real->clGetDeviceInfo(device, name, size, value, size_ret);

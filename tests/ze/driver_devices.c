@@ -46,8 +46,7 @@ static bool is_set(const char *variable, const char *value)
     return given && strcmp(given, value) == 0;
 }
 
-/* driver/driver_handle.cpp, setupDevicesToExpose. The one mask that is known leaves the last tile.
- */
+/* driver/driver_handle.cpp, setupDevicesToExpose. The only mask known here leaves one tile. */
 static ze_result_t device_get(ze_driver_handle_t handle, uint32_t *count, ze_device_handle_t *found)
 {
     require((char *)handle == &driver, "the driver is this one");

@@ -1,5 +1,4 @@
-/* Level Zero as Intel's driver extends it, and as SYCL uses it. Each prints how many kernels ran.
- */
+/* Intel's extensions of Level Zero, as SYCL uses them. A scenario prints how many kernels ran. */
 #include "scenarios.h"
 
 #include <level_zero/ze_ddi.h>
@@ -67,8 +66,7 @@ static void destroy_events(const ze_event_handle_t *made, int count)
         OK(zeEventPoolDestroy(pool));
 }
 
-/* Nothing can start until all is submitted. Each kernel has an event, unless the maker is "none".
- */
+/* Nothing starts until all is submitted. Each kernel has an event, unless the maker is "none". */
 static void held_up(void)
 {
     static ze_event_handle_t done[LAUNCHES];
@@ -208,7 +206,7 @@ static void captured(void)
     end(list, NULL);
 }
 
-/* A regular list goes into a graph.  */
+/* A regular list goes into a graph. */
 static void list_captured(void)
 {
     void *graph;

@@ -16,7 +16,7 @@
 #define INTEL 0x8086
 #define TOPOLOGY_IS_PCI_AMD 1
 
-/* Of cl_nv_device_attribute_query, and not in the Khronos headers. A slot includes the function. */
+/* NVIDIA's queries, which Khronos lacks, as in hwloc/opencl.h. A slot includes the function. */
 enum { PCI_BUS_ID_NV = 0x4008, PCI_SLOT_ID_NV = 0x4009, PCI_DOMAIN_ID_NV = 0x400A };
 
 struct pci_address {
@@ -55,7 +55,7 @@ static bool is_listed(cl_device_id device, uint32_t *number)
     return false;
 }
 
-/* Sub-devices count on through all partitions of their parent, as two partitions differ. */
+/* Indices run on through all of a parent's partitions, since each may divide it differently. */
 static struct ht_opencl_device *add(cl_device_id handle, uint32_t number,
                                     struct ht_opencl_device *parent)
 {

@@ -10,7 +10,7 @@
 #include "session/text.h"
 
 /* How far to look past unfinished commands, on a queue that runs them in any order. */
-#define PATIENCE 64
+#define LOOKAHEAD 64
 
 struct ht_opencl_pending {
     struct ht_pending link;
@@ -87,21 +87,21 @@ static bool settle(void *record, void *queue)
     return true;
 }
 
-static void poll_queue(struct ht_opencl_queue *queue, size_t patience)
+static void poll_queue(struct ht_opencl_queue *queue, size_t lookahead)
 {
     if (queue->backlog.first && ht_opencl_usable())
-        ht_backlog_poll(&queue->backlog, patience, settle, queue);
+        ht_backlog_poll(&queue->backlog, lookahead, settle, queue);
 }
 
-static size_t patience_for(const struct ht_opencl_queue *queue)
+static size_t lookahead_for(const struct ht_opencl_queue *queue)
 {
-    return queue->out_of_order ? PATIENCE : 1;
+    return queue->out_of_order ? LOOKAHEAD : 1;
 }
 
 void ht_opencl_collect(void)
 {
     for (struct ht_opencl_queue *queue = ht_opencl_queues(); queue; queue = queue->next)
-        poll_queue(queue, patience_for(queue));
+        poll_queue(queue, lookahead_for(queue));
     ht_opencl_dump_collect(false);
 }
 
@@ -128,7 +128,7 @@ static _Atomic bool prompt;
 static void on_complete(cl_event event, cl_int status, void *queue)
 {
     (void)event, (void)status;
-    HT_KEEPING_ERRNO(poll_queue(queue, patience_for(queue)));
+    HT_KEEPING_ERRNO(poll_queue(queue, lookahead_for(queue)));
 }
 
 static void watch(cl_event event, struct ht_opencl_queue *queue)
@@ -207,7 +207,7 @@ static void hold(const struct ht_opencl_command *command, struct ht_opencl_pendi
         watch(filled->event, queue);
     if (ht_backlog_add(&queue->backlog, memcpy(pending, filled, sizeof *pending)) ||
         filled->watched)
-        poll_queue(queue, patience_for(queue));
+        poll_queue(queue, lookahead_for(queue));
 }
 
 const char *ht_opencl_kernel_name(cl_kernel kernel)

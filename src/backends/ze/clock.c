@@ -39,8 +39,7 @@ static bool may_hide_a_turn(const struct ht_ze_device *device, uint64_t end_ns)
     return now > end_ns && now - end_ns > turn_ns - turn_ns / 128;
 }
 
-/* The anchor precedes the work, so each distance is positive, whether or not the counter wrapped.
- */
+/* The anchor precedes the work, so each distance is positive, even if the counter wrapped. */
 bool ht_ze_to_host(struct ht_ze_device *device, struct ht_ze_anchor anchor,
                    const struct ht_launch *launch, struct ht_ze_stamp stamp,
                    struct ht_device_times *times)

@@ -9,10 +9,10 @@
 #define MAX_DEVICES 256
 #define INTEL 0x8086
 
-/* Less is a driver's answer in nanoseconds a tick, as before version 1.2. */
+/* A lower rate means that the driver answered in nanoseconds a tick, as before version 1.2. */
 #define MIN_TICKS_PER_SECOND 10000
 
-/* What the drivers list, and after that each listed device's sub-devices. A place is a number. */
+/* The drivers' devices, and then their sub-devices. An item's index is the device's number. */
 static struct {
     struct {
         ze_device_handle_t handle;

@@ -1,5 +1,4 @@
-/* Runs of regular lists. Each run writes the same events, and is told from the last by its times.
- */
+/* Runs of regular lists. All write the same events, and are told apart by their times. */
 #include "backends/ze/state.h"
 
 static void confuse(struct ht_ze_list *list)

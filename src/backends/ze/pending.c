@@ -7,7 +7,7 @@
 #define BATCH 64
 
 /* Commands may finish out of order, so a poll looks this far past one that has not. */
-#define PATIENCE 8
+#define LOOKAHEAD 8
 
 struct ht_ze_run *ht_ze_run_open(const struct ht_call *call, uintptr_t queue)
 {
@@ -37,7 +37,7 @@ void ht_ze_run_close(struct ht_ze_run *run)
     if (run)
         release_run(run);
     if (ht_ze.submitted >= BATCH)
-        ht_ze_poll(PATIENCE);
+        ht_ze_poll(LOOKAHEAD);
 }
 
 void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
@@ -45,7 +45,7 @@ void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
 {
     struct ht_ze_loan *loan = command->borrows ? ht_ze_loan(command->event) : NULL;
 
-    /* A reader here is of this same call, so what the event holds could be either's. */
+    /* Another command of this same call has the event, so its times could be either command's. */
     if (loan && loan->reader) {
         ht_ze_pending_end_loan(loan->reader);
         loan->contested = true;
@@ -103,7 +103,7 @@ static void report(const struct ht_ze_pending *pending, struct ht_ze_stamp stamp
                             run->launch.range, device->number, run->queue, work->bytes);
 }
 
-/* It stays in its list's chain until the next poll. */
+/* A settled record stays in its list's chain until the next poll. */
 static void settle(struct ht_ze_pending *pending)
 {
     if (pending->loan)
@@ -152,8 +152,7 @@ static void recycle_event(struct ht_ze_list *list, const struct ht_ze_command *c
         ht_ze_event_give(command->own);
 }
 
-/* Reads the event that tells when the command is over: ours if it has one, or else the program's.
- */
+/* Reads the event that tells when the command is over: ours if any, or else the program's. */
 static ze_result_t read_new_times(const struct ht_ze_pending *pending, struct ht_ze_stamp *stamp)
 {
     const struct ht_ze_command *command = &pending->command;
@@ -174,6 +173,7 @@ static ze_result_t read_new_times(const struct ht_ze_pending *pending, struct ht
     return result;
 }
 
+/* A borrowed event that may block is read only after the barrier behind its command has passed. */
 static ze_result_t read_times(const struct ht_ze_pending *pending, struct ht_ze_stamp *stamp)
 {
     struct ht_ze_loan *loan = pending->command.own ? pending->loan : NULL;
@@ -209,12 +209,12 @@ bool ht_ze_pending_try(struct ht_ze_pending *pending)
     return true;
 }
 
-/* Gives up after `patience` commands in a row that have not finished. */
-void ht_ze_list_poll(struct ht_ze_list *list, size_t patience)
+/* Gives up after `lookahead` commands in a row that have not finished. */
+void ht_ze_list_poll(struct ht_ze_list *list, size_t lookahead)
 {
     struct ht_ze_pending **link = &list->first, *before = NULL, *pending;
 
-    for (size_t misses = 0; misses < patience && (pending = *link);) {
+    for (size_t misses = 0; misses < lookahead && (pending = *link);) {
         if (pending->run && !ht_ze_pending_try(pending)) {
             before = pending;
             link = &pending->next;
@@ -243,11 +243,11 @@ bool ht_ze_list_give_up(struct ht_ze_list *list)
     return unfinished;
 }
 
-void ht_ze_poll(size_t patience)
+void ht_ze_poll(size_t lookahead)
 {
     ht_ze.submitted = 0;
     for (struct ht_ze_list **link = &ht_ze.busy, *list; (list = *link);) {
-        ht_ze_list_poll(list, patience);
+        ht_ze_list_poll(list, lookahead);
         list->busy = list->first;
         if (list->busy)
             link = &list->next_busy;
@@ -259,7 +259,7 @@ void ht_ze_poll(size_t patience)
 void ht_ze_collect(void)
 {
     if (ht_ze_enter()) {
-        ht_ze_poll(PATIENCE);
+        ht_ze_poll(LOOKAHEAD);
         ht_ze_leave();
     }
 }

@@ -3,7 +3,7 @@
  *
  * Intel's driver spins for up to 5 s when it is asked about an unfinished counter-based event that
  * has timestamps (compute-runtime, level_zero/core/source/event/event_impl.inl). That is so for
- * zeEventQueryKernelTimestamp, and from 25.31 for zeEventQueryStatus too. A wait with no timeout is
+ * zeEventQueryKernelTimestamp, and from 25.31 for zeEventQueryStatus too. A wait of 0 ns is
  * no way out, as it may flush caches behind all queued work. So such an event is read only once it
  * is known to be signalled.
  */

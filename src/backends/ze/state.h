@@ -68,9 +68,10 @@ struct ht_ze_command {
     struct ht_ze_event *own; /* ours: `event`, or one that a barrier signals after a borrower */
     bool has_reset;          /* the list resets `own` ahead of the command */
     bool forwards;           /* a barrier waits for `own`, to signal the program's event */
-    struct ht_ze_stamp
-        stale;      /* what `own`, or else `event`, held before the command was submitted */
-    uint64_t index; /* among the list's commands that have an event of ours */
+    uint64_t index;          /* among the list's commands that have an event of ours */
+
+    /* What `own`, or else `event`, held before the command was submitted. */
+    struct ht_ze_stamp stale;
 };
 
 struct ht_ze_list {
@@ -201,8 +202,7 @@ void ht_ze_loan_overwrite(const struct ht_ze_list *list, ze_event_handle_t handl
 /* The same when the command is appended: now, or whenever a regular `list` is run. */
 void ht_ze_event_overwrite(struct ht_ze_list *list, ze_event_handle_t handle);
 
-/* Whether a struct of that type is among those that extend `desc`, which the driver has accepted.
- */
+/* Whether a struct of that type extends `desc`, which the driver has accepted. */
 bool ht_ze_is_extended(const void *desc, ze_structure_type_t type);
 
 /* graphs.c. Whether what is appended to an immediate list now could become part of a graph. */
@@ -215,8 +215,7 @@ void ht_ze_list_free(struct ht_ze_list *list);
 /* append.c, which enters by itself. */
 void ht_ze_append_end(struct ht_ze_append *append, bool ok, const struct ht_ze_work *work);
 
-/* pending.c. The caller of ht_ze_run_open is the first holder. Both accept running out of memory.
- */
+/* pending.c. The caller of ht_ze_run_open is the first holder. A run is NULL without memory. */
 struct ht_ze_run *ht_ze_run_open(const struct ht_call *call, uintptr_t queue);
 void ht_ze_run_close(struct ht_ze_run *run);
 void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
@@ -224,9 +223,9 @@ void ht_ze_pending_add(struct ht_ze_list *list, struct ht_ze_run *run,
 bool ht_ze_pending_try(struct ht_ze_pending *pending); /* whether it is now settled */
 void ht_ze_pending_lose(struct ht_ze_pending *pending);
 void ht_ze_pending_end_loan(struct ht_ze_pending *pending); /* loses it, but not our event */
-void ht_ze_list_poll(struct ht_ze_list *list, size_t patience);
+void ht_ze_list_poll(struct ht_ze_list *list, size_t lookahead);
 bool ht_ze_list_give_up(struct ht_ze_list *list); /* whether anything was unfinished */
-void ht_ze_poll(size_t patience);
+void ht_ze_poll(size_t lookahead);
 
 /* rescue.c. The caller of ht_ze_rescue_submit is the first holder. A null one is ignored. */
 struct ht_ze_rescue *ht_ze_rescue_submit(const struct ht_ze_list *list);

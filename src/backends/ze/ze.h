@@ -46,8 +46,7 @@ static inline bool ht_ze_append_refused(struct ht_ze_append *append, ze_event_ha
         answer;                                                                                    \
     })
 
-/* One of these follows the call. A null `groups` is unknown, and a null `size` is the kernel's own.
- */
+/* One of these follows the call. A null `groups` is unknown; a null `size` is the kernel's. */
 void ht_ze_kernel(struct ht_ze_append *append, bool ok, ze_kernel_handle_t kernel,
                   const struct ze_group_count_t *groups, const struct ze_group_size_t *size);
 void ht_ze_copy(struct ht_ze_append *append, bool ok, const void *to, const void *from,
