@@ -38,7 +38,7 @@ def workplace(request, sanitizer_reports, tmp_path, monkeypatch):
     spool = Path(tempfile.mkdtemp(dir="/dev/shm"))
     scratch = Path(tempfile.mkdtemp())
     for name in list(os.environ):
-        if name.startswith(("HETRACE_", "OMP_", "COLUMNS")):
+        if name.startswith(("HETRACE_", "OMP_", "COLUMNS", "CUDA_VISIBLE_DEVICES")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HETRACE_SPOOL", str(spool))
     monkeypatch.setenv("TMPDIR", str(scratch))

@@ -5,10 +5,11 @@ import random
 import re
 import sqlite3
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
-from harness import hetrace
+from harness import BIN, hetrace, record
 from logs import add_logs, device_entry
 from made import make_trace
 
@@ -49,6 +50,22 @@ def test_ranks_that_each_see_one_gpu_have_the_numbers_of_their_masks():
     assert (
         "== device 5 (GPU, 0001:3b:00.0) on " in hetrace("tally", "trace", "--by", "device").stdout
     )
+
+
+@pytest.mark.parametrize("cupti", [BIN / "stand-ins/libcupti.so.13", "off"])
+@pytest.mark.parametrize("masks", ["2 0 3,9,1 1", "GPU-a2a2 GPU-a0a0 GPU-a3a3 GPU-a1a1"])
+def test_four_processes_with_a_mask_each_are_on_four_gpus(masks, cupti):
+    job = 'for m in $1; do n=$((n + 1)); CUDA_VISIBLE_DEVICES=$m "$0" only_device $n & done; wait'
+    trace = record("sh", "-c", job, BIN / "cuda_program", masks, env={"HETRACE_CUPTI": cupti})
+    expected = [
+        (gpu, str(UUID(bytes=bytes([0xA0 + gpu] * 16))), kernels)
+        for gpu, kernels in enumerate([2, 4, 1, 3])
+    ]
+    assert kernels_by_device(trace.assert_whole(), "uuid") == expected
+    hetrace("export", "trace", "-o", "out.rpd")
+    query = """SELECT gpuId, value, count(*) FROM rocpd_op
+        JOIN rocpd_metadata ON tag = 'hetrace_gpu_uuid_' || gpuId GROUP BY gpuId ORDER BY gpuId"""
+    assert sqlite3.connect("out.rpd").execute(query).fetchall() == expected
 
 
 def test_where_no_mask_tells_them_apart_they_are_numbered_in_the_order_of_the_bus():

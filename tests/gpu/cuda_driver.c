@@ -11,7 +11,7 @@
 
 struct tool stand_in_tool;
 
-#define DEVICES 2
+#define DEVICES 4
 #define GRAPH_ID 2
 
 /* Each device has one context, and each thread a stack of them. */
@@ -26,6 +26,49 @@ static const void *pinned;
 
 /* cuda.h: after CUDA_ERROR_ILLEGAL_ADDRESS, all further work gives the same error. */
 static CUresult lasting_error;
+
+/* The first two are MIG instances of one GPU. */
+static const char *const addresses[DEVICES] = {"0000:3B:00.0", "0000:3B:00.0", "0000:5E:00.0",
+                                               "0000:86:00.0"};
+
+/* Which of the host's devices each of the process's is. */
+static int visible[DEVICES] = {0, 1, 2, 3}, visible_count = DEVICES;
+
+static int uuid_byte(int device)
+{
+    return 0xA0 + device;
+}
+
+/* An item of a mask is an index, or "GPU-" and as much of a UUID as tells it from the others. */
+static int device_named(const char *item)
+{
+    char *end, start[8];
+    long index = strtol(item, &end, 10);
+
+    for (int device = 0; device < DEVICES; device++) {
+        snprintf(start, sizeof start, "GPU-%02x", uuid_byte(device));
+        if (end == item ? strncmp(item, start, strlen(start)) == 0 : index == device)
+            return device;
+    }
+    return -1;
+}
+
+/*
+ * The CUDA Programming Guide's table of environment variables: the devices that are listed are
+ * numbered in that order, up to the first item that names none.
+ */
+static CUresult apply_mask(const char *mask)
+{
+    int count = 0;
+
+    for (const char *item = mask; item && count < DEVICES && device_named(item) >= 0;) {
+        visible[count++] = device_named(item);
+        item = strchr(item, ',');
+        item = item ? item + 1 : NULL;
+    }
+    visible_count = mask ? count : DEVICES;
+    return visible_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
 
 static CUcontext context_of(CUstream stream)
 {
@@ -85,7 +128,17 @@ static CUresult launch_by(const char *name, CUstream stream, const struct operat
 /* NOLINTBEGIN(misc-unused-parameters) */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-SIMPLE(cuInit, (unsigned flags), )
+CUresult cuInit(unsigned flags)
+{
+    return apply_mask(getenv("CUDA_VISIBLE_DEVICES"));
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    *device = ordinal;
+    return ordinal >= 0 && ordinal < visible_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
 SIMPLE(cuProfilerStart, (void), )
 SIMPLE(cuProfilerStop, (void), )
 SIMPLE(cuCtxCreate, (CUcontext * made, CUctxCreateParams *p, unsigned flags, CUdevice device),
@@ -98,12 +151,12 @@ SIMPLE(cuCtxPushCurrent, (CUcontext which), stack[++depth] = which)
 SIMPLE(cuCtxPopCurrent, (CUcontext * which), *which = stack[depth--])
 SIMPLE(cuDriverGetVersion, (int *version),
        *version = getenv("STAND_IN_OLD_DRIVER") ? 12080 : CUDA_VERSION)
-SIMPLE(cuDeviceGet, (CUdevice * device, int ordinal), *device = ordinal)
 
-/* The later form, by the header's renaming. Each device is a MIG instance of one GPU. */
-SIMPLE(cuDeviceGetUuid, (CUuuid * uuid, CUdevice device), memset(uuid, 0xA0 + device, sizeof *uuid))
+/* The later form, by the header's renaming. */
+SIMPLE(cuDeviceGetUuid, (CUuuid * uuid, CUdevice device),
+       memset(uuid, uuid_byte(visible[device]), sizeof *uuid))
 SIMPLE(cuDeviceGetPCIBusId, (char *id, int size, CUdevice device),
-       snprintf(id, (size_t)size, "0000:3B:00.0"))
+       snprintf(id, (size_t)size, "%s", addresses[visible[device]]))
 SIMPLE(cuGetErrorName, (CUresult error, const char **name),
        *name = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : NULL)
 SIMPLE(cuCtxSynchronize, (void), device_wait_for_all(); if (lasting_error) return lasting_error)

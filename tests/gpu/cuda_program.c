@@ -8,6 +8,7 @@
 #include <cupti.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #define OK(call) CHECK((call) == CUDA_SUCCESS)
 
@@ -337,6 +338,16 @@ static void migrations(void)
     hetrace_stop();
 }
 
+/* The argument is a ROCTx. The thread that it pauses is none of this process's. */
+static void beside_a_paused_thread(void)
+{
+    int (*pause_thread)(uint64_t) = dlsym(dlopen(arguments[2], RTLD_LAZY), "roctxProfilerPause");
+
+    set_up();
+    CHECK(pause_thread && pause_thread((uint64_t)getppid()) == 0);
+    migrate(16);
+}
+
 /* Memory of each device and of the host, a copy from the second device, and a migration. */
 static void owners(void)
 {
@@ -355,6 +366,21 @@ static void owners(void)
     OK(cuMemCreate(&handle, 400, &properties, 0));
     OK(cuMemcpyPeerAsync(first + 10, other, second + 150, context, 50, streams[0]));
     migrate(64);
+}
+
+/* One of a job's processes, each of which is shown one GPU. */
+static void only_device(void)
+{
+    CUdevice device;
+
+    OK(cuInit(0));
+    CHECK(cuDeviceGet(&device, 1) == CUDA_ERROR_INVALID_DEVICE);
+    OK(cuDeviceGet(&device, 0));
+    OK(cuCtxCreate(&context, NULL, 0, device));
+    OK(cuModuleGetFunction(&scale, NULL, "_Z5scalePfi"));
+    for (long i = number_argument(2); i > 0; i--)
+        OK(launch(1, NULL));
+    OK(cuCtxSynchronize());
 }
 
 static void long_capture(void)
@@ -384,4 +410,5 @@ MAIN(SCENARIO(work), SCENARIO(graph), SCENARIO(contexts), SCENARIO(endless), SCE
      SCENARIO(late), SCENARIO(profiled), SCENARIO(static_profiled), SCENARIO(slow_graph),
      SCENARIO(two_devices), SCENARIO(details), SCENARIO(hang), SCENARIO(hang_in_a_graph),
      SCENARIO(slow_kernel), SCENARIO(many), SCENARIO(migrations), SCENARIO(owners),
-     SCENARIO(long_capture), SCENARIO(whose_cupti))
+     SCENARIO(beside_a_paused_thread), SCENARIO(only_device), SCENARIO(long_capture),
+     SCENARIO(whose_cupti))

@@ -16,6 +16,9 @@
 /* The tag of a row of metadata that counts the events that a run lost. */
 #define HT_RPD_LOST "hetrace_lost_events"
 
+/* The same for a device's UUID. Its gpuId follows in the tag. */
+#define HT_RPD_UUID "hetrace_gpu_uuid_"
+
 /* Our categories of calls. RPD's own are empty. */
 #define HT_RPD_FAILED "failed"
 #define HT_RPD_UNFINISHED "unfinished"

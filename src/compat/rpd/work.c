@@ -147,6 +147,20 @@ static int64_t type_of(struct ht_rpd_rows *rows, const struct ht_step *step)
 }
 
 /* Numbered on each device across processes, since RPD's tools draw one track for a number. */
+/* RPD has no table of devices. */
+static void add_uuid(struct ht_rpd_rows *rows, const struct ht_host *host, int64_t gpu_id)
+{
+    const struct ht_device *device =
+        ht_device_numbered(host, (uint64_t)(gpu_id - ht_rpd_node(rows, host) * HT_RPD_GPU_STRIDE));
+
+    if (!device || !device->identity.uuid[0])
+        return;
+
+    char *tag = ht_format(HT_RPD_UUID "%lld", (long long)gpu_id);
+    HT_RPD_INSERT(rows->rpd, HT_RPD_METADATA, HT_RPD_TEXT(tag), HT_RPD_TEXT(device->identity.uuid));
+    free(tag);
+}
+
 static struct queue *queue_of(struct ht_rpd_rows *rows, const struct ht_traced_process *process,
                               const struct work *work)
 {
@@ -157,6 +171,8 @@ static struct queue *queue_of(struct ht_rpd_rows *rows, const struct ht_traced_p
         int64_t *count =
             ht_dict_add(&rows->queue_counts, &work->device, sizeof work->device, sizeof *count);
 
+        if (!*count)
+            add_uuid(rows, process->host, work->device);
         queue->id =
             ht_rpd_node(rows, process->host) * HT_RPD_GPU_STRIDE + (*count)++ % HT_RPD_GPU_STRIDE;
     }
