@@ -119,6 +119,11 @@ def test_work_that_no_call_launched_is_kept_if_tracing_was_on_at_its_own_time():
     assert [m["bytes"] for m in trace.fields("page migration host to device", "device")] == [2, 8]
 
 
+def test_such_work_is_kept_while_only_one_thread_is_paused():
+    trace = record(CUDA, "beside_a_paused_thread", BIN / "stand-ins/librccl.so.1", env=ENV)
+    assert trace.calls("device") == {"page migration host to device": 1}
+
+
 def test_a_step_of_the_wall_clock_moves_no_kernel():
     trace = record_unnoticed(CUDA, "contexts", env={**ENV, "STAND_IN_CUPTI": "clock_steps"})
     events = trace.events()
@@ -198,6 +203,16 @@ def test_cupti_is_lent_to_the_programs_profiler_and_taken_back(profiler):
 def test_a_static_runtimes_call_that_is_open_as_cupti_is_lent_gets_its_exit():
     trace = record(USER, "beside_a_static_call").assert_whole()
     assert trace.calls(api="cudart") == {"cudaDeviceSynchronize": 1}
+
+
+def test_what_another_thread_launches_as_cupti_is_lent_keeps_its_times():
+    trace = record(USER, "beside_launches").assert_whole()
+    assert trace.calls("device") == {"beside": trace.calls()["cuLaunchKernel"]}
+
+
+def test_a_buffer_that_cupti_asked_us_for_early_takes_none_of_the_programs_records():
+    trace = record(USER, "kineto", env={"STAND_IN_CUPTI": "asks_early"})
+    assert trace.stdout == "6 kernels, 0 callbacks\n"
 
 
 def test_a_subscription_that_the_program_does_not_use_is_borrowed_unseen():

@@ -38,7 +38,7 @@ static void read_log(uint32_t slots)
         ht_read_at(fd, &entry, sizeof entry, (uint64_t)slots_read * sizeof entry);
         if (!entry.ticks && slots_read + 1 == slots)
             break;
-        if (entry.ticks && (!entry.process || entry.process == own))
+        if (entry.ticks && !entry.tid && (!entry.process || entry.process == own))
             add(entry.ticks, entry.on);
     }
     if (fd >= 0)

@@ -260,6 +260,12 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
     /* The times are in device memory. No header says that fetching them is safe in a capture. */
     device_require_relaxed("a flush broke a capture");
     deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? FORCED : DEFAULT);
+
+    /* Nor does any say that a buffer is asked for only when there is a record to put in it. */
+    pthread_mutex_lock(&mutex);
+    if (stand_in_cupti_has("asks_early") && !buffers)
+        add_buffer();
+    pthread_mutex_unlock(&mutex);
     return CUPTI_SUCCESS;
 }
 

@@ -177,5 +177,32 @@ static void beside_a_static_call(void)
     OK(pthread_join(thread, NULL));
 }
 
-MAIN(SCENARIO(beside_a_static_call), SCENARIO(kineto), SCENARIO(subscribed_kineto),
-     SCENARIO(proton), SCENARIO(only_subscribed))
+static _Atomic bool has_subscribed;
+
+/* Half as much again as the device can run, so that its queue never empties. */
+static void *keep_launching(void *started)
+{
+    do {
+        launch("beside", 100);
+        sem_post(started);
+        pause_for(20);
+    } while (!has_subscribed);
+    OK(cuCtxSynchronize());
+    return NULL;
+}
+
+static void beside_launches(void)
+{
+    pthread_t thread;
+    sem_t started;
+
+    OK(sem_init(&started, 0, 0));
+    OK(pthread_create(&thread, NULL, keep_launching, &started));
+    OK(sem_wait(&started));
+    OK(cuptiSubscribe(&subscriber, on_callback, &callbacks));
+    has_subscribed = true;
+    OK(pthread_join(thread, NULL));
+}
+
+MAIN(SCENARIO(beside_a_static_call), SCENARIO(beside_launches), SCENARIO(kineto),
+     SCENARIO(subscribed_kineto), SCENARIO(proton), SCENARIO(only_subscribed))

@@ -300,11 +300,11 @@ void ht_cupti_take_back(void)
     end_change(next);
 }
 
+/* Other threads go on launching during the wait, so event pairs take over before it. */
 static void let_go(void)
 {
-    if (timing) {
+    if (atomic_exchange(&timing, false)) {
         ht_cupti_worker_ask(HT_CUPTI_AWAIT);
-        timing = false;
         stop_records();
     }
     ht_cupti_close_runtime();

@@ -43,6 +43,13 @@ struct ht_cupti_buffers ht_cupti_buffers(void)
     return counts;
 }
 
+bool ht_cupti_holds_buffers(void)
+{
+    struct ht_cupti_buffers buffers = ht_cupti_buffers();
+
+    return buffers.back != buffers.given;
+}
+
 /* The link that leads to the buffer with these records, or else the one at the end. */
 static struct buffer **link_to(const uint8_t *records)
 {

@@ -56,13 +56,6 @@ static void flush(uint32_t flags)
     read_returned();
 }
 
-static bool holds_buffers(void)
-{
-    struct ht_cupti_buffers buffers = ht_cupti_buffers();
-
-    return buffers.back != buffers.given;
-}
-
 /*
  * A default flush withholds each buffer that has an unfinished record (cupti_activity.h), and with
  * it the work that ended before a kernel hung. A forced flush would cost the times of all that is
@@ -75,7 +68,8 @@ static void look_past_slow_work(void)
     size_t read = ht_cupti_read_withheld(timeout ? HT_MIN(timeout / 3, WITHHELD_NS) : WITHHELD_NS);
 
     progress.reads_in_place |= read > 0;
-    if (progress.records || progress.launches != ht_cupti_launch_count() || !holds_buffers()) {
+    if (progress.records || progress.launches != ht_cupti_launch_count() ||
+        !ht_cupti_holds_buffers()) {
         progress.launches = ht_cupti_launch_count();
         progress.records = 0;
         progress.since_ns = flushed_ns;
@@ -90,7 +84,7 @@ static void await_work_in_flight(void)
 {
     for (uint64_t began = ht_monotonic_ns(); recording; ht_sleep(2 * HT_MILLISECOND)) {
         flush(0);
-        if (!holds_buffers() || flushed_ns - began >= AWAIT_NS)
+        if (!ht_cupti_holds_buffers() || flushed_ns - began >= AWAIT_NS)
             return;
     }
 }
@@ -156,8 +150,7 @@ void ht_cupti_worker_ask(unsigned asked)
 {
     tasks |= asked;
 
-    /* A fatal error may come inside our own flush. The worker has gone if it was the last thread.
-     */
+    /* A fatal error may come inside our own flush. After pthread_exit, the worker may be gone. */
     enum ht_worker_answer answer = ht_worker_ask(&worker);
     if (doing == FLUSHING && asked == HT_CUPTI_SALVAGE)
         do_tasks();

@@ -119,6 +119,7 @@ struct ht_cupti_buffers {
     uint64_t given, back;
 };
 struct ht_cupti_buffers ht_cupti_buffers(void);
+bool ht_cupti_holds_buffers(void);
 
 /* cupti_records.c */
 

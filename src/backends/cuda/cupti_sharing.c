@@ -26,8 +26,8 @@ static struct {
     _Atomic uintptr_t clock;
     on_buffer_wanted *_Atomic request;
     on_buffer_done *_Atomic complete;
-    _Atomic int buffers; /* of its own, that CUPTI holds */
-    _Atomic bool was_given_ours;
+    _Atomic int buffers;         /* of its own, that CUPTI holds */
+    _Atomic bool was_given_ours; /* CUPTI was, since the program last set its callbacks */
 } program;
 
 struct ht_cupti_program ht_cupti_program(void)
@@ -136,24 +136,27 @@ void ht_cupti_program_sets_kind(uint32_t kind, bool enabled)
 
 void ht_cupti_program_sets_buffers(uintptr_t *request, uintptr_t *complete)
 {
-    struct ht_cupti_buffers ours = ht_cupti_buffers();
+    bool holds_ours = ht_cupti_holds_buffers();
 
-    if (!*request || !*complete || (!ht_cupti_is_wanted() && ours.back == ours.given))
+    if (!*request || !*complete || (!ht_cupti_is_wanted() && !holds_ours))
         return;
     program.request = (on_buffer_wanted *)*request;
     program.complete = (on_buffer_done *)*complete;
     *request = (uintptr_t)ht_cupti_on_buffer_wanted;
     *complete = (uintptr_t)ht_cupti_on_buffer_done;
 
-    /* Proton enables its kind first. Its records must not go on filling a buffer of ours. */
-    if (atomic_exchange(&program.was_given_ours, false))
+    /*
+     * The program's records must not go into a buffer of ours. CUPTI may have asked for one since
+     * our last flush: for another thread's launch, or because Proton enables its kind first.
+     */
+    if (atomic_exchange(&program.was_given_ours, false) && holds_ours && ht_cupti_is_wanted())
         ht_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
 void ht_cupti_on_buffer_wanted(uint8_t **records, size_t *size, size_t *most_records)
 {
     if (!program.request || ht_cupti_is_recording()) {
-        program.was_given_ours = !ht_cupti_is_recording();
+        program.was_given_ours = true;
         ht_cupti_give_buffer(records, size, most_records);
     } else {
         program.request(records, size, most_records);
