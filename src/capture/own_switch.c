@@ -43,7 +43,6 @@ void ht_own_switch_start(void)
         tell_samplers();
 }
 
-/* A `tid` of 0 stands for the process. */
 void ht_own_switch_log_thread(int32_t tid, bool on)
 {
     const struct ht_writer *writer = ht_writers();

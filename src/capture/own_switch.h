@@ -10,7 +10,7 @@ void ht_own_switch_start(void);
 /* Call it after ht_process.tracing has changed. Keeps errno. */
 void ht_own_switch_publish(void);
 
-/* Tells readers that one thread has been paused or resumed. */
+/* Tells readers that a thread has been paused or resumed. A `tid` of 0 stands for the process. */
 void ht_own_switch_log_thread(int32_t tid, bool on);
 
 #endif

@@ -1,5 +1,4 @@
-/* A paused thread's sites are looked up again, and then say what they would with tracing stopped.
- */
+/* Pausing a thread drops its cache of call sites, which then fills as if tracing had stopped. */
 #include "capture/thread_switch.h"
 
 #include "capture/own_switch.h"

@@ -8,8 +8,7 @@
 void ht_stops_load(struct ht_host *host);
 void ht_stops_free(struct ht_host *host);
 
-/* Those of a thread of the process with that number, or NULL if it has none. Any thread may call
- * these. */
+/* The stops of a thread, or NULL if it has none. `process` is its number. Any thread may call. */
 const struct ht_stops *ht_stops_of(const struct ht_host *host, uint32_t process, int32_t tid);
 
 /*

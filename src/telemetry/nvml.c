@@ -11,8 +11,7 @@ struct memory {
     unsigned long long total, free, used;
 };
 
-/* Its `used` leaves out what the driver reserves, as nvidia-smi's does. Drivers before 510 lack it.
- */
+/* From driver 510 on. Its `used` leaves out what the driver reserves, as nvidia-smi's does. */
 struct memory_v2 {
     unsigned version;
     unsigned long long total, reserved, free, used;
@@ -124,8 +123,7 @@ static bool open_source(void)
     return devices.count;
 }
 
-/* From Ampere on, nvmlDeviceGetPowerUsage gives the mean of a second. Old drivers lack the field.
- */
+/* From Ampere on, nvmlDeviceGetPowerUsage gives a second's mean. Old drivers lack the field. */
 static int read_power(void *device, unsigned *milliwatts)
 {
     struct field field = {.id = FIELD_POWER_INSTANT};

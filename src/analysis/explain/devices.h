@@ -82,8 +82,9 @@ void ht_nccl_open(struct ht_hang_devices *devices);
 void ht_nccl_step(struct ht_hang_devices *devices, const struct ht_step *step,
                   struct ht_task *task);
 
-/* For work that its call has failed to submit. */
 void ht_nccl_note_late_comm(struct ht_hang_devices *devices, const struct ht_step *step);
+
+/* For work that its call has failed to submit. */
 void ht_nccl_withdraw(struct ht_task *task);
 
 /* Call it once, at the end, before any of the rest. */

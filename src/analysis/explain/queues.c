@@ -279,12 +279,12 @@ void ht_hang_devices_step(struct ht_hang *hang, const struct ht_step *step)
         const struct ht_spot *spot =
             ht_dict_find(&devices->timed, &step->correlation, sizeof step->correlation);
 
-        /* One node of a graph has ended, and a later one may hang. The whole has when it retires.
-         */
-        if (spot)
-            finish_up_to(devices, (struct ht_spot){spot->queue,
-                                                   spot->number -
-                                                       !!ht_record_number(step->record, "graph")});
+        /* A later node of a graph may hang, so a node finishes only the work before its graph. */
+        if (spot) {
+            bool is_node = ht_record_number(step->record, "graph");
+
+            finish_up_to(devices, (struct ht_spot){spot->queue, spot->number - is_node});
+        }
     }
     if (class->kind == HT_EVENT_INSTANT)
         ht_nccl_note_late_comm(devices, step);

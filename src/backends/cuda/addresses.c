@@ -1,5 +1,4 @@
-/* cuGetProcAddress takes a name with no suffix. The version and the flags say which form it gives.
- */
+/* cuGetProcAddress takes a name with no suffix. Its version and flags choose the form. */
 #include "backends/cuda/cuda.h"
 #include "capture/unmodelled.h"
 

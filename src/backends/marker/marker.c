@@ -102,8 +102,7 @@ static void end_span(uintptr_t stack, bool continues)
         ht_marker_range_exit(continues);
 }
 
-/* Spans nest, so one that outlasts the span around it goes on as a range with a start and an end.
- */
+/* Spans must nest, so one that outlasts the span around it goes on as a start-and-end range. */
 static void continue_as_started(struct ht_pushed_range *range)
 {
     uint64_t id = ++last_id;
