@@ -298,6 +298,13 @@ def test_a_runtime_that_blocks_is_not_asked_on():
     assert "blocks" in line and timing_marks(trace)[-1] == ("nothing", "the driver blocks")
 
 
+def test_a_runtime_that_never_answers_about_an_event_does_not_hold_the_program():
+    trace = record(HIP, "work", env=env(PAIRS, fault="never answers"))
+    assert trace.stdout == run(HIP, "work", env=env(PAIRS)).stdout
+    (line,) = warnings(trace)
+    assert "blocks" in line and "no times for 304 device operations" in trace.stderr
+
+
 def test_the_model_has_every_function_of_amds_newest_bindings():
     bindings = (BUILD / "deps/hip-bindings/rocm/bindings").glob("cyhip*.pxd")
     text = "".join(path.read_text() for path in bindings)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* NOLINTBEGIN(misc-unused-parameters) */
 
@@ -288,6 +289,8 @@ static hipError_t elapsed(float *ms, hipEvent_t from, hipEvent_t to)
 {
     if (has_fault("blocks"))
         wait_until(now() + 250000000);
+    while (has_fault("never answers"))
+        pause();
     if (!from->at || !to->at || from->device != to->device)
         return hipErrorInvalidHandle;
     if (now() < from->at || now() < to->at)

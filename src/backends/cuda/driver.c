@@ -84,19 +84,24 @@ static int record(uintptr_t event, uintptr_t stream)
     return CALL(cuEventRecord, event, stream);
 }
 
+/* Makes a call about an event on a worker of ours, which has no context. */
+#define ABOUT_EVENT(event, call)                                                                   \
+    ({                                                                                             \
+        int result = (call);                                                                       \
+        CUcontext own =                                                                            \
+            result == CUDA_ERROR_INVALID_CONTEXT ? ht_table_get(&event_contexts, event) : 0;       \
+                                                                                                   \
+        own ? IN_CONTEXT(own, call) : result;                                                      \
+    })
+
 static int query(uintptr_t event)
 {
-    return CALL(cuEventQuery, event);
+    return ABOUT_EVENT(event, CALL(cuEventQuery, event));
 }
 
-/* The thread that asks may have no context, as a worker of ours has none. */
 static int elapsed(float *ms, uintptr_t from, uintptr_t to)
 {
-    int result = CALL(cuEventElapsedTime, ms, from, to);
-    CUcontext context =
-        result == CUDA_ERROR_INVALID_CONTEXT ? ht_table_get(&event_contexts, to) : 0;
-
-    return context ? IN_CONTEXT(context, CALL(cuEventElapsedTime, ms, from, to)) : result;
+    return ABOUT_EVENT(to, CALL(cuEventElapsedTime, ms, from, to));
 }
 
 static const char *status_name(int status)
@@ -115,6 +120,14 @@ void ht_cuda_report(const struct ht_gpu_work *work, const struct ht_gpu_place *p
     HT_GPU_EMIT(cuda, work, place, launch, times);
 }
 
+static struct ht_gpu_driver driver;
+
+static void poll_events(bool asked)
+{
+    (void)asked;
+    ht_gpu_poll(&driver);
+}
+
 static struct ht_gpu_driver driver = {
     .api = "cuda",
     .title = "CUDA",
@@ -127,6 +140,7 @@ static struct ht_gpu_driver driver = {
     .elapsed = elapsed,
     .status_name = status_name,
     .report = ht_cuda_report,
+    .poller.job = poll_events,
 };
 
 void ht_cuda_name_function(CUfunction function, const char *name)

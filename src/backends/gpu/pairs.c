@@ -2,6 +2,7 @@
 #include "backends/gpu/pairs.h"
 
 #include "capture/backlog.h"
+#include "capture/leaving.h"
 #include "generated/core.h"
 
 #include <math.h>
@@ -74,6 +75,7 @@ static struct ht_gpu_context *context_for(struct ht_gpu_driver *driver,
         context = context->next;
     if (context || !(context = ht_keep(sizeof *context)))
         return context;
+    ht_worker_start(&driver->poller);
     context->driver = driver;
     context->handle = place->context;
     context->device = place->device;
@@ -126,15 +128,22 @@ static bool measure(struct ht_gpu_context *context, struct ht_gpu_timing *timing
     return true;
 }
 
-/* The program's own thread asks the driver, so a driver that blocks must not be asked on. */
+static void warn_of_blocking(struct ht_gpu_driver *driver)
+{
+    if (!atomic_exchange(&driver->warned_of_blocking, true))
+        ht_warn("%s blocks when asked about an event; later device work may not be timed",
+                driver->title);
+    driver->warned = true; /* what else goes wrong follows from it */
+}
+
+/* The program waits for the poller, so a driver that is slow to answer is asked no more. */
 static void watch_for_blocking(struct ht_gpu_driver *driver, uint64_t answer_ns)
 {
     if (answer_ns < SLOW_ANSWER_NS) {
         driver->slow_answers = 0;
     } else if (++driver->slow_answers >= MAX_SLOW_ANSWERS &&
                !atomic_exchange(&driver->given_up, true)) {
-        ht_warn("%s blocks when asked about an event; later device work is not timed",
-                driver->title);
+        warn_of_blocking(driver);
         ht_core_emit_device_timing(driver->api, "nothing", "the driver blocks");
     }
 }
@@ -181,7 +190,7 @@ static struct ht_gpu_timing *start(struct ht_gpu_driver *driver, const struct ht
     struct ht_gpu_context *context = driver->given_up ? NULL : context_for(driver, place);
 
     if (context && context->held >= MAX_HELD) {
-        ht_backlog_poll(&context->backlog, MAX_UNFINISHED, settle, context);
+        ht_gpu_collect(driver, false);
         if (context->held >= MAX_HELD) {
             if (is_first_warning(driver))
                 ht_warn("%d %s operations are unfinished; later ones are not timed", MAX_HELD,
@@ -241,7 +250,7 @@ void ht_gpu_end(const struct ht_gpu_pair *pair, const struct ht_gpu_work *work)
         context->held++;
         timing->launch = ht_device_launched(pair->call);
         if (ht_backlog_add(&context->backlog, timing))
-            ht_backlog_poll(&context->backlog, MAX_UNFINISHED, settle, context);
+            ht_gpu_collect(driver, false);
     } else {
         ht_backlog_give_back(&context->backlog, timing);
         ht_device_lost();
@@ -249,16 +258,34 @@ void ht_gpu_end(const struct ht_gpu_pair *pair, const struct ht_gpu_work *work)
     driver->leave(state);
 }
 
+void ht_gpu_poll(struct ht_gpu_driver *driver)
+{
+    size_t most_unfinished = atomic_exchange(&driver->wants_all, false) ? SIZE_MAX : MAX_UNFINISHED;
+    int state = driver->enter();
+
+    for (struct ht_gpu_context *context = driver->contexts; context; context = context->next)
+        ht_backlog_poll(&context->backlog, most_unfinished, settle, context);
+    driver->leave(state);
+}
+
 void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly)
 {
-    for (struct ht_gpu_context *context = driver->contexts; context; context = context->next) {
-        if (!context->backlog.first)
-            continue;
+    const struct ht_gpu_context *context = driver->contexts;
 
-        int state = driver->enter();
-        ht_backlog_poll(&context->backlog, thoroughly ? SIZE_MAX : MAX_UNFINISHED, settle, context);
-        driver->leave(state);
-    }
+    while (context && !context->backlog.first)
+        context = context->next;
+    if (!context)
+        return;
+    if (thoroughly)
+        driver->wants_all = true;
+
+    /* The drain of a process that is leaving runs on a worker already. */
+    enum ht_worker_answer answer =
+        thoroughly && ht_leaving_is_draining() ? HT_WORKER_ABSENT : ht_worker_ask(&driver->poller);
+    if (answer == HT_WORKER_ABSENT)
+        ht_gpu_poll(driver);
+    else if (answer == HT_WORKER_LATE)
+        warn_of_blocking(driver);
 }
 
 void ht_gpu_forget(struct ht_gpu_driver *driver, uintptr_t handle, uint32_t device)

@@ -1,12 +1,13 @@
 /*
  * Timing work on a stream by recording an event on either side of it, for CUDA and HIP. Where the
  * driver refuses, blocks or gives times that cannot be, the work is counted as lost, and one
- * warning says why.
+ * warning says why. Events are made and recorded on the launching thread, and read on a worker.
  */
 #ifndef HT_BACKENDS_GPU_PAIRS_H
 #define HT_BACKENDS_GPU_PAIRS_H
 
 #include "backends/gpu/work.h"
+#include "capture/worker.h"
 
 /* What both runtimes answer about an event that the device has not reached. */
 #define HT_GPU_NOT_READY 600
@@ -31,9 +32,12 @@ struct ht_gpu_driver {
     void (*report)(const struct ht_gpu_work *work, const struct ht_gpu_place *place,
                    const struct ht_launch *launch, const struct ht_device_times *times);
 
+    struct ht_worker poller; /* its job calls ht_gpu_poll */
+
     /* The rest starts as zero. */
     struct ht_gpu_context *_Atomic contexts;
-    _Atomic bool warned, given_up;
+    _Atomic bool warned, warned_of_blocking, given_up;
+    _Atomic bool wants_all;        /* the next poll looks at every pair, however many are unfinished */
     _Atomic unsigned slow_answers; /* in a row */
 };
 
@@ -55,8 +59,9 @@ static inline void ht_gpu_transfer(const struct ht_gpu_pair *pair, bool ok, cons
     ht_gpu_end(pair, ok ? &(struct ht_gpu_work){.name = name, .bytes = bytes} : NULL);
 }
 
-/* Reports what has finished. It never waits. */
+/* Has the poller report what has finished. It waits for that, though not long, and for no device. */
 void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly);
+void ht_gpu_poll(struct ht_gpu_driver *driver);
 
 /* Drops the events of a destroyed context, or with a `context` of 0, of all on the device. */
 void ht_gpu_forget(struct ht_gpu_driver *driver, uintptr_t context, uint32_t device);

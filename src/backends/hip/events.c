@@ -72,6 +72,12 @@ static const char *status_name(int status)
     return hip.hipGetErrorName ? hip.hipGetErrorName((hipError_t)status) : NULL;
 }
 
+static void poll_events(bool asked)
+{
+    (void)asked;
+    ht_gpu_poll(&ht_hip_events);
+}
+
 struct ht_gpu_driver ht_hip_events = {
     .api = "hip",
     .title = "HIP",
@@ -84,4 +90,5 @@ struct ht_gpu_driver ht_hip_events = {
     .elapsed = elapsed,
     .status_name = status_name,
     .report = ht_hip_report,
+    .poller.job = poll_events,
 };
