@@ -173,6 +173,10 @@ def test_work_that_was_waited_for_by_an_event_alone_keeps_its_times(source, endi
     assert device_work(trace) == {ADD: (10, 0)}
 
 
+def test_closing_a_batch_breaks_no_capture():
+    assert device_work(record_unnoticed(HIP, "leaves_while_capturing", env=env())) == {ADD: (1, 0)}
+
+
 @each_source
 def test_a_kernel_that_never_ends_does_not_block_exit(source):
     trace = record(HIP, "endless", env=env(source))

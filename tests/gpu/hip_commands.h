@@ -22,6 +22,7 @@
 
 enum {
     INTERNAL_MARKER = 0,
+    FREE = 1, /* a graph's node, which makes no command here */
     KERNEL = 0x11f0,
     TASK = 0x11f1,
     READ_BUFFER = 0x11f3,

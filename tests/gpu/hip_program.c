@@ -94,6 +94,7 @@ static hipGraphExec_t capture(hipStream_t stream)
 
     OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     OK(hipMemcpyAsync(NULL, NULL, 400, hipMemcpyDeviceToDevice, stream));
+    OK(hipFreeAsync(NULL, stream)); /* at the launch, HIP calls its own API for this node */
     OK(launch(7, stream));
     OK(launch_loaded(stream));
     OK(hipStreamEndCapture(stream, &graph));
@@ -221,6 +222,19 @@ static void waits_on_event(void)
     OK(hipEventSynchronize(event));
     if (arguments[2])
         _exit(0);
+}
+
+/* The tracer flushes the first stream before the exec, which fails. */
+static void leaves_while_capturing(void)
+{
+    hipStream_t stream = new_stream(), capturing = new_stream();
+    hipGraph_t graph;
+
+    OK(launch(1, stream));
+    OK(hipStreamBeginCapture(capturing, hipStreamCaptureModeGlobal));
+    CHECK(execl("/no/such/program", "program", NULL) == -1);
+    OK(hipStreamEndCapture(capturing, &graph));
+    OK(hipStreamSynchronize(stream));
 }
 
 static void endless(void)
@@ -367,6 +381,7 @@ static void profiled(void)
 
 MAIN(SCENARIO(work), SCENARIO(unfetched_error), SCENARIO(graph), SCENARIO(graph_then_work),
      SCENARIO(streams), SCENARIO(legacy), SCENARIO(other_device), SCENARIO(owners), SCENARIO(peer),
-     SCENARIO(threads), SCENARIO(waits_on_event), SCENARIO(endless), SCENARIO(newer_calls),
-     SCENARIO(rare_calls), SCENARIO(addresses), SCENARIO(own_profiler), SCENARIO(unseen_profiler),
-     SCENARIO(loads_tracer), SCENARIO(late), SCENARIO(profiled))
+     SCENARIO(threads), SCENARIO(waits_on_event), SCENARIO(leaves_while_capturing),
+     SCENARIO(endless), SCENARIO(newer_calls), SCENARIO(rare_calls), SCENARIO(addresses),
+     SCENARIO(own_profiler), SCENARIO(unseen_profiler), SCENARIO(loads_tracer), SCENARIO(late),
+     SCENARIO(profiled))

@@ -22,6 +22,7 @@ struct ihipEvent_t {
 
 __thread int current_device = -1;
 static __thread hipError_t last_error, last_result;
+static __thread hipStreamCaptureMode capture_mode;
 
 /* The first are the devices' default streams. */
 static struct ihipStream_t streams[32] = {{0, .live = true}, {1, .live = true}};
@@ -233,6 +234,13 @@ static hipError_t query_stream(hipStream_t stream)
     if (!stream)
         return hipErrorContextIsDestroyed;
     require(!stream->capture, "a query ended a capture");
+
+    /* Stream::StreamCaptureOngoing. Every capture is taken to be in the global mode. */
+    for (int i = 0; i < stream_count && stream >= streams + DEVICES; i++)
+        require(!streams[i].capture || capture_mode == hipStreamCaptureModeRelaxed,
+                "a query ended another stream's capture");
+    while (has_fault("never answers"))
+        pause();
     if (!stream->ends_with_event)
         flush(stream, NULL, NULL);
     return now() >= stream->free_at ? hipSuccess : hipErrorNotReady;
@@ -246,6 +254,9 @@ SUCCEEDS(hipDeviceReset, (void), on_each_stream(reset))
 SUCCEEDS(hipStreamAddCallback,
          (hipStream_t stream, hipStreamCallback_t callback, void *data, unsigned flags),
          flush(stream_of(stream), callback, data))
+SUCCEEDS(hipThreadExchangeStreamCaptureMode, (hipStreamCaptureMode * mode),
+         hipStreamCaptureMode was = capture_mode;
+         capture_mode = *mode, *mode = was)
 API(hipStreamQuery, (hipStream_t stream), query_stream(stream_of(stream)))
 API(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *status),
     is_capturing(stream, status))

@@ -92,7 +92,9 @@ static void launch_graph(const struct graph *graph, hipStream_t stream)
     int count = 0;
 
     for (const struct work *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        if (node->kind == KERNEL && version() >= 60000000)
+        if (node->kind == FREE) /* MemoryPool::FreeMemory in hip_mempool_impl.cpp */
+            hipMemGetInfo(&(size_t){0}, &(size_t){0});
+        else if (node->kind == KERNEL && version() >= 60000000)
             kernels[count++] = *node;
         else
             enqueue(stream, *node);
@@ -143,6 +145,9 @@ SUCCEEDS(hipMemcpy3DBatchAsync,
          for (const struct copy_3d *c = copies; c < copies + count; c++)
              copy(c->extent.width * c->extent.height * c->extent.depth, hipMemcpyDeviceToDevice,
                   stream))
+SUCCEEDS(hipMemGetInfo, (size_t * unused, size_t *total), *unused = *total = 1 << 30)
+API(hipFreeAsync, (void *address, hipStream_t stream),
+    stream_of(stream)->capture ? submit(stream, (struct work){FREE, NULL, 1}) : hipSuccess)
 API(hipMemset, (void *to, int value, size_t size), fill(size, NULL))
 API(hipMemsetD2D32Async,
     (void *to, size_t pitch, unsigned value, size_t width, size_t height, hipStream_t stream),

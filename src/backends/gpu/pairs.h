@@ -37,7 +37,7 @@ struct ht_gpu_driver {
     /* The rest starts as zero. */
     struct ht_gpu_context *_Atomic contexts;
     _Atomic bool warned, warned_of_blocking, given_up;
-    _Atomic bool wants_all;        /* the next poll looks at every pair, however many are unfinished */
+    _Atomic bool wants_all; /* the next poll looks at every pair, however many are unfinished */
     _Atomic unsigned slow_answers; /* in a row */
 };
 
@@ -59,7 +59,8 @@ static inline void ht_gpu_transfer(const struct ht_gpu_pair *pair, bool ok, cons
     ht_gpu_end(pair, ok ? &(struct ht_gpu_work){.name = name, .bytes = bytes} : NULL);
 }
 
-/* Has the poller report what has finished. It waits for that, though not long, and for no device. */
+/* Has the poller report what has finished. It waits for that, though not long, and for no device.
+ */
 void ht_gpu_collect(struct ht_gpu_driver *driver, bool thoroughly);
 void ht_gpu_poll(struct ht_gpu_driver *driver);
 

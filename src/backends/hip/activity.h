@@ -35,6 +35,7 @@ struct ht_hip_record {
 struct ht_hip_questions {
     uint64_t id; /* the answer to the first */
     bool for_id, about_dispatch;
+    bool in_call;          /* one that was given the id, and has not returned */
     uint32_t about_copies; /* it asks once for each copy or fill, but often for a dispatch */
     struct ht_hip_questions *outer;
 };

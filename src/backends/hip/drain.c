@@ -30,6 +30,20 @@ static void note_flushed(uintptr_t handle, hipError_t status, void *pointer)
     flushes_done++;
 }
 
+/* In any other mode, a query invalidates the captures of other streams (hip_stream.cpp). */
+static bool is_idle(uintptr_t handle)
+{
+    hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+
+    if (!hip.hipThreadExchangeStreamCaptureMode ||
+        hip.hipThreadExchangeStreamCaptureMode(&mode) != hipSuccess)
+        return false;
+
+    bool idle = hip.hipStreamQuery(handle) == hipSuccess;
+    hip.hipThreadExchangeStreamCaptureMode(&mode);
+    return idle;
+}
+
 /*
  * Work that has finished is not reported until its batch is closed, which waiting on an event need
  * not do. A stream's callback closes it, and runs after its records (hip_stream.cpp). A per-thread
@@ -44,7 +58,7 @@ static void flush(struct ht_hip_stream *stream, const struct ht_hip_stream *was)
 
     int current = ht_hip_switch_device((int)was->device);
     if (hip.hipStreamIsCapturing(was->handle, &capture) == hipSuccess && !capture) {
-        stream->running = hip.hipStreamQuery(was->handle) != hipSuccess;
+        stream->running = !is_idle(was->handle);
         if (!stream->running &&
             hip.hipStreamAddCallback(was->handle, (uintptr_t)note_flushed, stream, 0) == hipSuccess)
             flushes_asked++;

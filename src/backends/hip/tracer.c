@@ -62,6 +62,25 @@ static int pass_on(uint32_t domain, uint32_t operation, void *data)
     return next ? next(domain, operation, data) : NO;
 }
 
+static void note_return(uint32_t function, void *data)
+{
+    (void)function, (void)data;
+    if (self.launch)
+        self.launch->in_call = false;
+}
+
+/*
+ * The runtime clears the id as any stamped call returns (hip_prof_api.h). So a call that it makes
+ * inside a launch, as for a graph's node that frees memory, is left alone.
+ */
+static int on_launching_call(struct ht_hip_questions *launch, void *data)
+{
+    if (launch->in_call)
+        return NO;
+    launch->for_id = launch->in_call = true;
+    return stamp(data, launch->id, (struct call_hooks){NULL, note_return});
+}
+
 static int on_call(uint32_t function, void *data)
 {
     if (self.trial) {
@@ -70,10 +89,8 @@ static int on_call(uint32_t function, void *data)
     }
     if (!working)
         return ht_hip_call_is_ours() ? NO : pass_on(DOMAIN_CALLS, function, data);
-    if (self.launch) {
-        self.launch->for_id = true;
-        return stamp(data, self.launch->id, (struct call_hooks){0});
-    }
+    if (self.launch)
+        return on_launching_call(self.launch, data);
     if (ht_hip_call_is_ours() || !profiler)
         return stamp(data, HT_HIP_OUR_ID, (struct call_hooks){0});
     return pass_on(DOMAIN_CALLS, function, data);
