@@ -162,6 +162,15 @@ def test_cudas_migrations_have_their_address_and_its_faults_are_counted_only_for
     assert record(CUDA, "owners", env=CUPTI).events("page_fault") == []
 
 
+def test_a_cupti_that_refuses_to_count_faults_gives_a_warning_and_still_its_migrations():
+    env = {**CUPTI, "STAND_IN_CUPTI": "no_faults"}
+    done = hetrace("record", "--tools", TOOL, "--", CUDA, "owners", env=env)
+    (warning,) = done.stderr.splitlines()
+    assert "CUPTI refuses to count page faults" in warning and "(29)" in warning
+    kinds = Counter(item["kind"] for item in records_in(done.stdout))
+    assert (kinds["PAGE_MIGRATION"], kinds["PAGE_FAULT"]) == (1, 0)
+
+
 @pytest.mark.parametrize("env", [{}, {"HETRACE_HIP_ACTIVITY": "off"}])
 def test_hips_allocations_and_a_copy_into_another_devices_memory_have_their_agents(env):
     command = (BIN / "hip_program", "owners")

@@ -244,6 +244,8 @@ cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterCon
 
     for (uint32_t i = 0; i < count; i++)
         faults |= counters[i].kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT;
+    if (faults && stand_in_cupti_has("no_faults")) /* one of the errors in cupti_activity.h */
+        return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_ON_DEVICE;
     counts_faults = faults;
     return CUPTI_SUCCESS;
 }

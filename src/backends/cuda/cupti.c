@@ -185,10 +185,14 @@ static void configure_unified_memory(void)
     struct CUpti_ActivityUnifiedMemoryCounterConfig counters[] = {
         COUNTER(BYTES_TRANSFER_HTOD), COUNTER(BYTES_TRANSFER_DTOH), COUNTER(GPU_PAGE_FAULT)};
 
-    if (ht_taps_want_detail(HT_DETAIL_PAGE_FAULTS) &&
-        ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters)) ==
-            CUPTI_SUCCESS)
-        return;
+    if (ht_taps_want_detail(HT_DETAIL_PAGE_FAULTS)) {
+        int result = ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters));
+
+        if (result == CUPTI_SUCCESS)
+            return;
+        ht_warn("CUPTI refuses to count page faults with %.60s (%d), so tools get none from CUDA",
+                ht_cupti_error_name(result), result);
+    }
     ht_cupti.ActivityConfigureUnifiedMemoryCounter(counters, HT_COUNT(counters) - 1);
 }
 
