@@ -39,7 +39,7 @@ def timed(scenario, source, way):
     return sum(trace.calls("device").values())
 
 
-@pytest.mark.parametrize("way", ["_exit", "_Exit", "quick_exit", *EXECS])
+@pytest.mark.parametrize("way", ["exit", "_exit", "_Exit", "quick_exit", *EXECS])
 def test_each_way_of_leaving(way):
     assert timed("plainly", "pairs", way) == FILLS
 
@@ -68,7 +68,8 @@ def test_our_threads_do_not_keep_a_process_whose_main_thread_has_ended():
     assert timed("plainly", "cupti", "pthread_exit") == FILLS
 
 
-def test_a_driver_that_blocks_does_not_keep_the_process():
-    trace = record(LEAVING, "with_the_driver_stuck", "pairs", "_exit", env=SOURCES["pairs"])
-    assert trace.stderr.count("did not answer") == 1
+@pytest.mark.parametrize(("way", "line"), [("_exit", "did not answer"), ("exit", "CUDA blocks")])
+def test_a_driver_that_blocks_does_not_keep_the_process(way, line):
+    trace = record(LEAVING, "with_the_driver_stuck", "pairs", way, env=SOURCES["pairs"])
+    assert trace.stderr.count(line) == 1
     assert f"no times for {FILLS} device operations" in trace.stderr

@@ -67,6 +67,7 @@ static void leave(void)
     if (strcmp(arguments[3], #function) == 0)                                                      \
     function(__VA_ARGS__)
 
+    WAY(exit, 0);
     WAY(_exit, 0);
     WAY(_Exit, 0);
     WAY(quick_exit, 0);
