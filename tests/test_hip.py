@@ -309,6 +309,12 @@ def test_a_runtime_that_never_answers_about_an_event_does_not_hold_the_program()
     assert "blocks" in line and "no times for 304 device operations" in trace.stderr
 
 
+def test_a_runtime_that_never_answers_about_a_stream_does_not_block_exit():
+    trace = record(HIP, "waits_on_event", env=env(fault="never answers"))
+    (line,) = warnings(trace)
+    assert "blocks" in line and "no times for 10 device operations" in trace.stderr
+
+
 def test_the_model_has_every_function_of_amds_newest_bindings():
     bindings = (BUILD / "deps/hip-bindings/rocm/bindings").glob("cyhip*.pxd")
     text = "".join(path.read_text() for path in bindings)

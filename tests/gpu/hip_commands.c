@@ -142,8 +142,7 @@ static struct batch *take_finished_batch(void)
     return batch;
 }
 
-/* HsaAmdSignalHandler in device/rocm/rocvirtual.cpp, and Event::setStatus in platform/command.cpp.
- */
+/* HsaAmdSignalHandler (device/rocm/rocvirtual.cpp) and Event::setStatus (platform/command.cpp). */
 static void *complete_batches(void *unused)
 {
     for (;; pause_briefly()) {

@@ -1,5 +1,4 @@
-/* A stand-in for HIP: errors, tracers, devices, streams and events. Files named are in hipamd/src.
- */
+/* A stand-in for HIP's errors, devices, streams and events. Files named are in hipamd/src. */
 #include "hip_api.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,6 @@
 /* Getting HIP's last activity records before the process ends, with no wait for a device. */
 #include "backends/hip/flights.h"
+#include "capture/leaving.h"
 #include "session/clock.h"
 #include "session/sys.h"
 
@@ -92,9 +93,10 @@ static void wait_while(bool (*condition)(void), uint64_t timeout_ns)
         ht_sleep(HT_MILLISECOND / 10);
 }
 
-void ht_hip_flights_drain(void)
+static void flush_streams(bool asked)
 {
-    if (!all.first || !hip.hipStreamAddCallback || !ht_lock(&all.lock))
+    (void)asked;
+    if (!ht_lock(&all.lock))
         return;
     for (struct ht_hip_stream *stream = all.streams; stream; stream = stream->next) {
         struct ht_hip_stream was = *stream;
@@ -110,6 +112,34 @@ void ht_hip_flights_drain(void)
         ht_lock(&all.lock);
     }
     ht_unlock(&all.lock);
+}
+
+/*
+ * Another thread may hold a stream's lock for good, as when its launch waits for room behind a
+ * kernel that hangs. The drain before `_exit` and `exec` runs on a worker already.
+ */
+static bool flushed_in_time(void)
+{
+    static struct ht_worker flusher = {.job = flush_streams};
+    enum ht_worker_answer answer = HT_WORKER_ABSENT;
+
+    if (!ht_leaving_is_draining() && ht_worker_start(&flusher) == 0)
+        answer = ht_worker_ask(&flusher);
+    if (answer == HT_WORKER_ABSENT)
+        flush_streams(true);
+    return answer != HT_WORKER_LATE;
+}
+
+void ht_hip_flights_drain(void)
+{
+    /* A signal handler that has interrupted the lock's holder can do nothing here. */
+    if (!all.first || !hip.hipStreamAddCallback || !ht_lock(&all.lock))
+        return;
+    ht_unlock(&all.lock);
+    if (!flushed_in_time()) {
+        ht_warn("HIP blocks when asked about a stream; the last device work is not timed");
+        return;
+    }
     wait_while(flushes_are_on_their_way, FLUSH_TIMEOUT_NS);
     wait_while(records_may_be_on_their_way, HT_HIP_STRAGGLER_NS);
     ht_hip_flights_sweep(is_over_at_drain, ht_monotonic_ns());
