@@ -72,6 +72,17 @@ def test_a_kept_trace_reads_as_it_did(name, version):
     shutil.rmtree(name if name == "compressed" else "out.ctf")
 
 
+@pytest.mark.unreadable
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_a_kept_trace_of_lttngs_reads_as_it_did_though_event_ids_have_moved(mpi):
+    trace = unpack(mpi, "1-lttng")
+    events = [json.loads(line) for line in Path(f"{mpi}.events").read_text().splitlines()]
+    assert_holds(events, trace.events())
+    assert trace.fields("MPI_Recv")[0]["source"] == "MPI_ANY_SOURCE"
+    assert trace.calls()["MPI_Isend"] == 20
+    hetrace("validate", mpi)
+
+
 def test_the_format_that_is_written_has_its_kept_traces():
     metadata = (record("true").host / "metadata").read_text()
     (version,) = re.findall(r"hetrace_format = (\d+);", metadata)

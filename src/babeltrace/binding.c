@@ -1,6 +1,7 @@
 /* An event that this build knows becomes the build's own, so that every analysis has its roles. */
 #include "babeltrace/binding.h"
 
+#include "babeltrace/likeness.h"
 #include "session/text.h"
 
 int ht_member_count(const bt_field_class *layout)
@@ -22,8 +23,7 @@ const bt_field_class *ht_member_class(const bt_field_class *layout, int index)
         bt_field_class_structure_borrow_member_by_index_const(layout, (uint64_t)index));
 }
 
-/* The index of a struct's member, or HT_NO_MEMBER. `layout` may be NULL. */
-static int find_member_named(const bt_field_class *layout, const char *name)
+int ht_member_named(const bt_field_class *layout, const char *name)
 {
     for (int i = 0; i < ht_member_count(layout); i++) {
         if (strcmp(ht_member_name(layout, i), name) == 0)
@@ -49,7 +49,7 @@ static int find_formatted(const bt_field_class *layout, const char *format, cons
 {
     char spelled[PATH_MAX];
 
-    return find_member_named(layout, ht_path(spelled, format, name));
+    return ht_member_named(layout, ht_path(spelled, format, name));
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -69,7 +69,7 @@ static int find_thapi_result(const bt_field_class *layout)
         if (!strstr(name, "_val") && !ends_with(name, "_length"))
             return i;
     }
-    return find_member_named(layout, "errcode_ret_val");
+    return ht_member_named(layout, "errcode_ret_val");
 }
 
 /* THAPI gives a pointer under its own name, and what it points at with _val or _vals. */
@@ -81,7 +81,7 @@ static int find_in_thapi(const bt_field_class *layout, const struct ht_event_cla
     if (class->kind == HT_EVENT_EXIT && strcmp(field->name, "result") == 0)
         return find_thapi_result(layout);
     if (field->mark < 0 && field->shape != HT_SHAPE_SEQUENCE)
-        member = find_member_named(layout, field->name);
+        member = ht_member_named(layout, field->name);
     if (member == HT_NO_MEMBER)
         member = find_formatted(layout, "%s_vals", field->name);
     return member == HT_NO_MEMBER ? find_formatted(layout, "%s_val", field->name) : member;
@@ -110,7 +110,7 @@ static void supply_field(struct ht_binding *binding, const bt_field_class *layou
         {NULL, field, field->type, 0, field->shape == HT_SHAPE_ARRAY ? field->count : 1, false},
         binding->dialect == HT_DIALECT_THAPI && !binding->is_derived
             ? find_in_thapi(layout, binding->class, field)
-            : find_member_named(layout, field->name),
+            : ht_member_named(layout, field->name),
         .sizes = find_formatted(layout, HT_LTTNG_SIZES, field->name)};
     ht_leaves leaves = {0};
 
@@ -128,8 +128,7 @@ static void supply_field(struct ht_binding *binding, const bt_field_class *layou
     if (binding->dialect == HT_DIALECT_OWN)
         ht_leaves_add(&leaves, field);
     HT_EACH (leaf, leaves) {
-        struct ht_supply part = {*leaf, find_member_named(layout, leaf->name),
-                                 .sizes = HT_NO_MEMBER};
+        struct ht_supply part = {*leaf, ht_member_named(layout, leaf->name), .sizes = HT_NO_MEMBER};
 
         part.leaf.name = NULL;
         if (part.member != HT_NO_MEMBER && leaf->count)
@@ -174,9 +173,12 @@ static const struct ht_event_class *find_class(struct ht_classes *classes,
 
         class = ht_classes_by_id(
             classes, name, id ? strtoull(id, NULL, 10) : bt_event_class_get_id(binding->theirs));
-    }
-    if (!class && binding->dialect != HT_DIALECT_OTHER)
+        if (!class)
+            class = ht_class_most_like(
+                classes, name, bt_event_class_borrow_payload_field_class_const(binding->theirs));
+    } else if (binding->dialect == HT_DIALECT_THAPI) {
         class = ht_classes_find(classes, name);
+    }
 
     /* One that was derived for another trace has that one's fields. */
     return class && class->id < HT_LOWEST_DESCRIBED_ID ? class : NULL;
@@ -191,12 +193,12 @@ static void bind(struct ht_bindings *bindings, struct ht_classes *classes,
     binding->dialect = uri && ht_starts_with(uri, "hetrace:") ? HT_DIALECT_OWN
                        : is_thapi(binding->name)              ? HT_DIALECT_THAPI
                                                               : HT_DIALECT_OTHER;
-    binding->run = find_member_named(layout, HT_LTTNG_RUN);
-    binding->position = find_member_named(layout, HT_LTTNG_POSITION);
-    binding->time = find_member_named(layout, HT_LTTNG_TIME);
-    binding->site = find_member_named(layout, HT_LTTNG_SITE);
+    binding->run = ht_member_named(layout, HT_LTTNG_RUN);
+    binding->position = ht_member_named(layout, HT_LTTNG_POSITION);
+    binding->time = ht_member_named(layout, HT_LTTNG_TIME);
+    binding->site = ht_member_named(layout, HT_LTTNG_SITE);
     binding->endpoint = ht_starts_with(binding->name, HT_THAPI_PREFIX "ompt:")
-                            ? find_member_named(layout, "endpoint")
+                            ? ht_member_named(layout, "endpoint")
                             : HT_NO_MEMBER;
 
     char *name = binding->dialect == HT_DIALECT_THAPI ? rename_thapi(binding->name)

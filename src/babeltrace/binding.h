@@ -53,6 +53,7 @@ const struct ht_event_class *ht_class_derive(struct ht_bindings *bindings,
                                              const struct ht_binding *binding, const char *name);
 
 const char *ht_member_name(const bt_field_class *layout, int index);
+int ht_member_named(const bt_field_class *layout, const char *name); /* or HT_NO_MEMBER */
 const bt_field_class *ht_member_class(const bt_field_class *layout, int index);
 int ht_member_count(const bt_field_class *layout);
 

@@ -89,6 +89,26 @@ const struct ht_event_class *ht_classes_find(struct ht_classes *classes, const c
     return slot ? *slot : NULL;
 }
 
+ht_class_list ht_classes_named(struct ht_classes *classes, const char *name)
+{
+    char *lines = ht_format("name = \"%s\";\n    id = ", name);
+    ht_class_list found = {0};
+
+    for (const struct ht_block *block = ht_blocks; block < ht_blocks + ht_block_count; block++) {
+        const char *at = ht_item_is(name, strcspn(name, ":"), block->api) ? block->text : "";
+
+        while ((at = strstr(at, lines)) && ht_classes_use(classes, block->unit)) {
+            uint16_t id = (uint16_t)strtoul(at += strlen(lines), NULL, 10);
+            const void **slot = ht_dict_find(&classes->by_id, &id, sizeof id);
+
+            if (slot)
+                HT_PUSH(found, *slot);
+        }
+    }
+    free(lines);
+    return found;
+}
+
 const struct ht_event_class *ht_classes_by_id(struct ht_classes *classes, const char *name,
                                               uint64_t id)
 {

@@ -31,6 +31,10 @@ struct ht_classes {
  */
 const struct ht_event_class *ht_classes_find(struct ht_classes *classes, const char *name);
 
+/* All of this build's classes with that name, of any unit. The caller frees the items. */
+typedef HT_VECTOR(const struct ht_event_class *) ht_class_list;
+ht_class_list ht_classes_named(struct ht_classes *classes, const char *name);
+
 /* The class that has this id in this build's traces, if it has that name; else NULL. */
 const struct ht_event_class *ht_classes_by_id(struct ht_classes *classes, const char *name,
                                               uint64_t id);
@@ -56,7 +60,7 @@ struct ht_class_sketch {
 
 /*
  * Describes a function, and returns the class of its entry; `->exit` is that of its exit. There is
- * room for some 12,000 functions and events; past that, use one class with a `name` role. Both
+ * room for some 6,000 functions and events; past that, use one class with a `name` role. Both
  * report why not, and return NULL.
  */
 const struct ht_event_class *ht_classes_add_call(struct ht_classes *classes, const char *api,
