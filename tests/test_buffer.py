@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, LIBRARY, LLVM_OPENMP, MPIRUN, hetrace, record, run
+from harness import BIN, BUILD, LIBRARY, LLVM_OPENMP, MPIRUN, ROOT, hetrace, record, run
 
 TOOL = BIN / "liblisting_tool.so"
 EXAMPLE = BIN / "libkernel_times.so"
@@ -162,3 +162,11 @@ def test_a_tool_that_is_missing_or_is_none_is_named():
     done = hetrace("--tools", "./nothing.so", "--", "true", status=125)
     assert "./nothing.so: No such file" in done.stderr
     assert "libm.so.6 is no tool" in hetrace("--tools", "libm.so.6", "--", "true").stderr
+    assert "lost" not in hetrace("--tools", "libm.so.6", "--", BIN / "saxpy").stderr
+
+
+def test_a_tool_finds_its_library_with_no_run_path():
+    flags = ["-I", ROOT / "include", "-L", BUILD / "lib", "-lhetrace-buffer"]
+    run("cc", "-shared", "-fPIC", "-o", "tool.so", ROOT / "examples/kernel_times.c", *flags)
+    done = hetrace("--tools", "./tool.so", "--", BIN / "saxpy")
+    assert "left out" not in done.stderr and "saxpy" in done.stdout + done.stderr

@@ -166,7 +166,8 @@ static void at_exit(void *unused)
     /* With no launcher, no one else finishes the rings of children that left by _exit or exec. */
     if (!ht_has_launcher() && ht_process.session.folder[0])
         ht_sweep_rings(&ht_process.session, false);
-    if (incarnation->phase == RUNNING && !ht_has_launcher() && ht_threads_finish()) {
+    if (incarnation->phase == RUNNING && !ht_has_launcher() && ht_threads_finish() &&
+        ht_process.session.folder[0]) {
         char text[480];
 
         snprintf(text, sizeof text, "cannot write %.300s: %s; %" PRIu64 " events lost",

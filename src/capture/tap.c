@@ -125,6 +125,17 @@ bool ht_tools_present(void)
     return ht_process.config.tools[0] || find(TOOL_ENTRY);
 }
 
+/* A tool finds the library that it is linked with even where the loader would not look. */
+static void load_buffer_library(void)
+{
+    char folder[PATH_MAX], path[PATH_MAX];
+
+    ht_with_modules(find_parts, folder);
+    if (!HT_NEXT(dlopen)(ht_path(path, "%s../libhetrace-buffer.so.1", folder),
+                         RTLD_NOW | RTLD_NODELETE))
+        dlerror();
+}
+
 void ht_taps_start_tools(void)
 {
     char path[PATH_MAX];
@@ -135,6 +146,8 @@ void ht_taps_start_tools(void)
 
     int saved = errno;
     mute(true);
+    if (ht_process.config.tools[0] && !find(SPELL(HT_TOOLS_ENTRY)))
+        load_buffer_library();
     for (const char *list = ht_process.config.tools; ht_next_path(&list, path);) {
         void *handle = load(path, "that tool is left out");
 
