@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import BIN, BUILD, hetrace, record, record_unnoticed
+from harness import BIN, BUILD, Trace, hetrace, record, record_unnoticed
 
 DOMAINS = BIN / "domains"
 MS = 10**6
@@ -25,14 +25,42 @@ def test_a_pop_ends_the_range_of_its_own_domain_and_each_counts_once_at_its_whol
     assert ranges_of_kernels(trace) == ["second"] * 2
 
     hetrace("export", "trace", "-o", "out.rpd")
-    query = "SELECT args, count(*) FROM api WHERE apiName = 'UserMarker' GROUP BY args"
-    assert dict(sqlite3.connect("out.rpd").execute(query)) == {"first": 2, "second": 2, "third": 2}
+    query = (
+        "SELECT args || ' in ' || category, count(*) FROM api WHERE domain = 'marker' GROUP BY 1"
+    )
+    assert dict(sqlite3.connect("out.rpd").execute(query)) == {
+        "first in ": 2,
+        "second in solver": 2,
+        "third in solver": 2,
+    }
+
+
+def test_a_crossing_range_that_never_ends_is_an_open_call():
+    trace = record(DOMAINS, "never_ends")
+    assert trace.calls() == {"first": 1, "second": 1}
+    assert trace.column("unfinished") == {"first": 0, "second": 1}
 
 
 def test_work_is_put_down_to_the_users_range_and_not_to_a_librarys():
     trace = record_unnoticed(DOMAINS, "owners")
     assert ranges_of_kernels(trace) == [None, "backward", "backward", "smooth", "smooth"]
     assert trace.calls(api="marker")["library_call"] == 2
+    hetrace("export", "trace", "-o", "out.rpd")
+    assert ranges_of_kernels(Trace("out.rpd"))[:2] == ["", "backward"]
+
+
+def test_a_scripts_ranges_are_the_users_whichever_binding_pushes_them():
+    script = """
+import ctypes, ittapi, pyopencl as cl
+queue = cl.CommandQueue(cl.create_some_context(False))
+kernel = cl.Program(queue.context, "kernel void k() {}").build().k
+ctypes.CDLL(None).hetrace_range_push(b"outer")
+with ittapi.task("inner", domain="solver"):
+    kernel(queue, (1,), None).wait()
+ctypes.CDLL(None).hetrace_range_pop()
+"""
+    trace = record(sys.executable, "-c", script, env={"PYTHONPATH": BUILD / "deps/itt"})
+    assert ranges_of_kernels(trace) == ["inner"]
 
 
 def test_nvtx_payload_calls_push_pop_and_mark_under_their_message_or_their_schemas_name():

@@ -96,6 +96,13 @@ static void set_totals(struct ht_rows *rows, uint32_t number, const struct ht_to
     }
 }
 
+static struct ht_totals stored_totals(const struct ht_rows *rows, uint32_t number)
+{
+    struct ht_brief_totals brief = rows->briefs.items[number];
+
+    return brief.self == SEE_TOTALS ? rows->totals.items[brief.total] : expand(brief);
+}
+
 uint32_t ht_rows_add(struct ht_rows *rows, const struct ht_row *row)
 {
     struct ht_totals sum = {0};
@@ -108,7 +115,7 @@ uint32_t ht_rows_add(struct ht_rows *rows, const struct ht_row *row)
     if (number == rows->briefs.count)
         HT_PUSH(rows->briefs, (struct ht_brief_totals){0});
     else
-        sum = ht_rows_totals(rows, number);
+        sum = stored_totals(rows, number);
     ht_totals_add(&sum, &row->totals);
     set_totals(rows, number, &sum);
     return number;
@@ -124,11 +131,13 @@ uint32_t ht_rows_find(struct ht_rows *rows, const struct ht_row *row)
     return (uint32_t)ht_map_find(&rows->keys, rows->key.items, rows->key.count);
 }
 
+/* A range that crosses another is counted in its first piece, which --ring may have dropped. */
 struct ht_totals ht_rows_totals(const struct ht_rows *rows, uint32_t number)
 {
-    struct ht_brief_totals brief = rows->briefs.items[number];
+    struct ht_totals totals = stored_totals(rows, number);
 
-    return brief.self == SEE_TOTALS ? rows->totals.items[brief.total] : expand(brief);
+    totals.calls = HT_MAX(totals.calls, totals.returned);
+    return totals;
 }
 
 uint32_t ht_rows_kind_of(const struct ht_rows *rows, uint32_t number)

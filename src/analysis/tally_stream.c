@@ -105,12 +105,10 @@ static inline void leave(struct ht_walk *walk, const struct ht_record *record)
             totals->calls -= ht_python_is_resumed(record);
             totals->returned -= ht_python_is_resumed(record);
         }
-        if (HT_UNLIKELY(ht_record_continues(record))) {
-            totals->calls--;
+        if (HT_UNLIKELY(ht_record_continues(record)))
             totals->self += own - HT_MIN(frame.inner, own);
-        } else {
+        else
             add_time(totals, time, own - HT_MIN(frame.inner, own));
-        }
         add_bytes(totals, record);
         totals->failed += ht_record_failed(record);
     }
@@ -138,7 +136,7 @@ static void add_interval(struct ht_walk *walk, const struct ht_record *record)
     uint32_t counter = ht_walk_named_counter(walk, record, -1);
     struct ht_totals *totals = &walk->counters.items[counter].totals;
 
-    totals->calls++;
+    totals->calls += !ht_record_continues(record);
     add_time(totals, ht_record_integer(record, record->class->duration), 0);
 }
 

@@ -6,12 +6,16 @@
 #include "capture/peek.h"
 #include "capture/spare_stack.h"
 #include "capture/table.h"
+#include "schema/domains.h"
 #include "session/text.h"
 
 #define MOST_RANGES 1024
 
-/* The domains of libraries that are often compiled or linked into the program's own file. */
-#define LIBRARY_DOMAINS "NCCL CCCL cuBLAS cuDNN"
+/* Python's extension modules, and libffi for ctypes and cffi, push on behalf of the script. */
+#define PYTHON_BINDINGS "*.cpython-*.so *.abi3.so libffi*"
+
+/* In place of a module. */
+enum { NO_MODULE = 1, A_PYTHON_BINDING };
 
 const struct ht_task_range *(*_Atomic ht_range_of_task)(void);
 
@@ -45,12 +49,16 @@ static const struct ht_pushed_range *users_innermost(void)
     return NULL;
 }
 
-/* Replaces an address with its module, or with 1 if it is in none. */
+/* Replaces an address with its module. */
 static void find_module(void *pointer)
 {
     uintptr_t *address = pointer;
+    const struct link_map *module = ht_module_at(*address, NULL);
 
-    *address = HT_MAX((uintptr_t)ht_module_at(*address, NULL), 1U);
+    if (module && ht_list_matches(PYTHON_BINDINGS, ht_base_name(module->l_name)))
+        *address = A_PYTHON_BINDING;
+    else
+        *address = module ? (uintptr_t)module : NO_MODULE;
 }
 
 static void find_module_safely(void *pointer)
@@ -79,8 +87,9 @@ static bool is_users(const char *domain, const void *caller)
     const struct ht_pushed_range *outer = users_innermost();
     if (outer && outer->domain == domain)
         return true;
-    return !ht_list_matches(LIBRARY_DOMAINS, domain) &&
-           (!outer || module_of(outer->caller) == module_of(caller));
+    return !ht_list_matches(HT_LIBRARY_DOMAINS, domain) &&
+           (!outer || module_of(caller) == A_PYTHON_BINDING ||
+            module_of(outer->caller) == module_of(caller));
 }
 
 struct ht_pushed_range *ht_range_push(uintptr_t stack, const char *name, const char *domain,

@@ -167,10 +167,10 @@ static inline bool ht_record_failed(const struct ht_record *record)
     return listed == class->codes_fail;
 }
 
-/* Whether an exit ends only the first piece of a range. An instant gives the whole one later. */
-static inline bool ht_record_continues(const struct ht_record *exit)
+/* Of a range in two pieces: true of the first's exit, and of the instant that ends the whole. */
+static inline bool ht_record_continues(const struct ht_record *record)
 {
-    return exit->class->continues && ht_record_integer(exit, exit->class->continues);
+    return record->class->continues && ht_record_integer(record, record->class->continues);
 }
 
 static inline const uint8_t *ht_record_sequence(const struct ht_record *record,

@@ -92,7 +92,7 @@ static void assign_roles(struct ht_event_class *class, struct ht_type *payload, 
         class->device = integer_named(payload, "device");
         class->range = text_named(payload, "range");
     }
-    if (class->kind == HT_EVENT_EXIT)
+    if (class->kind == HT_EVENT_EXIT || class->named_by)
         class->continues = integer_named(payload, "continues");
     if (device || class->is_own)
         class->correlation = integer_named(payload, "correlation_id");

@@ -75,7 +75,7 @@ struct ht_event_class {
     const struct ht_field *status, *bytes, *named_by, *marks;
     const struct ht_field *sent; /* of an exit: what it sent to other ranks; may be `bytes` too */
     const struct ht_field *begin, *end, *correlation, *device, *range;
-    const struct ht_field *continues; /* of an exit; see ht_record_continues */
+    const struct ht_field *continues; /* see ht_record_continues */
     const struct ht_field *duration;  /* of the named stretch of time that an instant ends */
 
     /* The values of `status` that mean success; or, if `codes_fail`, failure. */

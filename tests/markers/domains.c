@@ -52,6 +52,13 @@ static void crossing(void)
     }
 }
 
+static void never_ends(void)
+{
+    nvtxRangePushA("first");
+    push(nvtxDomainCreateA("solver"), "second");
+    nvtxRangePop();
+}
+
 static void owners(void)
 {
     nvtxDomainHandle_t nccl = nvtxDomainCreateA("NCCL"), own = nvtxDomainCreateA("solver");
@@ -138,4 +145,5 @@ static void deep(void)
     nvtxRangePop();
 }
 
-MAIN(SCENARIO(crossing), SCENARIO(owners), SCENARIO(payloads), SCENARIO(real_nccl), SCENARIO(deep))
+MAIN(SCENARIO(never_ends), SCENARIO(crossing), SCENARIO(owners), SCENARIO(payloads),
+     SCENARIO(real_nccl), SCENARIO(deep))

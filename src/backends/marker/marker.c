@@ -11,7 +11,7 @@
 #define FOR_TOOLS (UINT64_C(1) << 63)
 
 static struct started {
-    struct ht_table names, times;
+    struct ht_table names, domains, times;
 } started;
 
 static _Atomic uint64_t last_id;
@@ -44,6 +44,8 @@ static bool start_at(uint64_t monotonic_ns, uint64_t id, const char *name, const
         return false;
     ht_on_ample_stack(keep_name, &name);
     ht_table_put(&started.names, id, (uintptr_t)name);
+    if (domain)
+        ht_table_put(&started.domains, id, (uintptr_t)domain);
     ht_table_put(&started.times, id,
                  (monotonic_ns ? monotonic_ns : ht_monotonic_ns()) | (stored ? 0 : FOR_TOOLS));
     return true;
@@ -56,7 +58,7 @@ uint64_t ht_marker_start(uint64_t id, const char *name, const char *domain)
     return id;
 }
 
-void ht_marker_end(uint64_t id)
+static void end(uint64_t id, bool continues)
 {
     uint64_t now = ht_monotonic_ns(), start = ht_table_get(&started.times, id);
 
@@ -64,10 +66,17 @@ void ht_marker_end(uint64_t id)
         ht_writer_withholding();
     if (start) {
         ht_marker_emit_range_end((const char *)ht_table_get(&started.names, id), id,
-                                 now - (start & ~FOR_TOOLS));
+                                 now - (start & ~FOR_TOOLS),
+                                 (const char *)ht_table_get(&started.domains, id), continues);
+        ht_table_put(&started.domains, id, 0);
         ht_table_put(&started.names, id, 0);
         ht_table_put(&started.times, id, 0);
     }
+}
+
+void ht_marker_end(uint64_t id)
+{
+    end(id, false);
 }
 
 static int note_span(struct ht_pushed_range *range, const struct ht_call *entry)
@@ -133,7 +142,7 @@ int ht_marker_pop(uintptr_t stack)
         }
         end_span(stack, false);
     } else if (range->started_id) {
-        ht_marker_end(range->started_id);
+        end(range->started_id, true);
     }
     ht_range_remove(range);
     return depth;

@@ -1,4 +1,4 @@
-/* Ranges and marks, whichever marker API they come through. A `domain` may be NULL. */
+/* Ranges and marks, whichever marker API they come through. A `domain` must last, or be NULL. */
 #ifndef HT_BACKENDS_MARKER_MARKER_H
 #define HT_BACKENDS_MARKER_MARKER_H
 

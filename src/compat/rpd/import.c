@@ -3,6 +3,7 @@
 
 #include "compat/rpd/database.h"
 #include "compat/rpd/import.h"
+#include "schema/domains.h"
 #include "session/text.h"
 
 #include <inttypes.h>
@@ -230,7 +231,7 @@ static void add_call(struct import *import)
     uint64_t id = EMIT(lane->stream, class, start_ns, HT_TEXT("name", shown),
                        HT_TEXT("args", arguments), HT_TEXT("domain", domain));
     end_ranges(import, start_ns);
-    if (marker)
+    if (marker && !ht_list_matches(HT_LIBRARY_DOMAINS, domain))
         HT_PUSH(import->ranges,
                 (struct range){ht_format("%s", shown), unfinished ? UINT64_MAX : end_ns});
     if (!class)

@@ -134,7 +134,8 @@ static void add_interval(struct ht_rpd_rows *rows, const struct ht_step *step)
 
     write_call(rows, &(struct call){step->thread, step->time_ns - HT_MIN(duration, step->time_ns),
                                     step->time_ns, whole(marker ? HT_RPD_MARKER : step->name),
-                                    whole(""), whole(class->api), whole(marker ? step->name : "")});
+                                    field(step->record, "domain"), whole(class->api),
+                                    whole(marker ? step->name : "")});
 }
 
 void ht_rpd_rows_add(struct ht_rpd_rows *rows, const struct ht_step *step)
