@@ -86,7 +86,8 @@ static uint64_t on_host(uint64_t time, struct moment now)
     .deviceId = op->device, .contextId = 1 + op->device, .streamId = op->stream,                   \
     .correlationId = id, .graphId = op->graph, .graphNodeId = (uint64_t)op->graph << 32 | op->node
 
-static union record describe(const struct operation *op, uint32_t id)
+static __attribute__((noinline)) void describe(union record *record, const struct operation *op,
+                                               uint32_t id)
 {
     uint8_t host =
         op->pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
@@ -94,36 +95,40 @@ static union record describe(const struct operation *op, uint32_t id)
     bool out = op->copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
 
     if (op->kernel)
-        return (union record){.kernel = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, COMMON,
-                                         .name = op->kernel, .gridX = (int)op->grid, .gridY = 1,
-                                         .gridZ = 1, .blockX = (int)op->block, .blockY = 1,
-                                         .blockZ = 1, .dynamicSharedMemory = (int)op->shared,
-                                         .registersPerThread = 40, .localMemoryPerThread = 24,
-                                         .clusterX = op->cluster, .clusterY = !!op->cluster,
-                                         .clusterZ = !!op->cluster}};
-    if (op->peer)
-        return (union record){.peer = {CUPTI_ACTIVITY_KIND_MEMCPY2, COMMON, .bytes = op->bytes,
-                                       .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
-                                       .srcDeviceId = op->device,
-                                       .dstDeviceId = (uint32_t)op->peer - 1}};
-    if (op->copy_kind > 0)
-        return (union record){.copy = {CUPTI_ACTIVITY_KIND_MEMCPY, COMMON, .bytes = op->bytes,
-                                       .copyKind = (uint8_t)op->copy_kind,
-                                       .srcKind = in ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
-                                       .dstKind = out ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE}};
-    if (op->copy_kind == 0)
-        return (union record){.fill = {CUPTI_ACTIVITY_KIND_MEMSET, COMMON, .bytes = op->bytes}};
-    return (union record){
-        .migration = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, .dstId = op->device,
-                      .counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-                      .value = op->bytes, .address = op->address,
-                      .flags = CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER}};
+        *record = (union record){.kernel = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, COMMON,
+                                            .name = op->kernel, .gridX = (int)op->grid, .gridY = 1,
+                                            .gridZ = 1, .blockX = (int)op->block, .blockY = 1,
+                                            .blockZ = 1, .dynamicSharedMemory = (int)op->shared,
+                                            .registersPerThread = 40, .localMemoryPerThread = 24,
+                                            .clusterX = op->cluster, .clusterY = !!op->cluster,
+                                            .clusterZ = !!op->cluster}};
+    else if (op->peer)
+        *record = (union record){.peer = {CUPTI_ACTIVITY_KIND_MEMCPY2, COMMON, .bytes = op->bytes,
+                                          .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
+                                          .srcDeviceId = op->device,
+                                          .dstDeviceId = (uint32_t)op->peer - 1}};
+    else if (op->copy_kind > 0)
+        *record =
+            (union record){.copy = {CUPTI_ACTIVITY_KIND_MEMCPY, COMMON, .bytes = op->bytes,
+                                    .copyKind = (uint8_t)op->copy_kind,
+                                    .srcKind = in ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                                    .dstKind = out ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE}};
+    else if (op->copy_kind == 0)
+        *record = (union record){.fill = {CUPTI_ACTIVITY_KIND_MEMSET, COMMON, .bytes = op->bytes}};
+    else
+        *record = (union record){
+            .migration = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, .dstId = op->device,
+                          .counterKind =
+                              CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+                          .value = op->bytes, .address = op->address,
+                          .flags = CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER}};
 }
 
 /* Each migration comes with a fault, which names its GPU as the source. */
-static union record describe_fault(const struct operation *op)
+static __attribute__((noinline)) void describe_fault(union record *record,
+                                                     const struct operation *op)
 {
-    return (union record){
+    *record = (union record){
         .migration = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, .srcId = op->device,
                       .counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
                       .value = 1, .address = op->address,
@@ -206,11 +211,11 @@ static bool add_buffer(void)
     return true;
 }
 
-static void add_record(union record record, const struct operation *operation)
+static void add_record(const union record *record, const struct operation *operation)
 {
     bool filled = false;
 
-    if (!kinds[record.any.kind])
+    if (!kinds[record->any.kind])
         return;
     pthread_mutex_lock(&mutex);
     recorded++;
@@ -218,7 +223,7 @@ static void add_record(union record record, const struct operation *operation)
         !((buffers && buffers->count < buffers->capacity) || add_buffer())) {
         dropped++;
     } else {
-        buffers->records[buffers->count] = record;
+        buffers->records[buffers->count] = *record;
         buffers->spans[buffers->count] = operation->span;
         filled = ++buffers->count == buffers->capacity;
     }
@@ -229,11 +234,17 @@ static void add_record(union record record, const struct operation *operation)
         deliver(ONLY_FULL);
 }
 
+/* The record is kept off the stack, where it would count as the tracer's use of it. */
 void stand_in_cupti_record(const struct operation *operation, uint32_t id)
 {
-    if (operation->copy_kind == -1 && counts_faults)
-        add_record(describe_fault(operation), operation);
-    add_record(describe(operation, id), operation);
+    static __thread union record record __attribute__((tls_model("initial-exec")));
+
+    if (operation->copy_kind == -1 && counts_faults) {
+        describe_fault(&record, operation);
+        add_record(&record, operation);
+    }
+    describe(&record, operation, id);
+    add_record(&record, operation);
 }
 
 CUptiResult
