@@ -50,6 +50,18 @@ def test_a_job_that_has_made_no_call_yet_draws_no_warning():
     assert said == ""
 
 
+def test_calls_of_an_api_that_was_declared_after_the_reader_began_are_not_called_missing():
+    job = start(*RECORD, "--", "sh", "-c", '"$0" calls 9000; echo ready; cat', WAITER[0])
+    job.stdout.readline()
+    metadata = Trace().host / "metadata"
+    whole = metadata.read_text()
+    metadata.write_text(whole[: whole.rindex("/* end */", 0, whole.index('"opencl:')) + 10])
+    said = hetrace("tally", "trace").stderr
+    metadata.write_text(whole)
+    job.communicate()
+    assert said == ""
+
+
 def test_device_work_that_is_still_to_finish_is_not_called_lost():
     script = """if True:
         import pyopencl as cl

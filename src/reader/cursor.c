@@ -268,7 +268,9 @@ void ht_cursor_reject(struct ht_cursor *cursor)
     char path[PATH_MAX];
 
     /* A live run may have begun to use another API since its metadata was read. */
-    if (!cursor->stream->host->live)
+    if (cursor->stream->host->live)
+        cursor->index = cursor->packet->first_event + cursor->packet->events;
+    else
         ht_trace_problem(cursor->trace, "%s has events that its metadata does not describe",
                          ht_segment_path(path, cursor->stream->host->folder, cursor->stream->number,
                                          cursor->place.segment - (cursor->place.offset == 0)));
