@@ -102,7 +102,7 @@ typedef struct hetrace_agent_info {
     uint32_t size; /* of this struct, as the library knows it */
     const char *name, *uuid;
     const char *pci_address; /* as in "0000:3b:00.0" */
-    const char *part;        /* of a sub-device: its index in the device */
+    const char *part;        /* of a sub-device: which part of the device it is */
 } hetrace_agent_info_t;
 
 typedef struct hetrace_correlation {

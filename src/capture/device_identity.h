@@ -11,7 +11,7 @@ struct ht_device_identity {
     const char *name;
     uint8_t uuid[16];
     const char *address; /* on the PCI bus, as in "0000:3b:00.0" */
-    const char *part;    /* of a sub-device: its index in the device, such as "1" or "1.0" */
+    const char *part;    /* of a sub-device: which part it is, in up to 15 characters */
 
     /* Variables that list the devices which the process sees, the innermost first. */
     const char *masks[2];

@@ -72,6 +72,7 @@ static int compare_entries(const void *left, const void *right)
     const struct ht_device_entry *a = left, *b = right;
     int order = HT_ORDER(!a->process, !b->process);
 
+    order = order ? order : HT_ORDER(!!a->part[0], !!b->part[0]);
     order = order ? order : HT_ORDER(a->unmasked, b->unmasked);
     order = order ? order : HT_ORDER(!a->address[0], !b->address[0]);
     order = order ? order : strverscmp(a->part, b->part);
@@ -91,22 +92,35 @@ static bool claim(struct ht_host *host, struct ht_device *device, uint32_t numbe
     return true;
 }
 
-static void number_from(struct ht_host *host, size_t first)
+static void number_between(struct ht_host *host, size_t first, size_t end)
 {
     HT_VECTOR(struct ht_device *) refused = {0};
-    uint32_t next = 0;
 
-    for (size_t i = first; i < host->devices.all.count; i++) {
+    for (size_t i = first; i < end; i++) {
         struct ht_device *device = host->devices.all.items[i];
 
         if (!claim(host, device, device->identity.unmasked))
             HT_PUSH(refused, device);
     }
     HT_EACH (device, refused) {
+        /* Below a sub-device's number are those of whole devices, which may have done no work. */
+        uint32_t next = (*device)->identity.part[0] ? (*device)->identity.unmasked : 0;
+
         while (!claim(host, *device, next))
             next++;
     }
     free(refused.items);
+}
+
+/* The program's whole devices all have their numbers before any sub-device chooses. */
+static void number_from(struct ht_host *host, size_t first)
+{
+    size_t parts = first, end = host->devices.all.count;
+
+    while (parts < end && !host->devices.all.items[parts]->identity.part[0])
+        parts++;
+    number_between(host, first, parts);
+    number_between(host, parts, end);
 }
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')

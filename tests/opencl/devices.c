@@ -47,4 +47,43 @@ static void divided(void)
     fill_on(devices[0], 1);
 }
 
-MAIN(SCENARIO(whole), SCENARIO(divided))
+/* PARTS is a device's number, then for each division its properties, "=", and the part to take. */
+static void one_part(void)
+{
+    char *text = getenv("PARTS");
+    cl_device_id devices[4];
+
+    CHECK(text);
+    OK(clGetDeviceIDs(set_up().platform, CL_DEVICE_TYPE_ALL, 4, devices, NULL));
+
+    cl_device_id device = devices[strtol(text, &text, 0)];
+    while (*text) {
+        cl_device_partition_property how[8] = {0};
+
+        for (int i = 0; *text != '='; i++)
+            how[i] = strtol(text, &text, 0);
+        OK(clCreateSubDevices(device, how, 4, devices, NULL));
+        device = devices[strtol(text + 1, &text, 0)];
+    }
+    fill_on(device, 1);
+}
+
+#define EXTENSION(name) ((name##_fn)clGetExtensionFunctionAddressForPlatform(cl.platform, #name))
+
+/* Each copy has a size of its own, from 1 up. */
+static void usm_copies(void)
+{
+    struct setup cl = set_up();
+    char plain[64] = "";
+    char *host = EXTENSION(clHostMemAllocINTEL)(cl.context, NULL, 64, 0, NULL);
+    char *device = EXTENSION(clDeviceMemAllocINTEL)(cl.context, cl.device, NULL, 64, 0, NULL);
+    char *shared = EXTENSION(clSharedMemAllocINTEL)(cl.context, cl.device, NULL, 64, 0, NULL);
+    char *ends[][2] = {{plain, device},       {device + 8, plain}, {device, host},
+                       {device, device + 32}, {host, plain},       {shared, device}};
+
+    for (size_t i = 0; i < sizeof ends / sizeof *ends; i++)
+        OK(EXTENSION(clEnqueueMemcpyINTEL)(cl.queue, CL_TRUE, ends[i][1], ends[i][0], i + 1, 0,
+                                           NULL, NULL));
+}
+
+MAIN(SCENARIO(whole), SCENARIO(divided), SCENARIO(one_part), SCENARIO(usm_copies))

@@ -1,6 +1,7 @@
 /*
  * A layer for the OpenCL loader, which lies between hetrace and PoCL. DISGUISE names an extension
  * by which devices then tell where they are, after Khronos's CL/cl_ext.h, or one thing that fails.
+ * It may also name Intel's unified shared memory, after the specification of that extension.
  */
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
@@ -106,6 +107,72 @@ static cl_int retain_event(cl_event event)
     return is("no_retain") ? CL_OUT_OF_HOST_MEMORY : real->clRetainEvent(event);
 }
 
+/* One allocation of each type: host, device and shared. */
+static char allocations[3][64];
+
+static void *allocate_on_host(void)
+{
+    return allocations[0];
+}
+
+static void *allocate_on_device(void)
+{
+    return allocations[1];
+}
+
+static void *allocate_shared(void)
+{
+    return allocations[2];
+}
+
+/* Asking about a pointer that is in no allocation is no error. */
+static cl_int allocation_info(cl_context context, const void *pointer, cl_mem_info_intel name,
+                              size_t size, void *value, size_t *size_ret)
+{
+    size_t index = ((uintptr_t)pointer - (uintptr_t)allocations) / sizeof *allocations;
+
+    if (!context || name != CL_MEM_ALLOC_TYPE_INTEL || is("no_types"))
+        return CL_INVALID_VALUE;
+    return ANSWER(cl_uint, index < 3 ? CL_MEM_TYPE_HOST_INTEL + index : CL_MEM_TYPE_UNKNOWN_INTEL);
+}
+
+static cl_int copy(cl_command_queue queue, cl_bool blocking, void *to, const void *from,
+                   size_t size, cl_uint count, const cl_event *awaited, cl_event *event)
+{
+    return real->clEnqueueSVMMemcpy(queue, blocking, to, from, size, count, awaited, event);
+}
+
+static void *extension(cl_platform_id platform, const char *name)
+{
+    const struct {
+        const char *name;
+        void *address;
+    } usm[] = {{"clHostMemAllocINTEL", allocate_on_host},
+               {"clDeviceMemAllocINTEL", allocate_on_device},
+               {"clSharedMemAllocINTEL", allocate_shared},
+               {"clGetMemAllocInfoINTEL", allocation_info},
+               {"clEnqueueMemcpyINTEL", copy}};
+
+    for (size_t i = 0; is("cl_intel_unified_shared_memory") && i < sizeof usm / sizeof *usm; i++) {
+        if (strcmp(name, usm[i].name) == 0)
+            return usm[i].address;
+    }
+    return real->clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
+/* PoCL divides only by counts. Here it has NUMA nodes of two units, and takes any units' names. */
+static cl_int divide(cl_device_id device, const cl_device_partition_property *how, cl_uint room,
+                     cl_device_id *parts, cl_uint *count)
+{
+    cl_device_partition_property instead[] = {CL_DEVICE_PARTITION_EQUALLY, 2, 0, 0};
+
+    if (how[0] == CL_DEVICE_PARTITION_BY_NAMES_INTEL)
+        instead[0] = CL_DEVICE_PARTITION_BY_COUNTS;
+    else if (how[0] != CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN)
+        return real->clCreateSubDevices(device, how, room, parts, count);
+    return real->clCreateSubDevices(device, instead, room, parts, count);
+}
+
 cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_ret)
 {
     return name == CL_LAYER_API_VERSION ? ANSWER(cl_layer_api_version, CL_LAYER_API_VERSION_100)
@@ -123,6 +190,8 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *count_
     ours.clGetEventInfo = event_info;
     ours.clGetEventProfilingInfo = profiling_info;
     ours.clRetainEvent = retain_event;
+    ours.clGetExtensionFunctionAddressForPlatform = extension;
+    ours.clCreateSubDevices = divide;
     *dispatch = &ours;
     *count_ret = count < sizeof ours / sizeof(void *) ? count : sizeof ours / sizeof(void *);
     return disguise ? CL_SUCCESS : CL_INVALID_VALUE;

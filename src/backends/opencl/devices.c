@@ -55,9 +55,9 @@ static bool is_listed(cl_device_id device, uint32_t *number)
     return false;
 }
 
-/* Indices run on through all of a parent's partitions, since each may divide it differently. */
 static struct ht_opencl_device *add(cl_device_id handle, uint32_t number,
-                                    struct ht_opencl_device *parent)
+                                    const struct ht_opencl_device *parent,
+                                    struct ht_opencl_part part)
 {
     struct ht_opencl_device *device = ht_keep(sizeof *device);
 
@@ -65,9 +65,9 @@ static struct ht_opencl_device *add(cl_device_id handle, uint32_t number,
         return NULL;
     device->number = number;
     device->root = parent ? parent->root : handle;
+    device->root_number = parent ? parent->root_number : number;
     if (parent)
-        snprintf(device->part, sizeof device->part, "%.20s%s%u", parent->part,
-                 *parent->part ? "." : "", parent->part_count++);
+        device->part = part;
     ht_table_put(&devices, handle, (uintptr_t)device);
     return device;
 }
@@ -81,25 +81,27 @@ static struct ht_opencl_device *find_or_add(cl_device_id handle, int depth)
     if (device)
         return device;
     if (is_listed(handle, &number))
-        return add(handle, number, NULL);
+        return add(handle, number, NULL, (struct ht_opencl_part){0});
     if (depth < MAX_DEPTH && ask(handle, CL_DEVICE_PARENT_DEVICE, sizeof parent, &parent) && parent)
         device = find_or_add(parent, depth + 1);
-    return add(handle, number + unlisted_count++, device);
+    number += unlisted_count++;
+    return add(handle, number, device, ht_opencl_part_unknown(number));
 }
 
 /* A released sub-device's handle may come back for another, so each gets a new record. */
-void ht_opencl_partitioned(cl_device_id handle, const cl_device_id *parts, cl_uint room,
-                           const cl_uint *count)
+void ht_opencl_partitioned(cl_device_id handle, const void *how, const cl_device_id *parts,
+                           cl_uint room, const cl_uint *count)
 {
     uint32_t listed_count;
 
-    if (!parts || !ht_process.config.device || !ht_opencl_usable())
+    if (!how || !parts || !ht_process.config.device || !ht_opencl_usable())
         return;
 
     struct ht_opencl_device *parent = find_or_add(handle, 0);
     is_listed(0, &listed_count);
-    for (cl_uint i = 0; i < ht_opencl_filled(room, count); i++)
-        add(parts[i], listed_count + unlisted_count++, parent);
+    for (cl_uint i = 0; parent && i < ht_opencl_filled(room, count); i++)
+        add(parts[i], listed_count + unlisted_count++, parent,
+            ht_opencl_part_of(&parent->part, how, i, parts[i]));
 }
 
 /* AMD's query leaves the domain out. Returns false if several have something at that address. */
@@ -156,12 +158,10 @@ static bool is_intel_gpu(cl_device_id device)
 
 static void describe(const struct ht_opencl_device *device, cl_device_id handle)
 {
-    char name[256] = "", address[40] = "", tile[4];
-    struct ht_device_identity identity = {.api = "opencl",
-                                          .number = device->number,
-                                          .name = name,
-                                          .address = address,
-                                          .part = device->part};
+    static const uint8_t no_uuid[16];
+    char name[256] = "", address[40] = "", prefix[16] = "", part[16];
+    struct ht_device_identity identity = {
+        .api = "opencl", .number = device->number, .name = name, .address = address, .part = part};
     char *room = ht_map_memory(MAX_EXTENSIONS_SIZE);
     bool known = room && ask(device->root, CL_DEVICE_EXTENSIONS, MAX_EXTENSIONS_SIZE - 1, room);
     const char *extensions = known ? room : "";
@@ -176,12 +176,15 @@ static void describe(const struct ht_opencl_device *device, cl_device_id handle)
         snprintf(address, sizeof address, "%04x:%02x:%02x.%x", pci.domain, pci.bus, pci.device,
                  pci.function);
 
+    /* Where only its number tells a device from its twin, the device's parts need that too. */
+    if (device->root != handle && !*address && !memcmp(identity.uuid, no_uuid, sizeof no_uuid))
+        snprintf(prefix, sizeof prefix, "%u:", device->root_number);
+    ht_opencl_part_spell(part, prefix, &device->part);
+
     /* As in Level Zero, a tile may be listed as a whole device, and only its UUID tells. */
     uint8_t last = identity.uuid[sizeof identity.uuid - 1];
-    if (last && is_intel_gpu(device->root)) {
-        snprintf(tile, sizeof tile, "%d", last - 1);
-        identity.part = tile;
-    }
+    if (last && is_intel_gpu(device->root))
+        snprintf(part, sizeof part, "%d", last - 1);
     if (room)
         ht_unmap(room, MAX_EXTENSIONS_SIZE);
     ht_opencl_emit_device_name(device->number, handle, name);

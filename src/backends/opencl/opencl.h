@@ -22,6 +22,8 @@ void ht_opencl_kernel(struct ht_opencl_command *command, bool ok, cl_kernel kern
 void ht_opencl_launch(struct ht_opencl_command *command, bool ok, const char *name);
 void ht_opencl_transfer(struct ht_opencl_command *command, bool ok, const char *name,
                         uint64_t bytes, bool blocking);
+void ht_opencl_usm_copy(struct ht_opencl_command *command, bool ok, const void *to,
+                        const void *from, uint64_t bytes, bool blocking);
 
 /* Reports the commands that have finished, and lets their events go. It never waits. */
 void ht_opencl_collect(void);
@@ -56,9 +58,10 @@ static inline void ht_opencl_partitioning(const cl_device_id *parts, cl_uint **c
         *count = own_count;
 }
 
-/* After a device was divided. `parts` may be null, and then so may `count`. */
-void ht_opencl_partitioned(cl_device_id handle, const cl_device_id *parts, cl_uint room,
-                           const cl_uint *count);
+/* After a device was divided by the properties `how`. `parts` may be null, and then so may `count`.
+ */
+void ht_opencl_partitioned(cl_device_id handle, const void *how, const cl_device_id *parts,
+                           cl_uint room, const cl_uint *count);
 
 uint64_t ht_opencl_region_size(cl_mem image, const size_t *region);
 uint64_t ht_opencl_image_size(cl_mem image);

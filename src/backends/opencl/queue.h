@@ -2,7 +2,7 @@
 #ifndef HT_BACKENDS_OPENCL_QUEUE_H
 #define HT_BACKENDS_OPENCL_QUEUE_H
 
-#include "backends/opencl/opencl.h"
+#include "backends/opencl/parts.h"
 #include "capture/backlog.h"
 #include "capture/device.h"
 
@@ -12,8 +12,9 @@ struct ht_opencl_device {
     uint32_t number;
     struct ht_device_clock clock;
     cl_device_id root; /* the whole device that it is part of, or itself */
-    char part[32];     /* its index in each device above it, as in "1.0" */
-    _Atomic uint32_t part_count;
+    uint32_t root_number;
+    struct ht_opencl_part part;
+    void *_Atomic allocation_query; /* clGetMemAllocInfoINTEL, once a copy has needed it */
     _Atomic bool described;
 };
 
