@@ -25,8 +25,7 @@ struct ht_pushed_range {
     char name[HT_LONGEST_RANGE_NAME + 1];
 };
 
-/* `domain` must last, or be NULL. Returns NULL if too many are open: such a range is only counted.
- */
+/* `domain` must last, or be NULL. If too many are open, it only counts, and returns NULL. */
 struct ht_pushed_range *ht_range_push(uintptr_t stack, const char *name, const char *domain,
                                       const void *caller);
 

@@ -6,7 +6,7 @@
 
 enum ht_class { HT_CLASS_OTHER, HT_CLASS_LAUNCH, HT_CLASS_TRANSFER, HT_CLASS_WAIT, HT_CLASS_POLL };
 
-/* A unit is one binary interface of an API: MPI has two, MPICH's and Open MPI's. */
+/* A unit is one binary interface of an API: MPI has MPICH's, Open MPI's and the standard one. */
 struct ht_unit_info {
     const char *name;
     const char *title;
@@ -15,7 +15,7 @@ struct ht_unit_info {
     const char *proven;    /* the real runtimes that it has met */
     const char *device;    /* "feature: proof; ..." for what it says of devices */
     const char *probe;     /* file names under which the runtime is installed, space-separated */
-    const char *detect;    /* a symbol that only this unit's runtime defines, or "" */
+    const char *detect;    /* a symbol or file name that only its runtime has, or "" */
     const char *reject;    /* a symbol that marks a runtime as someone else's, or "" */
     const char *internal;  /* patterns for the files that are part of the runtime itself */
     const char *functions; /* every traced function, space-separated */
