@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness import BIN, BUILD, Trace, hetrace, record, record_unnoticed
+from made import make_trace
 
 DOMAINS = BIN / "domains"
 MS = 10**6
@@ -39,6 +40,11 @@ def test_a_crossing_range_that_never_ends_is_an_open_call():
     trace = record(DOMAINS, "never_ends")
     assert trace.calls() == {"first": 1, "second": 1}
     assert trace.column("unfinished") == {"first": 0, "second": 1}
+
+
+def test_a_crossing_range_whose_first_piece_was_dropped_still_counts_once():
+    trace = make_trace("marker:range_end name=second id=1 duration_ns=500 continues=1")
+    assert (trace.calls(), trace.column("unfinished")) == ({"second": 1}, {"second": 0})
 
 
 def test_work_is_put_down_to_the_users_range_and_not_to_a_librarys():

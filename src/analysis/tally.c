@@ -148,6 +148,7 @@ void ht_tally_finish(struct ht_tally *tally, struct ht_trace *trace)
     if (!tally->run.elapsed_ns)
         tally->run.elapsed_ns = HT_MAX(tally->span_ns, longest_session(trace));
 
+    ht_rows_count_late_ends(&tally->rows);
     if (options->by == HT_BY_LINE || (options->by == HT_BY_NOTHING && tally->has_python_lines))
         ht_tally_add_lines(tally, trace);
     if (options->by == HT_BY_NOTHING)

@@ -96,13 +96,6 @@ static void set_totals(struct ht_rows *rows, uint32_t number, const struct ht_to
     }
 }
 
-static struct ht_totals stored_totals(const struct ht_rows *rows, uint32_t number)
-{
-    struct ht_brief_totals brief = rows->briefs.items[number];
-
-    return brief.self == SEE_TOTALS ? rows->totals.items[brief.total] : expand(brief);
-}
-
 uint32_t ht_rows_add(struct ht_rows *rows, const struct ht_row *row)
 {
     struct ht_totals sum = {0};
@@ -115,10 +108,16 @@ uint32_t ht_rows_add(struct ht_rows *rows, const struct ht_row *row)
     if (number == rows->briefs.count)
         HT_PUSH(rows->briefs, (struct ht_brief_totals){0});
     else
-        sum = stored_totals(rows, number);
+        sum = ht_rows_totals(rows, number);
     ht_totals_add(&sum, &row->totals);
     set_totals(rows, number, &sum);
     return number;
+}
+
+void ht_rows_count_late_ends(struct ht_rows *rows)
+{
+    HT_EACH (totals, rows->totals)
+        totals->calls = HT_MAX(totals->calls, totals->returned);
 }
 
 uint32_t ht_rows_find(struct ht_rows *rows, const struct ht_row *row)
@@ -131,13 +130,11 @@ uint32_t ht_rows_find(struct ht_rows *rows, const struct ht_row *row)
     return (uint32_t)ht_map_find(&rows->keys, rows->key.items, rows->key.count);
 }
 
-/* A range that crosses another is counted in its first piece, which --ring may have dropped. */
 struct ht_totals ht_rows_totals(const struct ht_rows *rows, uint32_t number)
 {
-    struct ht_totals totals = stored_totals(rows, number);
+    struct ht_brief_totals brief = rows->briefs.items[number];
 
-    totals.calls = HT_MAX(totals.calls, totals.returned);
-    return totals;
+    return brief.self == SEE_TOTALS ? rows->totals.items[brief.total] : expand(brief);
 }
 
 uint32_t ht_rows_kind_of(const struct ht_rows *rows, uint32_t number)

@@ -89,6 +89,9 @@ static inline uint32_t ht_rows_count(const struct ht_rows *rows)
 /* Adds the totals to those of the row that is otherwise the same, and returns that row's number. */
 uint32_t ht_rows_add(struct ht_rows *rows, const struct ht_row *row);
 
+/* Call it once all is added. Counts the ranges whose first piece, with their count, was dropped. */
+void ht_rows_count_late_ends(struct ht_rows *rows);
+
 /* The number of the row that is the same but for its totals, or HT_NO_ROW. */
 #define HT_NO_ROW UINT32_MAX
 uint32_t ht_rows_find(struct ht_rows *rows, const struct ht_row *row);
