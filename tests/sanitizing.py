@@ -52,6 +52,7 @@ LEFT_OUT = {
         "unwinding::",
         "lttng::every_analysis_says_the_same_either_way[[]unwound",
     ],
+    "MPICH 5 reads past a buffer of its own as it starts": ["mpi_current::a_shared_tally_can_use"],
     "it runs valgrind on the library": ["small_stacks::valgrind"],
     "it installs the build for others to use": ["install::"],
     "it checks what the libraries need or export": [

@@ -48,13 +48,12 @@ static void send_scratch(struct ht_cause *cause, const struct ht_record *event,
 static void read_version(const char *path, hetrace_runtime_record_t *runtime)
 {
     int saved = errno;
-    char *file = realpath(path, NULL);
-    char *at = strstr(basename(file ? file : path), ".so.");
+    char file[PATH_MAX];
+    char *at = strstr(basename(realpath(path, file) ? file : path), ".so.");
 
     for (at = at ? at + strlen(".so") : NULL;
          at && at[0] == '.' && isdigit((unsigned char)at[1]) && runtime->version_parts < 3;)
         runtime->version[runtime->version_parts++] = (uint32_t)strtoul(at + 1, &at, 10);
-    free(file);
     errno = saved;
 }
 

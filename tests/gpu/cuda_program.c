@@ -397,9 +397,12 @@ static void long_capture(void)
 /* Loads a CUDA runtime, and prints where each CUPTI in the process is from. */
 static void whose_cupti(void)
 {
+    struct link_map *module;
+
     CHECK(dlopen(arguments[2], RTLD_LAZY));
     contexts();
-    for (struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+    CHECK(dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &module) == 0);
+    for (; module; module = module->l_next) {
         if (strstr(module->l_name, "libcupti"))
             puts(module->l_name);
     }

@@ -131,7 +131,8 @@ static int callback(uint32_t domain, uint32_t operation, void *data)
     return YES;
 }
 
-static __attribute__((noinline)) void clear_stack(void)
+/* A sanitizer's red zones around the array would be left as they are. */
+static __attribute__((noinline, no_sanitize_address)) void clear_stack(void)
 {
     char room[TRIAL_ROOM];
 
