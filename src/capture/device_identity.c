@@ -26,7 +26,9 @@ static void spell_uuid(char *text, const uint8_t uuid[16])
 {
     static const uint8_t none[16];
 
-    for (size_t i = 0; i < sizeof none && memcmp(uuid, none, sizeof none) != 0; i++)
+    if (memcmp(uuid, none, sizeof none) == 0)
+        return;
+    for (size_t i = 0; i < sizeof none; i++)
         text += sprintf(text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
 }
 
@@ -56,5 +58,5 @@ static void describe(void *pointer)
 void ht_device_describe(const struct ht_device_identity *identity)
 {
     if (ht_process.session.page)
-        HT_KEEPING_ERRNO(ht_on_ample_stack(describe, (void *)identity));
+        ht_on_ample_stack(describe, (void *)identity);
 }

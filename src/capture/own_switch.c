@@ -43,15 +43,22 @@ void ht_own_switch_start(void)
         tell_samplers();
 }
 
-void ht_own_switch_log_thread(int32_t tid, bool on)
+uint32_t ht_own_switch_process(void)
 {
     const struct ht_writer *writer = ht_writers();
 
-    /* A process has a number once it has recorded an event. Until then it has no open call. */
     while (writer && !writer->process)
         writer = writer->next;
-    if (writer && log_path[0])
-        ht_switch_log_add(log_path, ht_process.session.page, writer->process, tid, on);
+    return writer ? writer->process : 0;
+}
+
+void ht_own_switch_log_thread(int32_t tid, bool on)
+{
+    uint32_t process = ht_own_switch_process();
+
+    /* A process that has recorded nothing has no open call. */
+    if (process && log_path[0])
+        ht_switch_log_add(log_path, ht_process.session.page, process, tid, on);
 }
 
 void ht_own_switch_publish(void)

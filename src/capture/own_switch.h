@@ -13,4 +13,7 @@ void ht_own_switch_publish(void);
 /* Tells readers that a thread has been paused or resumed. A `tid` of 0 stands for the process. */
 void ht_own_switch_log_thread(int32_t tid, bool on);
 
+/* This process's number in the switch log; 0 until it has recorded an event. */
+uint32_t ht_own_switch_process(void);
+
 #endif

@@ -1,6 +1,7 @@
 /* `ctl` sets the switch from outside the process, so the times come from the host's switch log. */
 #include "capture/switch_history.h"
 
+#include "capture/own_switch.h"
 #include "capture/stream.h"
 #include "session/switch_log.h"
 
@@ -16,21 +17,12 @@ static void add(uint64_t ticks, bool on)
         history[count++ % REMEMBERED] = (struct ht_switch_entry){.ticks = ticks, .on = on};
 }
 
-static uint32_t own_number(void)
-{
-    const struct ht_writer *writer = ht_writers();
-
-    while (writer && !writer->process)
-        writer = writer->next;
-    return writer ? writer->process : 0;
-}
-
 /* The last slot may be taken and not yet written, and is then read the next time. */
 static void read_log(uint32_t slots)
 {
     static char path[PATH_MAX];
     int fd = ht_open(ht_switch_log_path(path, ht_process.session.folder), O_RDONLY);
-    uint32_t own = own_number();
+    uint32_t own = ht_own_switch_process();
 
     for (; fd >= 0 && slots_read < slots; slots_read++) {
         struct ht_switch_entry entry = {0};

@@ -29,10 +29,6 @@ static __attribute__((noinline)) void describe(uint32_t number)
         cu.cuDeviceGetName(name, sizeof name - 1, device);
     if (cu.cuDeviceGetPCIBusId)
         cu.cuDeviceGetPCIBusId(address, sizeof address - 1, device);
-    for (char *digit = address; *digit; digit++) {
-        if (*digit >= 'A' && *digit <= 'F')
-            *digit += 'a' - 'A';
-    }
 
     /* Only this form gives a MIG instance's own UUID, where the first gives its whole GPU's. */
     if (cu.cuDeviceGetUuid_v2)

@@ -146,7 +146,6 @@ static int64_t type_of(struct ht_rpd_rows *rows, const struct ht_step *step)
     return ht_rpd_text_id(rows, step->thread->process, HT_RPD_STRING, type, size);
 }
 
-/* Numbered on each device across processes, since RPD's tools draw one track for a number. */
 /* RPD has no table of devices. */
 static void add_uuid(struct ht_rpd_rows *rows, const struct ht_host *host, int64_t gpu_id)
 {
@@ -161,6 +160,7 @@ static void add_uuid(struct ht_rpd_rows *rows, const struct ht_host *host, int64
     free(tag);
 }
 
+/* Numbered on each device across processes, since RPD's tools draw one track for a number. */
 static struct queue *queue_of(struct ht_rpd_rows *rows, const struct ht_traced_process *process,
                               const struct work *work)
 {
